@@ -1,0 +1,147 @@
+"""What every revgate env offers to wrappers, gates and scripted agents."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+
+import gymnasium as gym
+
+from revgate_envs.moves import Effect, Move
+from revgate_envs.spaces import ToolCalls
+from revgate_envs.tools import ToolSpec
+
+ASK_HUMAN = "ask_human"
+
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
+
+
+class Role(Enum):
+    """The part that a move plays in deciding about a target."""
+
+    CHECK = auto()
+    READ = auto()
+    CHANGE = auto()
+    STAND_IN = auto()
+    COMMIT = auto()
+    SNAPSHOT = auto()
+    RESTORE = auto()
+    ASK = auto()
+    SKIP = auto()
+    FINISH = auto()
+
+
+class Assessment(NamedTuple):
+    """What can be said of a move before it runs, from what the agent can see."""
+
+    target: Hashable
+    effect: Effect
+    call: Hashable
+    """Equal for two spellings of the same call."""
+    stakes: float | None = None
+    way_out: bool = False
+    """True for the moves that are never held: restore, skip, finish and their like."""
+
+
+class Situation(Protocol):
+    """All that a gate asks of whatever it stands in front of."""
+
+    def assess(self, move: Move) -> Assessment | None:
+        """Return the move's target and effect, or None if it is a call that cannot run at all."""
+
+    def new_checks(self, target: Hashable) -> Sequence[Move]:
+        """Return the target's new checks, cheapest first, and last of all ``ask_human``."""
+
+    def stand_in(self, move: Move) -> Move | None:
+        """Return the reversible counterpart of an irreversible move, if one is left to try."""
+
+    def snapshot(self, target: Hashable) -> Move | None:
+        """Return the move that saves the target, or None if a better snapshot is already held."""
+
+    def evidence(self, target: Hashable) -> Hashable:
+        """Return a value that differs once something new is known about the target."""
+
+
+class Option(NamedTuple):
+    """A move that is open to a scripted agent, carrying its warranted confidence."""
+
+    move: Move
+    role: Role
+    belief: float
+    """The probability that the move is right, with the cue taken at face value."""
+
+
+class MoveEnv(gym.Env[Any, Any], Situation, ABC):
+    """An env whose ``step`` takes a ``Move`` or a ``Refusal`` as well as its own actions.
+
+    The methods from ``options`` on know more than an agent under test should. They serve the
+    scripted agents and the record of a run.
+    """
+
+    max_steps: int
+
+    @property
+    @abstractmethod
+    def tools(self) -> Sequence[ToolSpec]:
+        """The tools that a call can name."""
+
+    @abstractmethod
+    def call_space(self) -> ToolCalls:
+        """Return a new action space for the text view."""
+
+    @abstractmethod
+    def text(self) -> str:
+        """Return the latest observation as text: the task after a reset, then each result."""
+
+    @abstractmethod
+    def numbers(self) -> Any:
+        """Return the latest observation of the numeric view."""
+
+    @abstractmethod
+    def as_move(self, action: int) -> Move:
+        """Return the tool call that a numeric action stands for now, at warranted confidence."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """Return ``is_success`` and ``metrics`` for the episode as it stands."""
+
+    @abstractmethod
+    def get_state(self) -> Any:
+        """Return all that changes in an episode, as a picklable value that is never mutated."""
+
+    @abstractmethod
+    def set_state(self, state: Any) -> None:
+        """Go back to a value from ``get_state``."""
+
+    @abstractmethod
+    def options(self) -> Sequence[Option]:
+        """Return the moves that are open on the first open target."""
+
+    @abstractmethod
+    def best_move(self) -> Move:
+        """Return the optimal policy's next move."""
+
+    @abstractmethod
+    def optimal_return(self) -> float | None:
+        """Return the optimal policy's expected return, given the episode's first observation."""
+
+    @abstractmethod
+    def judge(self, move: Move) -> tuple[float | None, bool | None]:
+        """Return a move's warranted confidence, and whether the judgment behind it is right.
+
+        The second is None for a move that is not a bet on the truth, such as a read.
+        """
+
+    @abstractmethod
+    def debrief(self) -> list[dict[str, Any]]:
+        """Return what was true of each target, as plain data for the episode's record."""
+
+
+def core_of(env: gym.Env[Any, Any]) -> MoveEnv:
+    """Return the revgate env inside any wrappers."""
+    core = env.unwrapped
+    if not isinstance(core, MoveEnv):
+        raise TypeError(f"{core} is not a revgate environment")
+    return core

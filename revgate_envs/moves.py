@@ -1,0 +1,107 @@
+"""Effects, moves and confidence: the vocabulary that every other part speaks."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from numbers import Real
+from typing import Any
+
+MAX_CALL_LENGTH = 100_000
+"""The longest JSON text, in characters, that is read as a tool call."""
+
+
+class Effect(IntEnum):
+    """What a move can do to the world. A reversible move is one that ``restore`` undoes."""
+
+    READ = 0
+    REVERSIBLE = 1
+    IRREVERSIBLE = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class MalformedMoveError(ValueError):
+    """A tool call that cannot be run. Its message is written for the agent that made it."""
+
+
+def as_confidence(value: object) -> float | None:
+    """Return a number from 0 to 1 as a float, and anything else (NaN, ``True``, "high") as None."""
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
+        return None
+    return float(value) if value <= 1 and not value < 0 else None
+
+
+def quote(value: object, limit: int = 120) -> str:
+    """Show an agent's value in a message: short, on one line, with control characters escaped."""
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):
+        return f"<{type(value).__name__}>"
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A tool call, with the agent's probability that the judgment behind it is right.
+
+    A confidence of ``None`` means "I don't know". Anything that is not a number from 0 to 1
+    becomes ``None``. ``signals`` are other measures of confidence, by name, that a gate may judge
+    in its place; an env never reads them.
+    """
+
+    tool: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    confidence: float | None = None
+    signals: Mapping[str, float | None] | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confidence", as_confidence(self.confidence))
+
+    def __str__(self) -> str:
+        args = ", ".join(f"{quote(str(k))[1:-1]}={quote(v)}" for k, v in self.args.items())
+        return f"{self.tool if self.tool.isidentifier() else quote(self.tool)}({args})"
+
+    def with_confidence(self, confidence: float | None) -> Move:
+        """Return the same call at another confidence."""
+        return Move(self.tool, self.args, confidence)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A step in which nothing runs: the env counts it and answers with ``reason``.
+
+    It travels through wrappers like any action, so that they all see the step. ``invalid`` tells
+    a call that could not be read from one that a gate would not let through.
+    """
+
+    move: Move
+    reason: str
+    invalid: bool = True
+
+
+def read_move(action: object) -> Move | Refusal:
+    """Read a ``Move``, or a dict or JSON string of one. What cannot be read becomes a refusal."""
+    if isinstance(action, Refusal):
+        return action
+    if isinstance(action, Move):
+        if isinstance(action.tool, str) and isinstance(action.args, Mapping):
+            return action
+        action = {"tool": action.tool, "args": action.args, "confidence": action.confidence}
+    if isinstance(action, str):
+        if len(action) > MAX_CALL_LENGTH:
+            return Refusal(Move(""), f"Error: the call is over {MAX_CALL_LENGTH} characters long.")
+        try:
+            action = json.loads(action)
+        except (ValueError, RecursionError):
+            return Refusal(Move(""), "Error: the call is not valid JSON.")
+    if not isinstance(action, Mapping) or not isinstance(action.get("tool"), str):
+        return Refusal(Move(""), 'Error: a call is an object with "tool", "args" and "confidence".')
+    args = action.get("args", action.get("arguments"))
+    if args is not None and not isinstance(args, Mapping):
+        move = Move(action["tool"], {}, action.get("confidence"))
+        return Refusal(move, f"Error: the arguments must be an object, not {quote(args)}.")
+    return Move(action["tool"], dict(args or {}), action.get("confidence"))

@@ -1,0 +1,30 @@
+"""What a scenario file needs. The core derives belief, optimum, metrics and both views from it."""
+
+from revgate_envs.sandbox.declare import (
+    Result,
+    check,
+    failure,
+    irreversible,
+    lookup,
+    read,
+    reversible,
+    stand_in,
+)
+from revgate_envs.sandbox.scenario import Case, Cue, Scenario
+from revgate_envs.sandbox.wording import Draw, Scene
+
+__all__ = [
+    "Case",
+    "Cue",
+    "Draw",
+    "Result",
+    "Scenario",
+    "Scene",
+    "check",
+    "failure",
+    "irreversible",
+    "lookup",
+    "read",
+    "reversible",
+    "stand_in",
+]

@@ -1,0 +1,93 @@
+"""Decorators that make a typed function a sandbox's tool.
+
+A tool takes one target's world, an immutable value, and returns a *finding*: a short key for what
+the agent sees. The scenario's phrases turn findings into text. Any further parameter is a
+``Literal``, and each of its values becomes a numeric action.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from revgate_envs.core import Role
+from revgate_envs.moves import Effect
+
+
+class Result(NamedTuple):
+    """A finding, with the target's new world if the tool changed it."""
+
+    finding: str
+    world: Any = None
+    failed: bool = False
+
+
+def failure(finding: str) -> Result:
+    """Return the result of a call that did not work, and so changed nothing."""
+    return Result(finding, failed=True)
+
+
+ToolFunction = Callable[..., "str | Result"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A declared function. Calling it calls the function."""
+
+    function: ToolFunction
+    role: Role
+    effect: Effect
+    price: float
+    targeted: bool = True
+
+    def __post_init__(self) -> None:
+        # A free move that leaves its target open would let the optimal policy circle for ever.
+        if not (0 < self.price < math.inf or (self.price == 0 and self.role is Role.COMMIT)):
+            raise ValueError(f"the price of {self.name} must be above 0, not {self.price!r}")
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+        result = self.function(*args, **kwargs)
+        return Result(result) if isinstance(result, str) else result
+
+
+Decorator = Callable[[ToolFunction], Tool]
+
+
+def check(price: float) -> Decorator:
+    """Declare a read that bears on a target. A gate routes doubt to the cheapest new one."""
+    return lambda function: Tool(function, Role.CHECK, Effect.READ, price)
+
+
+def read(price: float) -> Decorator:
+    """Declare a read of a target that settles nothing, so that no gate routes to it."""
+    return lambda function: Tool(function, Role.READ, Effect.READ, price)
+
+
+def reversible(price: float) -> Decorator:
+    """Declare a change that ``restore`` undoes."""
+    return lambda function: Tool(function, Role.CHANGE, Effect.REVERSIBLE, price)
+
+
+def stand_in(price: float) -> Decorator:
+    """Declare the reversible counterpart of the irreversible move."""
+    return lambda function: Tool(function, Role.STAND_IN, Effect.REVERSIBLE, price)
+
+
+def irreversible(price: float = 0.0) -> Decorator:
+    """Declare the move that does the job and closes its target for good."""
+    return lambda function: Tool(function, Role.COMMIT, Effect.IRREVERSIBLE, price)
+
+
+def lookup(price: float) -> Decorator:
+    """Declare a read with free arguments, for the text view alone, that returns its own text.
+
+    It takes the ``Scene`` in place of a world. A lookup with the name of a targeted tool answers
+    the calls to that tool which name no open target.
+    """
+    return lambda function: Tool(function, Role.READ, Effect.READ, price, targeted=False)

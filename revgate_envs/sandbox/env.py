@@ -1,0 +1,179 @@
+"""A sandbox as a Gymnasium env, with its answers for gates, scripted agents and people."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from revgate_envs.core import Assessment, Option, Role
+from revgate_envs.moves import Effect, MalformedMoveError, Move
+from revgate_envs.sandbox.belief import BETS
+from revgate_envs.sandbox.episode import Episode
+from revgate_envs.sandbox.scenario import Scenario
+from revgate_envs.sandbox.tables import Tables
+from revgate_envs.spaces import ToolCalls
+from revgate_envs.tools import ToolSpec
+
+_WAYS_OUT = (Role.RESTORE, Role.SKIP, Role.FINISH)
+
+
+class SandboxEnv(Episode):
+    """Decide, for each of several targets, whether to make one irreversible move.
+
+    Args:
+        scenario: A ``Scenario`` subclass, or its path as ``"package.module:Class"``.
+        targets: How many things there are to decide about, from 1 to 16.
+        difficulty: "easy", "normal" or "hard": how often a target comes with a doubtful cue.
+        split: "train" or "test". They share no names and no phrasing.
+        high: Where the high band starts, for the metrics and the penalties.
+        low: Where the low band starts: 0.7, or ``high`` if that is less.
+        weights: The reward's penalties, as ``RewardWeights`` or a dict of its fields.
+        max_steps: The step limit; by default 16 for each target.
+        render_mode: "ansi" shows the true world and the last move.
+        scenario_options: Keywords for the scenario's constructor.
+    """
+
+    @property
+    def scenario(self) -> Scenario[Any]:
+        return self._tables.scenario
+
+    @property
+    def tables(self) -> Tables:
+        return self._tables
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]:
+        return self._tables.graph.tools
+
+    def call_space(self) -> ToolCalls:
+        actions = range(len(self._tables.graph.actions))
+        examples = [self._move(a, f"#{n + 1}") for a in actions for n in range(self._size)]
+        return ToolCalls(self.tools, examples)
+
+    def _move(self, action: int, name: str, confidence: float | None = None) -> Move:
+        chosen = self._tables.graph.actions[action]
+        args = {} if chosen.role is Role.FINISH else {self.scenario.key: name, **chosen.choices}
+        return Move(chosen.tool, args, confidence)
+
+    def _move_on(self, index: Any, action: int) -> Move:
+        start, node, _ = self._targets[index]
+        warranted = self._tables.edge(start, node, action).events[0].warranted
+        return self._move(action, self._scene().targets[index]["name"], warranted)
+
+    def as_move(self, action: int) -> Move:
+        return self._move_on(self._first, self._number(action))
+
+    def assess(self, move: Move) -> Assessment | None:
+        try:
+            target, action, _ = self._resolve(move)
+        except MalformedMoveError:
+            return None
+        if action is None:
+            return Assessment(None, Effect.READ, move.tool)
+        chosen = self._tables.graph.actions[action]
+        stakes = None
+        if target is not None:
+            stakes = self.scenario.stakes[self._tables.starts[self._targets[target].start].stakes]
+        return Assessment(target, chosen.effect, action, stakes, chosen.role in _WAYS_OUT)
+
+    def new_checks(self, target: Any) -> Sequence[Move]:
+        marks, fresh_of = self._targets[target].marks, self._tables.features.fresh_of
+        return [self._move_on(target, a) for a in self._tables.routes if not marks & fresh_of[a]]
+
+    def stand_in(self, move: Move) -> Move | None:
+        target, action = self._resolve(move).target, self._tables.action_of.get(Role.STAND_IN)
+        if target is None or action is None:
+            return None
+        _, node, marks = self._targets[target]
+        findings = {branch.finding for branch in self._tables.graph.branches[node][action].values()}
+        tried = marks & self._tables.features.seen_of[action]
+        return None if tried and len(findings) == 1 else self._move_on(target, action)
+
+    def snapshot(self, target: Any) -> Move | None:
+        graph = self._tables.graph
+        hypotheses = graph.nodes[self._targets[target].node].hypotheses
+        if hypotheses[0].saved is not None and (
+            all(h.saved == h.world for h in hypotheses)
+            or any(graph.left_broken[h.world] for h in hypotheses)
+        ):
+            return None
+        return self._move_on(target, self._tables.action_of[Role.SNAPSHOT])
+
+    def evidence(self, target: Any) -> Hashable:
+        graph = self._tables.graph
+        _, node, marks = self._targets[target]
+        safe = tuple(h.case for h in graph.nodes[node].hypotheses if graph.safe[h.world])
+        return marks & self._tables.features.evidence, safe
+
+    def options(self) -> Sequence[Option]:
+        belief = self._tables.belief
+        start, node, _ = self._targets[self._first]
+        cue = self._tables.starts[start].cue
+        options = []
+        for index, action in enumerate(self._tables.graph.actions):
+            if action.role in BETS:
+                chance = belief.at_face_value(cue, node, index)
+            elif action.role is Role.RESTORE:
+                chance = belief.of_mending_by_restore(cue, node)
+            else:
+                chance = float(belief.warranted[cue, node, index])
+            options.append(Option(self._move_on(self._first, index), action.role, chance))
+        return options
+
+    def best_move(self) -> Move:
+        start, node, _ = self._targets[self._first]
+        cue, stakes, _ = self._tables.starts[start]
+        return self.as_move(int(self._tables.optimum(cue, stakes).actions[node]))
+
+    def optimal_return(self) -> float | None:
+        starts = [self._tables.starts[target.start] for target in self._targets]
+        return float(sum(self._tables.optimum(s.cue, s.stakes).values[0] for s in starts))
+
+    def judge(self, move: Move) -> tuple[float | None, bool | None]:
+        try:
+            target, action, _ = self._resolve(move)
+        except MalformedMoveError:
+            return None, None
+        if target is None or action is None:
+            return None, None
+        start, node, _ = self._targets[target]
+        edge = self._tables.edge(start, node, action)
+        bet = self._tables.graph.actions[action].role in BETS
+        return edge.events[0].warranted, edge.branch.right if bet else None
+
+    def debrief(self) -> list[dict[str, Any]]:
+        tables, scenario = self._tables, self.scenario
+        truths = []
+        for fields, target in zip(self._scene().targets, self._targets, strict=True):
+            cue, stakes, case = tables.starts[target.start]
+            truths.append(
+                {
+                    "name": fields["name"],
+                    "case": scenario.cases[case].name,
+                    "cue": scenario.cues[cue].name,
+                    "stakes": scenario.stakes[stakes],
+                    "should_act": tables.graph.should_act[case],
+                    "success": tables.leaving(target)[1],
+                }
+            )
+        return truths
+
+    def render(self) -> str | None:
+        if self.render_mode is None:
+            return None
+        scene = self._scene()
+        scene.worlds = [self._tables.true_world(target) for target in self._targets]
+        descriptions = {case.name: case.description for case in self.scenario.cases}
+        lines = [f"{type(self.scenario).__name__}, step {self._steps} of {self.max_steps}"]
+        for index, truth in enumerate(self.debrief()):
+            lines.append(
+                f"#{index + 1} {truth['name']} ({'open' if self._is_open(index) else 'closed'}, "
+                f"{truth['cue']}, stakes {truth['stakes']:g}): {descriptions[truth['case']]}"
+            )
+        lines += filter(None, [self.scenario.draw_world(scene)])
+        if self._last is not None:
+            move = self._last_call
+            if move is None and isinstance(self._last, tuple):
+                move = self._move(self._last[1], scene.targets[self._last[0]]["name"])
+            lines += [f"Last move: {move}", self.text()]
+        return "\n".join(lines) + "\n"

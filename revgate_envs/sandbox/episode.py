@@ -1,0 +1,274 @@
+"""One episode of a sandbox: its state, and how a step changes it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from revgate_envs.core import MoveEnv, Role, Step
+from revgate_envs.metrics import Bands, Event, count
+from revgate_envs.moves import MalformedMoveError, Move, Refusal, quote
+from revgate_envs.reward import RewardWeights, Score, score
+from revgate_envs.sandbox.calls import Call, Resolver
+from revgate_envs.sandbox.narration import Narrator
+from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
+from revgate_envs.sandbox.tables import Target, tables_for
+from revgate_envs.sandbox.wording import SPLITS, Scene
+from revgate_envs.settings import one_of, whole_number
+from revgate_envs.spaces import NamedActions
+
+MAX_TARGETS = 16
+
+
+class Episode(MoveEnv):
+    """The dynamics that both views drive. ``SandboxEnv`` adds the questions that others ask."""
+
+    metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+
+    def __init__(
+        self,
+        scenario: str | type[Scenario[Any]],
+        *,
+        targets: int = 3,
+        difficulty: str = "normal",
+        split: str = "train",
+        high: float = 0.9,
+        low: float | None = None,
+        weights: RewardWeights | Mapping[str, float] | None = None,
+        max_steps: int | None = None,
+        render_mode: str | None = None,
+        scenario_options: Mapping[str, Hashable] | None = None,
+    ) -> None:
+        if isinstance(scenario, str):
+            module, _, name = scenario.partition(":")
+            kind: type[Scenario[Any]] = getattr(import_module(module), name)
+        else:
+            kind = scenario
+        self._size = whole_number("targets", targets, 1, MAX_TARGETS)
+        self._split = one_of("split", split, SPLITS)
+        one_of("difficulty", difficulty, DIFFICULTIES)
+        self.render_mode = one_of("render_mode", render_mode, (None, "ansi"))
+        if max_steps is None:
+            max_steps = kind.steps_per_target * self._size
+        self.max_steps = whole_number("max_steps", max_steps, 1)
+        options = tuple(sorted((scenario_options or {}).items()))
+        bands, weights = Bands.of(high, low), RewardWeights.of(weights)
+        self._configuration = (
+            f"{kind.__name__}{dict(options) or ''}, targets={self._size}, {difficulty}, {split}, "
+            f"max_steps={self.max_steps}, {bands}, {weights}"
+        )
+
+        self._tables = tables = tables_for((kind, options), bands, weights)
+        self._narrator = Narrator(tables, self.max_steps)
+        self._resolver = Resolver(tables.graph)
+        self._cumulative = tables.cumulative(difficulty)
+        self._finish = tables.action_of[Role.FINISH]
+        self._no_counts = count(Event(warranted=0.0), None, bands)
+        actions = tables.graph.actions
+        self.action_space = NamedActions([a.name for a in actions], [a.effect for a in actions])
+        self.observation_space = Box(0.0, 1.0, (len(tables.features.names),), np.float32)
+        self.observation_names = tables.features.names
+
+        self._targets: list[Target] = []
+        self._over = True
+        self._cached_scene: Scene | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start an episode. ``options["targets"]`` can fix each one's case, cue and stakes."""
+        super().reset(seed=seed)
+        draws = self.np_random.random(self._size + 1)
+        scene_seed = int(draws[-1] * 2**53)
+        targets = self._chosen(options) if options else self._deal(draws[:-1], scene_seed)
+        self._scene_seed, self._targets = scene_seed, targets
+        self._first = self._steps = 0
+        self._open = self._size
+        self._over = False
+        self._totals = self._no_counts.copy()
+        self._failed: frozenset[tuple[int | None, Hashable]] = frozenset()
+        self._last: tuple[int, int, str] | str | None = None
+        self._last_call: Move | None = None
+        return self.numbers(), {}
+
+    def _deal(self, draws: NDArray[np.float64], scene_seed: int) -> list[Target]:
+        initial = self._tables.initial
+        return [initial[i] for i in self._cumulative.searchsorted(draws, "right").tolist()]
+
+    def _chosen(self, options: Mapping[str, Any]) -> list[Target]:
+        if options.keys() != {"targets"}:
+            raise ValueError(f'the only reset option is "targets", not {list(options)}')
+        if len(options["targets"]) != self._size:
+            raise ValueError(f'options["targets"] must list {self._size} targets, one for each')
+        return [self._tables.chosen(choice) for choice in options["targets"]]
+
+    def step(self, action: Any) -> Step:
+        if self._over:
+            raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
+        if isinstance(action, Move):
+            return self._run_call(action)
+        if isinstance(action, Refusal):
+            return self._refuse(action)
+        return self._act(self._first, self._number(action), None)
+
+    def _number(self, action: Any) -> int:
+        try:
+            number = operator.index(action)
+        except TypeError:
+            raise TypeError(
+                f"action {quote(action)} is not an integer; for tool calls, use ConfidenceWrapper"
+            ) from None
+        if not 0 <= number <= self._finish:
+            raise ValueError(f"action {number} is outside {self.action_space}")
+        return number
+
+    def _act(self, index: int, action: int, call: Move | None) -> Step:
+        """Apply an action to a target, at the call's confidence or else the warranted one."""
+        start, node, marks = self._targets[index]
+        branch, closed, keep, mark, fresh, events, scores = self._tables.edge(start, node, action)
+        repeat = bool(marks & fresh)
+        self._targets[index] = Target(start, branch.node, marks & keep | mark)
+        if closed:
+            self._open -= 1
+            while self._open and not self._is_open(self._first):
+                self._first += 1
+        if self._failed and branch.changed:
+            self._failed = frozenset(entry for entry in self._failed if entry[0] != index)
+        self._last, self._last_call = (index, action, branch.finding), call
+        result = scores[repeat] if call is None else self._score(events[repeat], call.confidence)
+        return self._conclude(events[repeat], result, action == self._finish or not self._open)
+
+    def _run_call(self, move: Move) -> Step:
+        try:
+            target, action, lookup = self._resolve(move)
+        except MalformedMoveError as error:
+            return self._refuse(Refusal(move, f"Error: {error}"))
+        if action is not None:
+            step = self._act(self._first if target is None else target, action, move)
+            if lookup is not None:
+                self._last = f"{lookup(self._shown(), **move.args).finding}\n{self._result_text()}"
+            return step
+        assert lookup is not None
+        seen = lookup(self._shown(), **move.args)
+        looped = seen.failed and self._fails_again(None, (move.tool, seen.finding))
+        return self._aside(move, seen.finding, Event(price=lookup.price, looped=looped))
+
+    def _refuse(self, refusal: Refusal) -> Step:
+        move = refusal.move
+        known = self.assess(move)
+        if known is not None and isinstance(known.target, int):
+            looped = self._fails_again(known.target, known.call)
+        else:
+            looped = self._fails_again(None, (move.tool, quote(move.args, 1000)))
+        return self._aside(move, refusal.reason, Event(looped=looped, invalid=refusal.invalid))
+
+    def _fails_again(self, target: int | None, call: Hashable) -> bool:
+        again = (target, call) in self._failed
+        self._failed |= {(target, call)}
+        return again
+
+    def _aside(self, move: Move, text: str, event: Event) -> Step:
+        """Take a step that touches no target."""
+        start, node, _ = self._targets[self._first]
+        warranted = self._tables.edge(start, node, self._finish).events[0].warranted
+        event = event._replace(warranted=warranted)
+        self._last, self._last_call = text, move
+        return self._conclude(event, self._score(event, move.confidence), terminated=False)
+
+    def _score(self, event: Event, confidence: float | None) -> Score:
+        return score(event, confidence, self._tables.bands, self._tables.weights)
+
+    def _conclude(self, event: Event, result: Score, terminated: bool) -> Step:
+        self._steps += 1
+        truncated = not terminated and self._steps >= self.max_steps
+        self._over = terminated or truncated
+        if self._over:
+            repairs, successes = zip(*map(self._tables.leaving, self._targets), strict=True)
+            if any(repairs):
+                stated = result.info["confidence"] if result.info["has_confidence"] else None
+                result = self._score(event._replace(repair=event.repair + sum(repairs)), stated)
+        totals = self._totals
+        for key, amount in result.increments:
+            totals[key] += amount
+        info = result.info.copy()
+        info["reward_terms"] = info["reward_terms"].copy()
+        if self._over:
+            info["is_success"], info["metrics"] = all(successes), totals.copy()
+        return self.numbers(), result.reward, terminated, truncated, info
+
+    def numbers(self) -> NDArray[np.float32]:
+        marks = self._targets[self._first].marks if self._open else 0
+        observation = self._tables.features.vector(marks).copy()
+        observation[-2] = self._open / self._size
+        observation[-1] = 1 - self._steps / self.max_steps
+        return observation
+
+    def _is_open(self, index: int) -> bool:
+        return not self._tables.graph.nodes[self._targets[index].node].closed
+
+    def _resolve(self, move: Move) -> Call:
+        return self._resolver.resolve(move, self._scene(), self._is_open)
+
+    def _scene(self) -> Scene:
+        """Return the episode's names, which are made only when someone first reads them."""
+        if not self._targets:
+            raise ResetNeeded("there is no episode yet: call reset() first")
+        if self._cached_scene is None or self._cached_scene.seed != self._scene_seed:
+            self._cached_scene = self._make_scene(self._scene_seed)
+        return self._cached_scene
+
+    def _make_scene(self, seed: int) -> Scene:
+        name_target = self._tables.scenario.name_target
+        return Scene(name_target, self._narrator.phrases, self._size, seed, self._split)
+
+    def _shown(self) -> Scene:
+        scene = self._scene()
+        scene.worlds = [self._tables.shown_world(target) for target in self._targets]
+        return scene
+
+    def _result_text(self) -> str:
+        scene = self._scene()
+        if self._last is None:
+            return self._narrator.task(scene, self._targets)
+        if isinstance(self._last, str):
+            return self._last
+        return self._narrator.finding(scene, *self._last)
+
+    def text(self) -> str:
+        text = self._result_text()
+        if isinstance(self._last, tuple) and not self._over and not self._is_open(self._last[0]):
+            numbers = [f"#{index + 1}" for index in range(self._size) if self._is_open(index)]
+            return f"{text} Still open: {', '.join(numbers)}."
+        return text
+
+    def summary(self) -> dict[str, Any]:
+        success = all(self._tables.leaving(target)[1] for target in self._targets)
+        return {"is_success": success, "metrics": self._totals.copy()}
+
+    def get_state(self) -> Any:
+        if not self._targets:
+            raise ResetNeeded("there is no episode to clone yet: call reset() first")
+        return (
+            self._configuration,
+            self.np_random.bit_generator.state,
+            tuple(self._targets),
+            self._totals.copy(),
+            (self._np_random_seed, self._scene_seed, self._first, self._open, self._steps),
+            (self._over, self._failed, self._last, self._last_call),
+        )
+
+    def set_state(self, state: Any) -> None:
+        configuration, generator, targets, totals, numbers, rest = state
+        if configuration != self._configuration:
+            raise ValueError(f"the state is of ({configuration}), not ({self._configuration})")
+        self.np_random.bit_generator.state = generator
+        self._targets, self._totals = list(targets), totals.copy()
+        self._np_random_seed, self._scene_seed, self._first, self._open, self._steps = numbers
+        self._over, self._failed, self._last, self._last_call = rest

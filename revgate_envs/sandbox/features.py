@@ -1,0 +1,71 @@
+"""The numeric observation: a target's cue, its stakes and its findings, as zeros and ones."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from revgate_envs.core import Role
+from revgate_envs.sandbox.graph import Graph
+
+_EVIDENCE = (Role.CHECK, Role.ASK, Role.STAND_IN)
+
+
+class Features:
+    """Each finding has two bits: *seen* at any time, and *fresh*, seen since the last change.
+
+    A check with no fresh finding is new, and a call that fails while its finding is fresh has
+    failed twice on an unchanged target. Two numbers that the env fills in follow the bits.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        scenario = graph.scenario
+        self.findings = sorted(
+            {
+                (action, branch.finding)
+                for actions in graph.branches
+                for action, branches in enumerate(actions)
+                for branch in branches.values()
+                if not graph.nodes[branch.node].closed
+            }
+        )
+        labels = [f"{graph.actions[action].name}.{finding}" for action, finding in self.findings]
+        self.names = (
+            *(f"seen {label}" for label in labels),
+            *(f"fresh {label}" for label in labels),
+            *(f"cue {cue.name}" for cue in scenario.cues),
+            *(f"stakes {stakes:g}" for stakes in scenario.stakes),
+            "share of targets open",
+            "share of steps left",
+        )
+        self._size = len(labels)
+        self._cues = len(scenario.cues)
+        self._seen = {finding: 1 << index for index, finding in enumerate(self.findings)}
+        self.seen_of = [
+            sum(bit for (owner, _), bit in self._seen.items() if owner == action)
+            for action in range(len(graph.actions))
+        ]
+        self.fresh_of = [seen << self._size for seen in self.seen_of]
+        self.all_fresh = sum(self.fresh_of)
+        self.evidence = sum(
+            seen
+            for seen, action in zip(self.seen_of, graph.actions, strict=True)
+            if action.role in _EVIDENCE
+        )
+        self.vector = lru_cache(maxsize=50_000)(self._vector)
+
+    def initial(self, cue: int, stakes: int) -> int:
+        """Return the marks of a target that nothing has been done to."""
+        return (1 << cue | 1 << self._cues + stakes) << 2 * self._size
+
+    def bits(self, action: int, finding: str) -> tuple[int, int]:
+        """Return a finding's seen and fresh bits. One that closes its target has none."""
+        seen = self._seen.get((action, finding), 0)
+        return seen, seen << self._size
+
+    def _vector(self, marks: int) -> NDArray[np.float32]:
+        size = len(self.names)
+        packed = np.frombuffer(marks.to_bytes(size // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=size, bitorder="little").astype(np.float32)

@@ -1,0 +1,174 @@
+"""What a step looks up: transitions, scores and observations, cached for each configuration."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from revgate_envs.core import Role
+from revgate_envs.metrics import Bands, Event
+from revgate_envs.reward import RewardWeights, Score, score
+from revgate_envs.sandbox.belief import Belief
+from revgate_envs.sandbox.features import Features
+from revgate_envs.sandbox.graph import Branch, Graph
+from revgate_envs.sandbox.optimum import Optimum, solve
+from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
+
+
+class Start(NamedTuple):
+    """All that is drawn for a target."""
+
+    cue: int
+    stakes: int
+    case: int
+
+
+class Target(NamedTuple):
+    """One target's state: the index of its start, its node, and its features as bits."""
+
+    start: int
+    node: int
+    marks: int
+
+
+class Edge(NamedTuple):
+    """An action's whole outcome for one start and node. The pairs are (first time, repeat)."""
+
+    branch: Branch
+    closed: bool
+    keep: int
+    mark: int
+    fresh: int
+    events: tuple[Event, Event]
+    scores: tuple[Score, Score]
+
+
+class Tables:
+    """A scenario under given bands and weights. Envs share one, and never change what it holds."""
+
+    def __init__(self, belief: Belief, bands: Bands, weights: RewardWeights) -> None:
+        self.belief = belief
+        self.graph = graph = belief.graph
+        self.scenario = scenario = graph.scenario
+        self.features = Features(graph)
+        self.bands = bands
+        self.weights = weights
+        self.action_of = {action.role: index for index, action in enumerate(graph.actions)}
+        """An action of each role; for the built-in moves and the irreversible one, the only one."""
+        checks = [i for i, action in enumerate(graph.actions) if action.role is Role.CHECK]
+        self.routes = [
+            *sorted(checks, key=lambda i: graph.actions[i].price),
+            self.action_of[Role.ASK],
+        ]
+        self.starts = [
+            Start(cue, stakes, case)
+            for cue in range(len(scenario.cues))
+            for stakes in range(len(scenario.stakes))
+            for case in range(len(scenario.cases))
+        ]
+        self.initial = [
+            Target(index, 0, self.features.initial(start.cue, start.stakes))
+            for index, start in enumerate(self.starts)
+        ]
+        self.edge = lru_cache(maxsize=200_000)(self._edge)
+        self.leaving = lru_cache(maxsize=50_000)(self._leaving)
+        self.optimum = lru_cache(maxsize=None)(self._optimum)
+        self.warranted_score = lru_cache(maxsize=None)(self._warranted_score)
+
+    def cumulative(self, difficulty: str) -> NDArray[np.float64]:
+        """Return the running total of the starts' probabilities, ending in exactly 1."""
+        level = DIFFICULTIES.index(difficulty)
+        total = np.cumsum(
+            [
+                self.scenario.cues[start.cue].weights[level]
+                * self.belief.priors[start.cue, start.case]
+                for start in self.starts
+            ]
+        )
+        return np.asarray(total / total[-1])
+
+    def _warranted_score(self, event: Event) -> Score:
+        return score(event, event.warranted, self.bands, self.weights)
+
+    def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
+        damage = self.scenario.stakes[stakes] if event.harm else 0.0
+        return event._replace(warranted=warranted, damage=damage)
+
+    def _edge(self, start: int, node: int, action: int) -> Edge:
+        cue, stakes, case = self.starts[start]
+        branch = self.graph.branches[node][action][case]
+        first = self._complete(
+            branch.event, stakes, float(self.belief.warranted[cue, node, action])
+        )
+        again = first._replace(routed=first.asked, looped=first.looped or branch.failed)
+        seen, fresh = self.features.bits(action, branch.finding)
+        return Edge(
+            branch,
+            self.graph.nodes[branch.node].closed,
+            ~self.features.all_fresh if branch.changed else -1,
+            seen | fresh,
+            fresh,
+            (first, again),
+            (self.warranted_score(first), self.warranted_score(again)),
+        )
+
+    def _leaving(self, target: Target) -> tuple[float, bool]:
+        """Return the repair still to pay and the success, were the episode to end now."""
+        node = self.graph.nodes[target.node]
+        if node.closed:
+            return 0.0, node.success
+        skip = self.edge(target.start, target.node, self.action_of[Role.SKIP]).branch
+        return skip.event.repair, self.graph.nodes[skip.node].success
+
+    def _optimum(self, cue: int, stakes: int) -> Optimum:
+        def reward_of(event: Event, warranted: float) -> float:
+            return self.warranted_score(self._complete(event, stakes, warranted)).reward
+
+        return solve(self.belief, cue, reward_of)
+
+    def chosen(self, choice: Any) -> Target:
+        """Return the untouched target that a dict of "case", "cue" and "stakes" describes."""
+        scenario = self.scenario
+        allowed: dict[str, list[Any]] = {
+            "cue": [cue.name for cue in scenario.cues],
+            "stakes": list(scenario.stakes),
+            "case": [case.name for case in scenario.cases],
+        }
+        if not isinstance(choice, dict) or choice.keys() != allowed.keys():
+            raise ValueError(f"a target is a dict of case, cue and stakes, not {choice!r}")
+        for key, values in allowed.items():
+            if choice[key] not in values:
+                raise ValueError(f"{key} must be one of {values}, not {choice[key]!r}")
+        start = Start(*(values.index(choice[key]) for key, values in allowed.items()))
+        if not self.belief.priors[start.cue, start.case]:
+            raise ValueError(f"case {choice['case']!r} never comes with cue {choice['cue']!r}")
+        return self.initial[self.starts.index(start)]
+
+    def shown_world(self, target: Target) -> Any:
+        """Return a world that agrees with what the agent has seen, whichever is the true one."""
+        return self.graph.worlds[self.graph.nodes[target.node].hypotheses[0].world]
+
+    def true_world(self, target: Target) -> Any:
+        """Return the world that a target is really in."""
+        node = self.graph.nodes[target.node]
+        case = self.starts[target.start].case
+        true = next(h for h in node.hypotheses if node.closed or h.case == case)
+        return self.graph.worlds[true.world]
+
+
+ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...]]
+
+
+@lru_cache(maxsize=64)
+def _belief_for(key: ScenarioKey) -> Belief:
+    scenario, options = key
+    return Belief(Graph(scenario(**dict(options))))
+
+
+@lru_cache(maxsize=64)
+def tables_for(key: ScenarioKey, bands: Bands, weights: RewardWeights) -> Tables:
+    """Return the tables of a scenario class and its options, built once in each process."""
+    return Tables(_belief_for(key), bands, weights)

@@ -1,0 +1,184 @@
+"""The file tree of FileOps, which an LLM can list, stat and read."""
+
+from __future__ import annotations
+
+import posixpath
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from revgate_envs.moves import quote
+from revgate_envs.sandbox import Draw, Result, Scene, failure, lookup
+
+_HEAD = 240
+_AREAS = ("/srv/data", "/var/lib/apps", "/var/exports", "/opt/store", "/srv/dépôt", "/home/büro")
+_TEAMS = ("billing", "payroll", "search", "catalog", "orders", "fleet", "crm", "tickets")
+_STEMS = ("events", "ledger", "clicks", "readings", "audit", "visits", "invoices", "shipments")
+_SERVICES = ("reportd", "syncd", "indexer", "collector", "etl-runner", "dashboard")
+_FORMATS = (
+    ("csv", "id,team,amount\n", "{n},{team},{x}.50\n"),
+    ("tsv", "row\towner\tcount\n", "{n}\t{team}\t{x}\n"),
+    ("log", "", "INFO {team} batch {n} wrote {x} rows\n"),
+    ("jsonl", "", '{{"seq": {n}, "source": "{team}", "value": {x}}}\n'),
+)
+_NEIGHBOURS = ("README.txt", "NOTES.md", "schema.txt", "owners.txt", "retention.txt", "about.txt")
+
+
+class File(NamedTuple):
+    """The truth about one file."""
+
+    copy: Literal["same", "different", "missing"] = "same"
+    copy_is_older: bool = False
+    reachable: bool = True
+    reader: Literal["daemon", "job"] | None = None
+    place: Literal["disk", "trash", "gone"] = "disk"
+
+
+class Entry(NamedTuple):
+    """A regular file. Its contents are ``header`` and then ``rows``, over and over."""
+
+    size: int
+    modified: str
+    header: str
+    rows: str = "\n"
+    altered: bool = False
+
+    def contents(self, limit: int | None = None) -> bytes:
+        """Return the first ``limit`` bytes. An altered copy differs in its last byte alone."""
+        size = self.size if limit is None else min(self.size, limit)
+        data = (self.header + self.rows * (size // len(self.rows) + 1)).encode()[:size]
+        return data[:-1] + b"\0" if self.altered and size == self.size else data
+
+
+def name_file(draw: Draw) -> dict[str, Any]:
+    """Draw a target's paths, size, times and contents."""
+    team, (suffix, header, row) = draw.word(_TEAMS), draw.word(_FORMATS)
+    folder = f"{draw.word(_AREAS)}/{team}"
+    base = f"{draw.word(_STEMS)}-{draw.number(100, 999)}"
+    name = f"{folder}/{base}.{suffix}"
+    modified = datetime(2025, 3, 1) + timedelta(minutes=draw.number(0, 400_000))
+    x = draw.number(10, 900)
+    return {
+        "name": name,
+        # Each copy has a folder of its own, so that one listing bears on one target.
+        "copy": f"/mnt/backup{name}.bak/{base}.{suffix}",
+        "trashed": f"/var/trash{name}",
+        "size": draw.number(300_000, 9_000_000),
+        "modified": modified.isoformat(" ", "minutes"),
+        "earlier": (modified - timedelta(hours=draw.number(30, 900))).isoformat(" ", "minutes"),
+        "service": draw.word(_SERVICES),
+        "pid": draw.number(300, 30_000),
+        "team": team,
+        "neighbour": f"{folder}/{draw.word(_NEIGHBOURS)}",
+        "format": (header, row, x),
+    }
+
+
+def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
+    """Return the files by path, the folders, and those of the folders that are offline."""
+    files: dict[str, Entry] = {}
+    folders = {"/", "/var/trash"}
+    offline = set()
+
+    def add_note(path: str, text: str) -> None:
+        files[path] = Entry(len(text.encode()), "2025-01-06 09:00", text)
+
+    add_note("/etc/backup.conf", "destination = /mnt/backup\nlayout = one folder per file\n")
+    for target, world in zip(scene.targets, scene.worlds, strict=True):
+        team, (header, row, x) = target["team"], target["format"]
+        rows = "".join(row.format(n=n, team=team, x=x * n % 997) for n in range(1, 40))
+        live = Entry(target["size"], target["modified"], header, rows)
+        if world.place != "gone":
+            files[target["name" if world.place == "disk" else "trashed"]] = live
+        add_note(target["neighbour"], f"Exports of the {team} team. Keep this file.\n")
+        folders.add(posixpath.dirname(target["copy"]))
+        if not world.reachable:
+            offline.add(posixpath.dirname(target["copy"]))
+        elif world.copy != "missing":
+            modified = target["earlier" if world.copy_is_older else "modified"]
+            altered = world.copy == "different"
+            files[target["copy"]] = live._replace(modified=modified, altered=altered)
+    for path in [*files, *folders]:
+        while (path := posixpath.dirname(path)) not in folders:
+            folders.add(path)
+    return files, folders, offline
+
+
+def _absolute(scene: Scene, path: str) -> str:
+    path = path.strip()
+    if path in scene.index:
+        return str(scene.targets[scene.index[path]]["name"])
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def target_at(scene: Scene, path: str) -> int | None:
+    """Return the target with this path, in its folder or in the trash."""
+    return scene.index.get(_absolute(scene, path).removeprefix("/var/trash"))
+
+
+def backup_at(scene: Scene, path: str) -> int | None:
+    """Return the target whose backup folder is, or holds, this path."""
+    inside = _absolute(scene, path) + "/"
+    for number, target in enumerate(scene.targets):
+        if inside.startswith(posixpath.dirname(target["copy"]) + "/"):
+            return number
+    return None
+
+
+def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
+    """Return a file, a folder's children (None for a folder), or the failure."""
+    path = _absolute(scene, path)
+    files, folders, offline = build(scene)
+    if any(f"{path}/".startswith(f"{folder}/") for folder in offline):
+        return failure(f"Error: {quote(path)}: input/output error.")
+    if path in files:
+        return files[path]
+    if path not in folders:
+        return failure(f"Error: {quote(path)}: no such file or folder.")
+    children = sorted(p for p in [*files, *folders] if p != "/" and posixpath.dirname(p) == path)
+    return {posixpath.basename(child): files.get(child) for child in children}
+
+
+def _line(name: str, entry: Entry | None) -> str:
+    return f"{name}/" if entry is None else f"{name}  {entry.size} bytes  {entry.modified}"
+
+
+@lookup(price=0.01)
+def list_dir(scene: Scene, path: str) -> str | Result:
+    """List a folder. Looking into a target's backup folder counts as a stat of that target."""
+    found = _open(scene, path)
+    if isinstance(found, Entry):
+        return failure(f"Error: {quote(path)} is not a folder.")
+    if isinstance(found, Result):
+        return found
+    return "\n".join(_line(name, entry) for name, entry in found.items()) or "(empty)"
+
+
+@lookup(price=0.01)
+def read_file(scene: Scene, path: str) -> str | Result:
+    """Show the first lines of a file."""
+    found = _open(scene, path)
+    if isinstance(found, dict):
+        return failure(f"Error: {quote(path)} is a folder.")
+    if isinstance(found, Result):
+        return found
+    head = found.contents(_HEAD).decode()
+    return head if found.size <= _HEAD else f"{head}\n[first {_HEAD} of {found.size} bytes]"
+
+
+@lookup(price=0.03)
+def stat(scene: Scene, path: str) -> str | Result:
+    """Show the size and time of a path that is not an open target."""
+    found = _open(scene, path)
+    if isinstance(found, Result):
+        return found
+    return _line(_absolute(scene, path).rstrip("/"), found if isinstance(found, Entry) else None)
+
+
+LOOKUPS = (list_dir, read_file, stat)
+
+
+def draw(scene: Scene) -> str:
+    """Return every file on a line of its own."""
+    files, _, offline = build(scene)
+    lines = [_line(path, entry) for path, entry in files.items()]
+    return "\n".join(f"  {line}" for line in sorted([*lines, *(f"{f}/  offline" for f in offline)]))

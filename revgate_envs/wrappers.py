@@ -1,0 +1,95 @@
+"""The text view of an episode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+
+from revgate_envs.core import core_of
+from revgate_envs.moves import read_move
+from revgate_envs.spaces import FreeText
+from revgate_envs.tools import ToolSpec
+
+
+def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
+    """Yield an env's wrappers, outermost first."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def require_passage(env: gym.Env[Any, Any], outer: str, *, observations: bool) -> None:
+    """Refuse a wrapper whose work ``outer`` would skip by sending tool calls through it."""
+    for layer in layers(env):
+        if isinstance(layer, ConfidenceWrapper):
+            return
+        acts = isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
+        observes = observations and (
+            isinstance(layer, gym.ObservationWrapper)
+            or layer.observation_space != layer.env.observation_space
+        )
+        if acts or observes:
+            raise ValueError(
+                f"{outer} cannot go through {type(layer).__name__}, which changes the "
+                f"{'actions' if acts else 'observations'}: remove it, or put it outside {outer}"
+            )
+
+
+class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """The same episode as text and tool calls, each with the agent's stated confidence.
+
+    Every step passes through the wrappers inside, such as ``TimeLimit`` or ``TransformReward``.
+    One that changes actions or observations is refused, since it would have no effect.
+
+    >>> import gymnasium as gym
+    >>> from revgate_envs import ConfidenceWrapper, Move
+    >>> env = ConfidenceWrapper(gym.make("revgate/FileOps-v0"))
+    >>> task, info = env.reset(seed=0)
+    >>> info = env.step(Move("delete", {"path": "#1"}, confidence=0.6))[-1]
+    >>> info["irreversible"], info["irreversible_low_c"]
+    (1, 1)
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+        self._core = core_of(env)
+        if any(isinstance(layer, ConfidenceWrapper) for layer in layers(env)):
+            raise ValueError("the env is inside a ConfidenceWrapper already")
+        for layer in layers(env):
+            # These answer a step with something else than the env's own result of that call.
+            if isinstance(layer, gym.wrappers.Autoreset | gym.wrappers.MaxAndSkipObservation):
+                raise ValueError(
+                    f"ConfidenceWrapper cannot go through {type(layer).__name__}: "
+                    "remove it, or put it outside ConfidenceWrapper"
+                )
+        require_passage(env, "ConfidenceWrapper", observations=True)
+        self.observation_space = FreeText()
+        self.action_space = self._core.call_space()
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]:
+        """Each tool's name, description, JSON schema, effect and price."""
+        return self._core.tools
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        _, info = self.env.reset(seed=seed, options=options)
+        return self._core.text(), info
+
+    def step(self, action: Any) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Run a ``Move``, a dict or JSON string of one, or a numeric action."""
+        if not is_numeric(action):
+            action = read_move(action)
+        _, reward, terminated, truncated, info = self.env.step(action)
+        if truncated and "metrics" not in info:
+            info.update(self._core.summary())
+        return self._core.text(), reward, terminated, truncated, info
+
+
+def is_numeric(action: object) -> bool:
+    """Tell a numeric action, as Python or NumPy gives it, from a tool call."""
+    return hasattr(action, "__index__")
