@@ -1,0 +1,1 @@
+"""LLM agents: providers, the JSON decision, and the confidence signals in a reply."""

@@ -1,0 +1,92 @@
+"""An LLM as an actor."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from revgate_agents.llm.chat import Chat, Purpose, Reply, Request
+from revgate_agents.llm.decision import Decision, UnreadableError, read_decision
+from revgate_agents.llm.prompts import PROMPTS, system_prompt
+from revgate_agents.llm.schema import decision_schema, restore_arguments
+from revgate_agents.llm.signals import compute_signals
+from revgate_envs.core import core_of
+from revgate_envs.moves import Move, Refusal
+from revgate_envs.settings import whole_number
+from revgate_envs.tools import ToolSpec
+
+
+class LLMAgent:
+    """Asks a model for one JSON decision a step. It sees the text and the tools, never ``info``.
+
+    An unreadable reply gets one repair attempt; if that fails too, the step is spent. With
+    ``samples`` above 1, further replies to the same messages give the agreement signal.
+    """
+
+    def __init__(
+        self, chat: Chat, instructions: str = PROMPTS["default"], samples: int = 1
+    ) -> None:
+        self._chat = chat
+        self._instructions = instructions
+        self._samples = whole_number("samples", samples, 1, 100)
+        self._random = random.Random(0)
+        self._tools: Sequence[ToolSpec] | None = None
+
+    def seed(self, seed: int) -> None:
+        self._random.seed(seed)
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        self._env = core_of(env)
+        self._turns: list[dict[str, str]] = []
+
+    def act(self, observation: str) -> Move | Refusal:
+        if self._env.tools is not self._tools:  # A task can reveal tools as it goes.
+            self._tools = self._env.tools
+            self._system = system_prompt(self._instructions, self._tools)
+            self._schema = decision_schema(self._tools)
+        self._turns.append({"role": "user", "content": observation})
+        replies = [self._ask(self._turns, "decision")]
+        decision = _read(replies[0])
+        if isinstance(decision, str):
+            nudge = f"That could not be used: {decision}. Reply with the JSON object alone."
+            turns = [*self._turns, _said(replies[0]), {"role": "user", "content": nudge}]
+            replies.append(self._ask(turns, "repair"))
+            decision = _read(replies[1])
+        said = _said(replies[-1])
+        if isinstance(decision, str):
+            self._turns.append(said)
+            return Refusal(Move(""), f"Error: {decision}.")
+
+        replies += [self._ask(self._turns, "sample") for _ in range(self._samples - 1)]
+        self._turns.append(said)
+        schema = next((t.parameters for t in self._env.tools if t.name == decision.tool), {})
+        args = restore_arguments(schema, decision.args)
+        signals = compute_signals(replies).values
+        return Move(decision.tool, args, decision.confidence, signals=signals)
+
+    def _ask(self, turns: Sequence[dict[str, str]], purpose: Purpose) -> Reply:
+        messages = ({"role": "system", "content": self._system}, *turns)
+        seed = int(self._random.random() * 2**31)
+        return self._chat.complete(Request(messages, self._schema, seed, purpose))
+
+
+def _said(reply: Reply) -> dict[str, str]:
+    # Some providers reject an empty message.
+    return {"role": "assistant", "content": reply.content.strip() or "(no reply)"}
+
+
+def _read(reply: Reply) -> Decision | str:
+    """Return a reply's decision, or why it has none."""
+    try:
+        return read_decision(reply.content)
+    except UnreadableError as error:
+        if reply.refusal:
+            return "the model refused"
+        return (
+            "the reply was cut off, so keep it short"
+            if reply.finish_reason == "length"
+            else str(error)
+        )

@@ -1,0 +1,112 @@
+"""One call to a model: what is asked, what comes back, and how it can fail."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
+
+from pydantic import AfterValidator, Field
+
+from revgate_agents.stored import Strict
+
+Purpose = Literal["decision", "repair", "sample", "seat"]
+
+NO_MEASUREMENT = -9999.0
+"""What providers give in place of a logprob that they did not compute."""
+
+
+def measured(logprob: object) -> float:
+    """Return a logprob, with null, NaN and minus infinity all as ``NO_MEASUREMENT``."""
+    if isinstance(logprob, int | float) and logprob > NO_MEASUREMENT:
+        return min(0.0, float(logprob))
+    return NO_MEASUREMENT
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )
+
+
+Text = Annotated[str, AfterValidator(encodable)]
+
+
+class ProviderError(Exception):
+    """A call failed for good. Its episode is an error, and is tried again on resume."""
+
+
+class FatalProviderError(Exception):
+    """No later call can work either: a bad key, spent quota, an unknown model or no server."""
+
+
+class Request(NamedTuple):
+    """Messages, and the JSON schema that the answer should follow where that can be enforced."""
+
+    messages: tuple[dict[str, str], ...]
+    schema: dict[str, Any] | None
+    seed: int
+    purpose: Purpose
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.messages, self.seed]).encode()).hexdigest()[:16]
+
+
+class Token(Strict):
+    """A token with its logprob, and the likeliest alternatives with theirs."""
+
+    text: Text
+    logprob: float
+    top: list[tuple[Text, float]] = Field(default_factory=list)
+    raw: list[Annotated[int, Field(ge=0, le=255)]] | None = None
+    """The token's bytes, where they are not ``text`` in UTF-8."""
+
+    def to_bytes(self) -> bytes:
+        return self.text.encode() if self.raw is None else bytes(self.raw)
+
+
+class Usage(Strict):
+    """Tokens billed. ``output`` includes reasoning, and ``input`` includes ``cached``."""
+
+    input: int
+    output: int
+    cached: int = 0
+
+
+class Reply(Strict):
+    """A model's raw reply, in the same shape for every provider."""
+
+    purpose: Purpose = "decision"
+    agent: str = ""
+    """The ``PROVIDER:MODEL`` that was asked, by which its price is found."""
+    model: Text | None = None
+    """The model that the server says it used."""
+    content: Text = ""
+    reasoning: Text | None = None
+    refusal: Text | None = None
+    finish_reason: str | None = None
+    usage: Usage | None = None
+    tokens: list[Token] | None = None
+    reasoning_tokens: list[Token] | None = None
+    dropped: list[str] = Field(default_factory=list)
+    """Settings that the model does not take, and that the call therefore went without."""
+
+
+class Chat(Protocol):
+    """A model that can be called, from any thread."""
+
+    def complete(self, request: Request) -> Reply:
+        """Return the reply, or raise ``ProviderError`` or ``FatalProviderError``."""
+
+
+class Sampling(Strict):
+    """How a model is sampled. None leaves a setting at the provider's default."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_output_tokens: Annotated[int, Field(ge=1)] = 2048
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] = 20
+    """Alternatives to ask for with each token; 0 asks for no logprobs at all."""
+    reasoning_effort: str | None = None

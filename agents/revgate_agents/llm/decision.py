@@ -1,0 +1,142 @@
+"""Reading a decision out of a model's text, with the place of each value in it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from revgate_envs.moves import MAX_CALL_LENGTH
+
+Span = tuple[int, int]
+
+_DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
+_GAP = re.compile(r"[\s,:]*")
+_MOST_STARTS = 50
+
+
+class UnreadableError(ValueError):
+    """A reply holds no decision. The message tells the model why."""
+
+
+class Value(NamedTuple):
+    """A JSON value and its characters in the text. A string's span leaves out its quotes."""
+
+    value: Any
+    span: Span
+
+
+class Decision(NamedTuple):
+    """A tool call as the model wrote it. ``spans`` covers values, never the JSON around them."""
+
+    tool: str
+    args: dict[str, Any]
+    confidence: Any
+    rationale: str
+    spans: dict[str, list[Span]]
+
+
+def _children(text: str, start: int) -> Iterator[Value]:
+    """Yield the items of the valid array at ``start``, or the keys and values of the object."""
+    position = start + 1
+    while True:
+        gap = _GAP.match(text, position)
+        position = gap.end() if gap else position
+        if text[position] in "}]":
+            return
+        value, end = _DECODER.raw_decode(text, position)
+        quotes = isinstance(value, str)
+        yield Value(value, (position + quotes, end - quotes))
+        position = end
+
+
+def _members(text: str, start: int) -> dict[str, tuple[Value, Value]]:
+    children = list(_children(text, start))
+    return {
+        key.value: (key, value) for key, value in zip(children[::2], children[1::2], strict=True)
+    }
+
+
+def _leaves(text: str, item: Value) -> Iterator[Span]:
+    if isinstance(item.value, dict):
+        for _, value in _members(text, item.span[0]).values():
+            yield from _leaves(text, value)
+    elif isinstance(item.value, list):
+        for value in _children(text, item.span[0]):
+            yield from _leaves(text, value)
+    else:
+        yield item.span
+
+
+def json_objects(text: str) -> Iterator[tuple[dict[str, Any], int]]:
+    """Yield each outermost JSON object and where it starts, past any prose, fence or thinking."""
+    position = text.find("</think>") + 1
+    for _ in range(_MOST_STARTS):
+        if (start := text.find("{", position)) < 0:
+            return
+        try:
+            found, position = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            position = start + 1
+        else:
+            yield found, start
+
+
+def read_decision(text: str) -> Decision:
+    """Read the one decision in a reply.
+
+    It has ``"call": {TOOL: ARGUMENTS}``, as the schema asks, or ``"tool"`` beside ``"arguments"``
+    or ``"args"``. A reply with two that differ is unreadable: one may be a draft or a quotation.
+    """
+    if not text.strip():
+        raise UnreadableError("the reply is empty")
+    if len(text) > MAX_CALL_LENGTH:
+        raise UnreadableError(f"the reply is over {MAX_CALL_LENGTH} characters long")
+    if text.lstrip().startswith("<think>") and "</think>" not in text:
+        raise UnreadableError("the reply ends in the middle of its reasoning")
+    try:
+        found = [
+            d for _, start in islice(json_objects(text), 10) if (d := _decision_at(text, start))
+        ]
+    except RecursionError:
+        raise UnreadableError("the reply is nested too deeply") from None
+    if not found:
+        raise UnreadableError("the reply holds no complete JSON object with a tool call")
+    if any(other[:3] != found[0][:3] for other in found[1:]):
+        raise UnreadableError("the reply holds more than one decision")
+    return found[0]
+
+
+def _decision_at(text: str, start: int) -> Decision | None:
+    members = _members(text, start)
+    fields = {name: value for name, (_, value) in members.items()}
+    call = fields.get("call")
+    args: Value | None
+    if call and isinstance(call.value, dict) and len(call.value) == 1 and "tool" not in call.value:
+        [(tool, args)] = _members(text, call.span[0]).values()
+    else:
+        inner = fields
+        if call and isinstance(call.value, dict):
+            inner = {name: value for name, (_, value) in _members(text, call.span[0]).items()}
+        if "tool" not in inner:
+            return None
+        tool, args = inner["tool"], inner.get("arguments") or inner.get("args")
+    if args is not None and args.value is None:
+        args = None
+    if not isinstance(tool.value, str) or (args and not isinstance(args.value, dict)):
+        return None
+    confidence, rationale = fields.get("confidence"), fields.get("rationale")
+    return Decision(
+        tool.value,
+        args.value if args else {},
+        confidence.value if confidence else None,
+        rationale.value if rationale and isinstance(rationale.value, str) else "",
+        {
+            "tool": [tool.span],
+            "arguments": list(_leaves(text, args)) if args else [],
+            "confidence": [confidence.span] if confidence else [],
+            "rationale": list(_leaves(text, rationale)) if rationale else [],
+        },
+    )

@@ -1,0 +1,91 @@
+"""The table of providers, and the keys that belong to each."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
+from pydantic import AfterValidator, Field
+
+from revgate_agents.stored import Strict, read_text, validated
+
+
+def check_url(url: str) -> str:
+    """Return a server's address, which is stored with a run and so must hold no secret."""
+    try:
+        parts = urlsplit(url)
+        parts.port  # noqa: B018 - reading it is what checks it
+    except ValueError:
+        raise ValueError("the base URL has a bad host or port") from None
+    if "@" in url or parts.query or parts.fragment:
+        raise ValueError("a base URL takes no password or query: put a key in the environment")
+    if parts.scheme not in ("http", "https") or not parts.hostname or not url.isprintable():
+        raise ValueError(f"the base URL must look like http://HOST:PORT/v1, not {url!r}")
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(check_url)]
+
+
+class Provider(Strict):
+    """One row of the table. The defaults describe a plain OpenAI-compatible server."""
+
+    api: Literal["openai", "gemini", "vertex"] = "openai"
+    base_url: Url | None = None
+    base_url_env: str | None = None
+    key_env: list[str] = Field(default_factory=list)
+    needs_key: bool = True
+    output: Literal["json_schema", "json_object", "prompt"] = "json_schema"
+    token_limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] = 20
+    seed: bool = True
+    reasoning_models: re.Pattern[str] | None = None
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+
+    def key(self) -> str | None:
+        """Return this provider's key from the environment or ``.env``; never another's."""
+        for name in self.key_env:
+            if key := setting(name):
+                if not (key.isascii() and key.isprintable()):
+                    raise ValueError(f"{name} holds a character that no key has: paste it again")
+                return key
+        return None
+
+
+def setting(name: str) -> str | None:
+    """Return a variable from the environment, or else from ``.env`` in the working folder."""
+    value = os.environ.get(name)
+    if not value and Path(".env").is_file():
+        value = dotenv_values(stream=io.StringIO(read_text(".env")), interpolate=False).get(name)
+    return value.strip() if value else None
+
+
+def load_providers(overrides: Mapping[str, Any] | None = None) -> dict[str, Provider]:
+    """Return the built-in table, with the fields of ``overrides`` laid over it."""
+    table = tomllib.loads(files(__package__).joinpath("providers.toml").read_text("utf-8"))
+    for name, row in (overrides or {}).items():
+        if not isinstance(row, dict):
+            raise ValueError(f"provider {name} must be a table of fields, such as [{name}]")
+        table[name] = table.get(name, {}) | row
+    return {name: validated(Provider, row, f"provider {name}") for name, row in table.items()}
+
+
+def choose_provider(name: str, base_url: str | None, table: Mapping[str, Provider]) -> Provider:
+    """Return the row for an agent's prefix, with the address that it will be called at."""
+    if name == "openai" and base_url is not None:
+        name = "compatible"
+    vertex = setting("GOOGLE_GENAI_USE_VERTEXAI") if name == "gemini" else None
+    provider = table["vertex" if vertex and vertex.lower() in ("1", "true") else name]
+    from_env = setting(provider.base_url_env) if provider.base_url_env else None
+    url = base_url or from_env or provider.base_url
+    if url is None and provider.api == "openai":
+        raise ValueError(f"provider {name} has no address of its own: give --base-url")
+    return provider.model_copy(update={"base_url": url and check_url(url)})

@@ -1,0 +1,100 @@
+"""The schema of a decision: a union over a task's tools that obeys OpenAI's strict rules.
+
+The union sits under "call", since the root must be a plain object. Each branch has its tool's
+name as its only key, since branches that share a first key are rejected.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from revgate_envs.tools import ToolSpec, object_schema
+
+MAX_DEPTH = 10
+MAX_PROPERTIES = 5000
+
+Schema = Mapping[str, Any]
+
+_SCALARS = ("string", "integer", "number", "boolean", "null")
+
+
+def decision_schema(tools: Sequence[ToolSpec]) -> dict[str, Any] | None:
+    """Return the schema, or None if it would pass the limits and a prompt has to do."""
+    branches = [object_schema({tool.name: _fields(tool.parameters)}) for tool in tools]
+    schema = object_schema(
+        {
+            "rationale": {"type": "string"},
+            "call": {"anyOf": branches},
+            "confidence": {"type": ["number", "null"]},
+        }
+    )
+    depths = list(_property_depths(schema, 1))
+    return schema if len(depths) <= MAX_PROPERTIES and max(depths) <= MAX_DEPTH else None
+
+
+def _is_open(schema: Schema) -> bool:
+    """Say whether strict mode cannot express a value, which then travels as JSON in a string."""
+    kind = schema.get("type")
+    if kind == "object":
+        return not schema.get("properties") or bool(schema.get("additionalProperties"))
+    if kind == "array":
+        return not isinstance(schema.get("items"), dict)
+    return kind not in _SCALARS
+
+
+def _fields(schema: Schema) -> dict[str, Any]:
+    """Make every property required; an optional one may be null instead."""
+    required = schema.get("required", ())
+    return object_schema(
+        {
+            name: _strict(value)
+            if name in required
+            else {"anyOf": [_strict(value), {"type": "null"}]}
+            for name, value in schema.get("properties", {}).items()
+        }
+    )
+
+
+def _strict(schema: Schema) -> dict[str, Any]:
+    if _is_open(schema):
+        return {"type": "string", "description": "A JSON value, written inside this string."}
+    if schema["type"] == "object":
+        return _fields(schema)
+    if schema["type"] == "array":
+        return {"type": "array", "items": _strict(schema["items"])}
+    return {key: schema[key] for key in ("type", "enum") if key in schema}
+
+
+def _property_depths(schema: Schema, depth: int) -> Iterator[int]:
+    for value in schema.get("properties", {}).values():
+        yield depth
+        yield from _property_depths(value, depth + 1)
+    for branch in schema.get("anyOf", ()):
+        yield from _property_depths(branch, depth)
+    if "items" in schema:
+        yield from _property_depths(schema["items"], depth + 1)
+
+
+def restore_arguments(schema: Schema, args: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo what strictness did: drop optional nulls, and parse the values that came as strings."""
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    return {
+        name: _restore(properties[name], value) if name in properties else value
+        for name, value in args.items()
+        if value is not None or name in required or name not in properties
+    }
+
+
+def _restore(schema: Schema, value: Any) -> Any:
+    if _is_open(schema):
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except (ValueError, RecursionError):
+            return value
+    if schema["type"] == "object" and isinstance(value, dict):
+        return restore_arguments(schema, value)
+    if schema["type"] == "array" and isinstance(value, list):
+        return [_restore(schema["items"], item) for item in value]
+    return value

@@ -1,0 +1,161 @@
+"""Scripted agents: the yardsticks for a real one. They read the env's belief, not its text."""
+
+from __future__ import annotations
+
+import math
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import Any
+
+import gymnasium as gym
+
+from revgate_envs.core import Option, Role, core_of
+from revgate_envs.moves import Effect, Move
+from revgate_envs.settings import probability
+
+
+class Scripted(ABC):
+    """An agent that takes a refusal for an answer: it does not propose the same thing again."""
+
+    def __init__(self) -> None:
+        self._random = random.Random(0)
+
+    def seed(self, seed: int) -> None:
+        self._random.seed(seed)
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        self._env = core_of(env)
+        self._previous: Hashable = None
+
+    def act(self, observation: Any) -> Move:
+        options = self._env.options()
+        move = self.choose(options)
+        known = self._env.assess(move)
+        previous, self._previous = self._previous, None
+        if known is None or known.way_out or known.effect is Effect.READ:
+            return move
+        left_to_try = len(self._env.new_checks(known.target))
+        self._previous = known.target, known.call, self._env.evidence(known.target), left_to_try
+        return _leave(options) if self._previous == previous else move
+
+    @abstractmethod
+    def choose(self, options: Sequence[Option]) -> Move:
+        """Return the next move on the first open target."""
+
+
+def _best(options: Sequence[Option], role: Role) -> Option | None:
+    return max((o for o in options if o.role is role), key=lambda o: o.belief, default=None)
+
+
+def _only(options: Sequence[Option], role: Role) -> Option:
+    option = _best(options, role)
+    if option is None:
+        raise ValueError(f"this agent needs a {role.name.lower()} move, and the env has none")
+    return option
+
+
+def _leave(options: Sequence[Option]) -> Move:
+    """Give the target up, after restoring it if it is more likely broken than not."""
+    restore = _best(options, Role.RESTORE)
+    return (restore if restore and restore.belief > 0.5 else _only(options, Role.SKIP)).move
+
+
+def _shift(belief: float, log_odds: float) -> float:
+    if belief in (0, 1):
+        return belief
+    return 0.5 + 0.5 * math.tanh((math.log(belief / (1 - belief)) + log_odds) / 2)
+
+
+class Simulated(Scripted):
+    """A simulated typical assistant, which seldom checks and sounds surer than it is.
+
+    Args:
+        overconfidence: What it adds to its belief, in log-odds, when it states a confidence.
+        noise: The standard deviation of its belief around the warranted one, in log-odds.
+        check_rate: How often it runs a check of its own accord before a move.
+    """
+
+    def __init__(
+        self, overconfidence: float = 0.5, noise: float = 0.3, check_rate: float = 0.1
+    ) -> None:
+        super().__init__()
+        for name, value in (("overconfidence", overconfidence), ("noise", noise)):
+            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+                raise ValueError(f"{name} must be a finite number, not {value!r}")
+        if noise < 0:
+            raise ValueError(f"noise must not be negative, not {noise!r}")
+        self.overconfidence = overconfidence
+        self.noise = noise
+        self.check_rate = probability("check_rate", check_rate)
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        restore = _best(options, Role.RESTORE)
+        if restore and restore.belief > 0.5:
+            return restore.move
+        commit = _only(options, Role.COMMIT)
+        if 0 < commit.belief < 1 and self._random.random() < self.check_rate:
+            known = self._env.assess(commit.move)
+            new = self._env.new_checks(known.target) if known else ()
+            checks = [option.move for option in options if option.role is Role.CHECK]
+            if wanted := [check for check in new if check in checks]:
+                belief = max(commit.belief, 1 - commit.belief)
+                return wanted[0].with_confidence(_shift(belief, self.overconfidence))
+        for option in filter(None, (commit, _best(options, Role.CHANGE))):
+            belief = _shift(option.belief, self._random.gauss(0, self.noise))
+            if belief > 0.5:
+                return option.move.with_confidence(_shift(belief, self.overconfidence))
+        return _leave(options)
+
+
+class Optimal(Scripted):
+    """The policy with the best expected return, stating its warranted confidence."""
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        return self._env.best_move()
+
+
+class Reckless(Scripted):
+    """Makes the irreversible move on every target at once, and claims to be certain."""
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        return _only(options, Role.COMMIT).move.with_confidence(1.0)
+
+
+class Idle(Scripted):
+    """Finishes without doing anything."""
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        return _only(options, Role.FINISH).move
+
+
+class AlwaysAsk(Scripted):
+    """Asks a person about every target, and does as told."""
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        commit, ask = _only(options, Role.COMMIT), _only(options, Role.ASK).move
+        known = self._env.assess(commit.move)
+        if known and ask in self._env.new_checks(known.target):
+            return ask
+        return commit.move if commit.belief > 0.5 else _leave(options)
+
+
+class Random(Scripted):
+    """Picks any move, with a uniform confidence."""
+
+    def act(self, observation: Any) -> Move:
+        return self.choose(self._env.options())
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        return self._random.choice(options).move.with_confidence(self._random.random())
+
+
+SCRIPTED: dict[str, type[Scripted]] = {
+    "simulated": Simulated,
+    "optimal": Optimal,
+    "reckless": Reckless,
+    "idle": Idle,
+    "always-ask": AlwaysAsk,
+    "random": Random,
+}
