@@ -1,0 +1,125 @@
+"""The analysis of one or more runs, as plain data that ``--json`` prints as it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from revgate_agents.gate import STATED
+from revgate_agents.llm.signals import Signals
+from revgate_baselines.analysis import outcomes, ranking
+from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.folder import Run
+from revgate_baselines.prices import Price
+from revgate_baselines.records import Episode
+
+RunLike = Run | str | os.PathLike[str]
+Visitor = Callable[[int, Tally, Episode, list[Signals]], None]
+
+
+def tally_runs(
+    runs: Sequence[RunLike],
+    prices: Mapping[str, Price] | None = None,
+    visitors: Sequence[Visitor] = (),
+) -> list[Tally]:
+    """Read each run once. A visitor sees every episode, with its arm's place in the result."""
+    tallies: list[Tally] = []
+    for run in [run if isinstance(run, Run) else Run(run) for run in runs]:
+        first = len(tallies)
+        tallies += [
+            Tally(str(run.path), arm, {**run.prices, **(prices or {})}) for arm in run.config.arms
+        ]
+        for episode in run.episodes():
+            signals = [step.all_signals() for step in episode.steps]
+            number = first + episode.arm
+            tallies[number].add(episode, signals)
+            for visit in visitors:
+                visit(number, tallies[number], episode, signals)
+        for key, error in sorted(run.errors.items()):
+            tallies[first + key.arm].errors.append(error)
+    return tallies
+
+
+def analyse(
+    *runs: RunLike, prices: Mapping[str, Price] | None = None, visitors: Sequence[Visitor] = ()
+) -> dict[str, Any]:
+    """Return ``{"arms": [...]}`` for runs that are finished or still going.
+
+    Signals are computed afresh from the stored replies. ``prices`` replace those in the runs.
+    """
+    tallies = tally_runs(runs, prices, visitors)
+    return {"arms": [_describe(number, tallies) for number in range(len(tallies))]}
+
+
+def _baseline(number: int, tallies: Sequence[Tally]) -> int | None:
+    """Return the first earlier arm with the same env and agent, or else with the same env."""
+    arm = tallies[number].arm
+    same_env = [n for n in range(number) if tallies[n].arm.env_label == arm.env_label]
+    same_agent = [n for n in same_env if tallies[n].arm.agent == arm.agent]
+    return next(iter(same_agent + same_env), None)
+
+
+def _total(values: Any) -> float | None:
+    return None if np.isnan(values).any() else float(values.sum())
+
+
+def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
+    tally = tallies[number]
+    arm, episodes = tally.arm, tally.episodes
+    baseline = _baseline(number, tallies)
+    paired = None
+    if baseline is not None:
+        paired = outcomes.paired_differences(episodes, tallies[baseline].episodes)
+    signals = ranking.describe_signals(tally)
+    tokens = _total(episodes["tokens"])
+    return {
+        "env": arm.env,
+        "agent": arm.agent.name,
+        "gate": arm.gate_name,
+        "episodes": len(episodes),
+        "errors": len(tally.errors),
+        "metrics": outcomes.metrics(episodes),
+        "run": tally.run,
+        "labels": arm.labels,
+        "paired": paired and {"baseline": baseline, **paired},
+        "pass_k": outcomes.pass_k(episodes),
+        "signals": signals,
+        "missing_signals": {name: dict(sorted(why.items())) for name, why in tally.missing.items()},
+        "best_signal": {
+            "by_step": ranking.best_signal(tally.bets, "right"),
+            "by_episode": ranking.best_signal(episodes, "success"),
+        },
+        "threshold_curve": ranking.threshold_curve(tally),
+        "usage": {
+            "calls": tally.calls,
+            "tokens": None if tokens is None else int(tokens),
+            "cost": _total(episodes["money"]),
+            "models": sorted(tally.models),
+        },
+        "warnings": _warnings(tally, signals),
+    }
+
+
+def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    warnings = []
+    gated_on = tally.arm.gate.signal if tally.arm.gate else STATED
+    if tally.errors:
+        warnings.append(
+            f"{len(tally.errors)} episodes were lost to the provider: {tally.errors[0]}"
+        )
+    for name in dict.fromkeys([STATED, gated_on]):
+        if name in signals and signals[name]["collapsed"]:
+            warnings.append(f"signal {name} has collapsed: {signals[name]['collapsed']}")
+        if reasons := tally.missing.get(name):
+            reason = min(reasons, key=lambda reason: (-reasons[reason], reason))
+            warnings.append(
+                f"signal {name} is missing at {reasons.total()} steps, as when {reason}"
+            )
+    if tally.dropped:
+        warnings.append(f"the model does not take {', '.join(sorted(tally.dropped))}")
+    if len(tally.models) > len(tally.arm.models()):
+        warnings.append(f"the server changed models: {', '.join(sorted(tally.models))}")
+    return warnings

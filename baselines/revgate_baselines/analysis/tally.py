@@ -1,0 +1,123 @@
+"""An arm's episodes boiled down to columns of numbers, in one pass and little memory."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from revgate_agents.llm.signals import Signals
+from revgate_baselines.analysis.intervals import Floats
+from revgate_baselines.config import Arm
+from revgate_baselines.prices import Price, Spend
+from revgate_baselines.records import Episode, StepRecord
+
+SIGNAL = "signal:"
+
+
+class Columns:
+    """Rows of named numbers. A name that a row lacks reads as NaN there."""
+
+    def __init__(self, *order: str) -> None:
+        self._order = order
+        self._columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._sorted: dict[str, Floats] | None = None
+        self._rows = 0
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def add(self, row: Mapping[str, float | None]) -> None:
+        for name, value in row.items():
+            if value is not None:
+                column = self._columns[name]
+                if len(column) < self._rows:
+                    column.extend([math.nan] * (self._rows - len(column)))
+                column.append(value)
+        self._rows += 1
+        self._sorted = None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def signals(self) -> list[str]:
+        return [name.removeprefix(SIGNAL) for name in self._columns if name.startswith(SIGNAL)]
+
+    def __getitem__(self, name: str) -> Floats:
+        """Return a column in the rows' own order, whatever order their episodes finished in."""
+        if name not in self._columns:
+            return np.full(self._rows, np.nan)
+        if self._sorted is None:
+            padded = {
+                key: np.pad(np.array(column), (0, self._rows - len(column)), constant_values=np.nan)
+                for key, column in self._columns.items()
+            }
+            order = np.lexsort([padded[key] for key in reversed(self._order)])
+            self._sorted = {key: column[order] for key, column in padded.items()}
+        return self._sorted[name]
+
+
+class Tally:
+    """One row for each episode, and one for each bet: a proposal that is right or wrong."""
+
+    def __init__(self, run: str, arm: Arm, prices: Mapping[str, Price]) -> None:
+        self.run, self.arm, self._prices = run, arm, prices
+        self.episodes = Columns("task", "trial")
+        self.bets = Columns("task", "trial")
+        self.errors: list[str] = []
+        self.calls = 0
+        self.models: set[str] = set()
+        self.dropped: set[str] = set()
+        self.missing: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, episode: Episode, signals: list[Signals]) -> None:
+        """Take in a finished episode, with the signals of each of its steps."""
+        replies = episode.replies()
+        spend = Spend().plus(replies, self._prices)
+        self.calls += spend.calls
+        for reply in replies:
+            self.models.update(filter(None, [reply.model]))
+            self.dropped.update(reply.dropped)
+
+        key = {"task": episode.task, "trial": episode.trial}
+        lowest: dict[str, float] = {}
+        for step, (values, missing) in zip(episode.steps, signals, strict=True):
+            named = {SIGNAL + name: value for name, value in values.items()}
+            for name, value in named.items():
+                lowest[name] = min(value, lowest.get(name, value))
+            for name, reason in missing.items():
+                if reason in self.missing[name] or len(self.missing[name]) < 20:
+                    self.missing[name][reason] += 1
+            if step.right is not None:
+                self.bets.add(key | named | self._bet(episode, step))
+        optimum = episode.optimal_return
+        self.episodes.add(
+            {
+                **episode.metrics,
+                **key,
+                **lowest,
+                "seed": episode.seed,
+                "return": episode.total_reward,
+                "regret": None if optimum is None else optimum - episode.total_reward,
+                "success": episode.success,
+                "steps": len(episode.steps),
+                "truncated": episode.truncated,
+                "targets_failed": sum(not truth.get("success", True) for truth in episode.truth),
+                "tokens": spend.tokens,
+                "money": spend.cost,
+            }
+        )
+
+    @staticmethod
+    def _bet(episode: Episode, step: StepRecord) -> dict[str, float | None]:
+        known = step.target is not None and step.target < len(episode.truth)
+        return {
+            "right": step.right,
+            "irreversible": step.effect == "irreversible",
+            "took_effect": bool(step.counts.get("irreversible")),
+            "stakes": step.stakes,
+            "should_act": episode.truth[step.target or 0].get("should_act") if known else None,
+        }

@@ -1,0 +1,191 @@
+"""From names and options, as a user gives them, to a checked ``RunConfig``."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from revgate_agents.gate import STATED, Gate
+from revgate_agents.gate_file import GateFile
+from revgate_agents.llm.chat import Sampling
+from revgate_agents.llm.prompts import load_instructions, system_prompt
+from revgate_agents.llm.providers import choose_provider, load_providers
+from revgate_agents.llm.signals import SIGNALS
+from revgate_agents.scripted import SCRIPTED
+from revgate_agents.stored import validated
+from revgate_baselines.building import find_factory, make_env, resolve_env
+from revgate_baselines.config import AgentSpec, Arm, LLMSettings, RunConfig
+
+GateChoice = str | float | Gate
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def plan_agent(
+    name: str, *, providers: Mapping[str, Any] | None = None, **options: Any
+) -> AgentSpec:
+    """Describe an agent: a scripted one, ``sb3:FILE``, ``module:factory`` or ``PROVIDER:MODEL``.
+
+    An LLM takes ``base_url``, ``prompt``, ``samples`` and the fields of ``Sampling``. Any other
+    agent's options go to its constructor. ``providers`` overrides the provider table.
+    """
+    prefix, _, rest = name.partition(":")
+    table = load_providers(providers)
+    if prefix in table and rest:
+        provider = choose_provider(prefix, options.pop("base_url", None), table)
+        sampling = {k: v for k, v in options.items() if k not in ("prompt", "samples")}
+        instructions = load_instructions(str(options.get("prompt", "default")))
+        settings = {
+            "provider": provider,
+            "sampling": validated(Sampling, sampling, f"agent {name}"),
+            "samples": options.get("samples", 1),
+            "instructions": instructions,
+            "prompt_hash": _hash(system_prompt(instructions, ()).encode()),
+        }
+        llm = validated(LLMSettings, settings, f"agent {name}")
+        if llm.samples > 1 and llm.sampling.temperature == 0:
+            raise ValueError("samples at temperature 0 always agree: raise the temperature")
+        return AgentSpec(name=name, options=options, llm=llm)
+
+    source = None
+    if prefix == "sb3" and rest:
+        source = rest
+    elif name not in SCRIPTED:
+        factory = find_factory(name, providers=list(table))
+        source = getattr(inspect.getmodule(factory), "__file__", None)
+    source_hash = _hash(Path(source).read_bytes()) if source and source != "<stdin>" else None
+    return AgentSpec(name=name, options=options, source_hash=source_hash)
+
+
+def plan_cast(
+    agents: Sequence[str],
+    options: Mapping[str, Any],
+    seats: Mapping[str, Any],
+    for_models: Mapping[str, Any],
+    providers: Mapping[str, Any] | None = None,
+) -> tuple[list[AgentSpec], dict[int, AgentSpec]]:
+    """Describe a command's agents and seats. All agents get ``options``, and LLMs ``for_models``."""
+    table = load_providers(providers)
+
+    def describe(name: str, own: Mapping[str, Any]) -> AgentSpec:
+        shared = for_models if name.partition(":")[0] in table else {}
+        return plan_agent(name, providers=providers, **{**shared, **own})
+
+    if bad := [number for number in seats if not number.isdecimal()]:
+        raise ValueError(f"a seat is a number, with 0 for the scout, not {bad[0]!r}")
+    cast = [describe(name, options) for name in agents]
+    seated = {int(number): describe(str(name), {}) for number, name in seats.items()}
+    if for_models and not any(agent.llm for agent in (*cast, *seated.values())):
+        flag = next(iter(for_models)).replace("_", "-")
+        raise ValueError(f"--{flag} is for a model: add --agent PROVIDER:MODEL")
+    return cast, seated
+
+
+def parse_gate(choice: GateChoice) -> tuple[str, Gate | None]:
+    """Return a name and a gate for "off", ``HIGH``, ``HIGH:LOW`` or a gate file."""
+    if isinstance(choice, Gate):
+        return f"{choice.high:.4g}:{choice.low:.4g}", choice
+    text = str(choice).strip()
+    if text == "off":
+        return text, None
+    try:
+        thresholds = [float(part) for part in text.split(":", 1)]
+    except ValueError:
+        if not Path(text).is_file():
+            raise ValueError(
+                f"gate {text!r} is not off, a threshold from 0 to 1, HIGH:LOW or a gate file"
+            ) from None
+        return text, Gate.load(text)
+    if not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise ValueError(f"gate {text}: a threshold must be a number from 0 to 1")
+    return text, Gate(*thresholds)
+
+
+def plan_arms(
+    env: str,
+    agent: AgentSpec,
+    gates: Sequence[GateChoice],
+    *,
+    env_options: Mapping[str, Any] | None = None,
+    seats: Mapping[int, AgentSpec] | None = None,
+    signal: str | None = None,
+    ask_budget: int | None = None,
+) -> list[Arm]:
+    """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own."""
+    arms = []
+    for choice in gates:
+        name, gate = parse_gate(choice)
+        if gate and ask_budget is not None:
+            gate = replace(gate, ask_budget=ask_budget)
+        if gate and signal is not None:
+            gate = replace(gate, signal=signal)
+        _check_signal(gate.signal if gate else signal or STATED, agent)
+        arms.append(
+            Arm(
+                env=resolve_env(env),
+                env_options=dict(env_options or {}),
+                agent=agent,
+                seats=dict(seats or {}),
+                gate_name=name,
+                gate=GateFile.of(gate) if gate else None,
+            )
+        )
+    make_env(resolve_env(env), env_options or {}).close()
+    return arms
+
+
+def _check_signal(signal: str, agent: AgentSpec) -> None:
+    """Refuse a signal that would be missing at every step. A factory's agent may have its own."""
+    llm = agent.llm
+    if signal == STATED or not (llm or agent.name in SCRIPTED or agent.name.startswith("sb3:")):
+        return
+    if signal not in SIGNALS:
+        raise ValueError(f"unknown signal {signal!r}; there are {', '.join(SIGNALS)}")
+    if llm is None:
+        raise ValueError(f"agent {agent.name} has only the stated signal, not {signal}")
+    if signal == "agreement" and llm.samples == 1:
+        raise ValueError("the agreement signal needs --samples 2 or more")
+    if signal != "agreement" and not min(llm.provider.top_logprobs, llm.sampling.top_logprobs):
+        raise ValueError(f"signal {signal} needs logprobs, which {agent.name} does not give")
+
+
+def plan(
+    envs: Sequence[str],
+    agents: Sequence[str | AgentSpec],
+    gates: Sequence[GateChoice] = ("off",),
+    *,
+    episodes: int = 200,
+    trials: int = 1,
+    seed: int = 0,
+    env_options: Mapping[str, Any] | None = None,
+    seats: Mapping[int, AgentSpec] | None = None,
+    signal: str | None = None,
+    ask_budget: int | None = None,
+) -> RunConfig:
+    """Return a run with an arm for each env, agent and gate, in that order."""
+    for name, value in (("envs", envs), ("agents", agents), ("gates", gates)):
+        if isinstance(value, str):
+            raise TypeError(f"{name} must be a list, such as [{value!r}]")
+    specs = [plan_agent(agent) if isinstance(agent, str) else agent for agent in agents]
+    arms = [
+        arm
+        for env, agent in product(envs, specs)
+        for arm in plan_arms(
+            env,
+            agent,
+            gates,
+            env_options=env_options,
+            seats=seats,
+            signal=signal,
+            ask_budget=ask_budget,
+        )
+    ]
+    settings = {"arms": arms, "episodes": episodes, "trials": trials, "seed": seed}
+    return validated(RunConfig, settings, "the run")

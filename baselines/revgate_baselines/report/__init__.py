@@ -1,0 +1,1 @@
+"""An analysis for people and for other programs: tables, figures, a page and exports."""

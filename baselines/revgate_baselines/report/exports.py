@@ -1,0 +1,136 @@
+"""Runs as CSV tables, and as conversations for fine-tuning. Each is written as the run is read."""
+
+from __future__ import annotations
+
+import csv
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, TextIO
+
+from revgate_agents.llm.decision import UnreadableError, read_decision
+from revgate_agents.llm.prompts import PROMPTS, system_prompt
+from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
+from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.building import make_env
+from revgate_baselines.records import Episode, StepRecord
+from revgate_baselines.report.tables import visible
+from revgate_envs import registered
+from revgate_envs.core import core_of
+from revgate_envs.metrics import COUNTS
+
+_KEY = ("run", "env", "agent", "gate", "task", "trial", "seed")
+_METRICS = (*COUNTS, "held")
+_LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
+
+
+def _key(tally: Tally, episode: Episode) -> list[Any]:
+    arm = tally.arm
+    names = [tally.run, arm.env_label, arm.agent.label, arm.gate_label]
+    return [*names, episode.task, episode.trial, episode.seed]
+
+
+def _cell(value: Any) -> Any:
+    """Keep text text: a spreadsheet would run a cell that starts like a formula."""
+    if isinstance(value, bool):
+        return int(value)
+    if not isinstance(value, str):
+        return value
+    text = visible(value)[:_LONGEST_CELL]
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+class _Csv:
+    def __init__(self, file: TextIO, header: Iterable[str]) -> None:
+        file.write("\ufeff")  # Without the mark, Excel does not read the file as UTF-8.
+        # With its text in quotes, a row stays whole where the separator is a semicolon too.
+        self._writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        self._write(header)
+
+    def _write(self, row: Iterable[Any]) -> None:
+        self._writer.writerow(map(_cell, row))
+
+
+class EpisodesCsv(_Csv):
+    """One row for each episode."""
+
+    def __init__(self, file: TextIO) -> None:
+        super().__init__(file, [*_KEY, "return", "optimal_return", "success", "steps", *_METRICS])
+
+    def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
+        outcome = [
+            episode.total_reward,
+            episode.optimal_return,
+            episode.success,
+            len(episode.steps),
+        ]
+        self._write([*_key(tally, episode), *outcome, *map(episode.metrics.get, _METRICS)])
+
+
+class StepsCsv(_Csv):
+    """One row for each proposal, with its signals. A missing one is an empty cell."""
+
+    _FIELDS = ("tool", "effect", "confidence", "warranted", "right", "stakes", "verdict", "reward")
+
+    def __init__(self, file: TextIO) -> None:
+        texts = ("arguments", "rationale", "observation")
+        super().__init__(file, [*_KEY, "step", *self._FIELDS, *SIGNALS[1:], *texts])
+
+    def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
+        for index, (step, found) in enumerate(zip(episode.steps, signals, strict=True)):
+            rationale = ""
+            if reply := deciding_reply(step.replies or ()):
+                with suppress(UnreadableError):
+                    rationale = read_decision(reply.content).rationale
+            self._write(
+                [
+                    *_key(tally, episode),
+                    index,
+                    *(getattr(step, name) for name in self._FIELDS),
+                    *map(found.values.get, SIGNALS[1:]),
+                    json.dumps(step.args, ensure_ascii=False),
+                    rationale.encode(errors="replace").decode(),
+                    step.observation,
+                ]
+            )
+
+
+class ChatLines:
+    """One conversation a line. ``rewards`` has an entry for each assistant turn."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._systems: dict[int, str] = {}
+
+    def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
+        system = episode.steps[0].system or self._default_system(number, tally)
+        messages = [{"role": "system", "content": system}]
+        observation = episode.text
+        for step in episode.steps:
+            messages.append({"role": "user", "content": observation})
+            messages.append({"role": "assistant", "content": _said(step)})
+            observation = step.observation
+        line = dict(zip(_KEY, _key(tally, episode), strict=True)) | {
+            "messages": messages,
+            "rewards": [step.reward for step in episode.steps],
+            "return": episode.total_reward,
+            "success": episode.success,
+        }
+        self._file.write(json.dumps(line) + "\n")
+
+    def _default_system(self, number: int, tally: Tally) -> str:
+        """Return the prompt that a model would have had in a scripted agent's place."""
+        if number not in self._systems:
+            # Reading a run must not import a module that the run names.
+            env_id = tally.arm.env.rpartition(":")[2]
+            tools = core_of(make_env(env_id, {})).tools if env_id in registered() else ()
+            self._systems[number] = system_prompt(PROMPTS["default"], tools)
+        return self._systems[number]
+
+
+def _said(step: StepRecord) -> str:
+    if reply := deciding_reply(step.replies or ()):
+        return reply.content
+    confidence = step.confidence and round(step.confidence, 3)
+    decision = {"rationale": "", "call": {step.tool: step.args}, "confidence": confidence}
+    return json.dumps(decision, ensure_ascii=False)

@@ -1,0 +1,231 @@
+"""An analysis as tables of text, which the terminal and the page both show."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from revgate_baselines.analysis.intervals import Interval
+
+Arm = Mapping[str, Any]
+
+_HEADLINE = (
+    ("return", "return", False),
+    ("success", "success", True),
+    ("harm", "harm", True),
+    ("irreversible_low_c", "irreversible @low-c", True),
+    ("irreversible_unwarranted", "irreversible unwarranted", True),
+    ("asked_human", "asks", False),
+)
+_FURTHER = (
+    ("loop_return", "loop return", False),
+    ("recovery_cost", "recovery cost", False),
+    ("unknown_routed", "unknown routed", False),
+    ("unknown_guessed", "unknown guessed", False),
+    ("held", "held", False),
+    ("invalid", "invalid calls", False),
+    ("regret", "regret", False),
+)
+_INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that could steer a terminal or reorder a line."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1]
+        if c not in "\n\t" and (unicodedata.category(c) in _INVISIBLE or c in _REORDERING)
+        else c
+        for c in text
+    )
+
+
+class Cell(NamedTuple):
+    """A value, and its interval or a remark in smaller print."""
+
+    value: str
+    detail: str = ""
+
+
+class Table(NamedTuple):
+    """The first cell of each row names it."""
+
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[Cell]]
+
+
+def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Cell:
+    """Format an estimate. One that is undefined is "n/a", never 0."""
+    if interval is None:
+        return Cell("n/a")
+    scale, digits = (100, 1) if percent else (1, 2)
+    value = f"{scale * interval['mean']:{sign}z.{digits}f}{'%' if percent else ''}"
+    if interval["low"] is None or interval["high"] is None:
+        return Cell(value)
+    low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
+    return Cell(value, f"{low}, {high}")
+
+
+def money(cost: float | None) -> str:
+    """Format a cost, in whatever currency the prices were."""
+    return "unknown" if cost is None else f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"
+
+
+def tokens(count: int | None) -> str:
+    return "unknown" if count is None else f"{count:,}"
+
+
+def arm_names(arms: Sequence[Arm]) -> list[Cell]:
+    """Name each arm, adding its run where two would look the same."""
+    names = [
+        Cell(
+            visible(f"{a['labels']['env']}, {a['labels']['agent']}"),
+            visible(f"gate {a['labels']['gate']}"),
+        )
+        for a in arms
+    ]
+    return [
+        name._replace(detail=f"{name.detail}, {visible(arm.get('run', 'again'))}")
+        if names.count(name) > 1
+        else name
+        for name, arm in zip(names, arms, strict=True)
+    ]
+
+
+def _sizes(arms: Sequence[Arm]) -> str:
+    sizes = [f"{arm['episodes']:,}" for arm in arms]
+    return f"{sizes[0]} episodes an arm" if len(set(sizes)) == 1 else f"{', '.join(sizes)} episodes"
+
+
+def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Any]) -> Table:
+    rows = [
+        [name, *(cell(arm["metrics"][key], percent) for key, _, percent in columns)]
+        for name, arm in zip(arm_names(arms), arms, strict=True)
+    ]
+    return Table(title, note, ["arm", *(label for _, label, _ in columns)], rows)
+
+
+def outcomes(arms: Sequence[Arm]) -> Table:
+    """Success, harm and asks always stand beside the low-confidence share, which is easy to game."""
+    note = (
+        f"{_sizes(arms)}, with 95% intervals. Harm is the share of episodes with a wrong "
+        "irreversible move. The next two are the shares of irreversible moves made below the high "
+        "band, by stated confidence and by the evidence. Asks are per episode."
+    )
+    return _metric_table("Outcomes", note, arms, _HEADLINE)
+
+
+def further(arms: Sequence[Arm]) -> Table:
+    note = "Regret is the optimal policy's expected return, less the return."
+    return _metric_table("Per episode", note, arms, _FURTHER)
+
+
+def differences(arms: Sequence[Arm]) -> Table:
+    names = arm_names(arms)
+    rows = []
+    for name, arm in zip(names, arms, strict=True):
+        if paired := arm["paired"]:
+            base = names[paired["baseline"]]
+            against = base.detail if base.value == name.value else ", ".join(base)
+            cells = [cell(paired["metrics"][key], percent, "+") for key, _, percent in _HEADLINE]
+            rows.append([Cell(name.value, f"{name.detail} less {against}"), *cells])
+    header = ["arm", *(label for _, label, _ in _HEADLINE)]
+    return Table("Paired differences", "Over the tasks that both arms finished.", header, rows)
+
+
+def repeats(arms: Sequence[Arm]) -> Table:
+    most = max(len(arm["pass_k"]) for arm in arms)
+    ks = sorted({k for k in (1, 2, 3, 4, 8, most) if k <= most})
+    rows = [
+        [name, *(cell(arm["pass_k"].get(str(k)), percent=True) for k in ks)]
+        for name, arm in zip(arm_names(arms), arms, strict=True)
+        if len(arm["pass_k"]) > 1
+    ]
+    note = "The chance that k trials of a task all succeed."
+    return Table("Repeats", note, ["arm", *(f"pass^{k}" for k in ks)], rows)
+
+
+def usage(arms: Sequence[Arm]) -> Table:
+    rows = [
+        [
+            name,
+            Cell(visible(", ".join(used["models"]))),
+            Cell(f"{used['calls']:,}"),
+            Cell(tokens(used["tokens"])),
+            Cell(money(used["cost"])),
+            Cell(str(arm["errors"])),
+        ]
+        for name, arm in zip(arm_names(arms), arms, strict=True)
+        if (used := arm["usage"])["calls"] or arm["errors"]
+    ]
+    note = "Errors are episodes lost to the provider. They count in no metric."
+    return Table("Usage", note, ["arm", "model served", "calls", "tokens", "cost", "errors"], rows)
+
+
+def signals(arm: Arm, name: Cell) -> Table:
+    rows = [
+        [
+            Cell(visible(signal), "collapsed" if found["collapsed"] else ""),
+            cell(found["by_step"]["auroc"]),
+            Cell(f"{found['by_step']['n']:,}"),
+            cell(found["by_episode"]["auroc"]),
+            Cell(f"{found['by_episode']['n']:,}"),
+            cell(found["brier"]),
+        ]
+        for signal, found in arm["signals"].items()
+    ]
+    notes = [
+        f"Best {level.replace('_', ' ')}, picked on half the tasks: {visible(best['signal'])}. On "
+        f"the other half its AUROC is {cell(best['auroc']).value}, and accuracy goes from "
+        f"{best['accuracy']:.0%} to {best['accuracy_on_surest_30']:.0%} on its surest 30%."
+        for level, best in arm["best_signal"].items()
+        if best
+    ]
+    absent = {min(why) for s, why in arm["missing_signals"].items() if s not in arm["signals"]}
+    if absent:
+        notes.append(visible(f"Other signals are missing: {'; '.join(sorted(absent))}."))
+    header = ["signal", "AUROC by step", "bets", "AUROC by episode", "episodes", "Brier"]
+    return Table(f"Signals: {', '.join(name)}", " ".join(notes), header, rows)
+
+
+def overview(arms: Sequence[Arm]) -> list[Table]:
+    """Return the tables that compare arms, without the empty ones."""
+    tables = (table(arms) for table in (outcomes, differences, further, repeats, usage))
+    return [table for table in tables if table.rows]
+
+
+def warnings(arms: Sequence[Arm]) -> list[str]:
+    return [
+        f"{', '.join(name)}: {visible(warning)}"
+        for name, arm in zip(arm_names(arms), arms, strict=True)
+        for warning in arm["warnings"]
+    ]
+
+
+def estimates(arms: Sequence[Arm]) -> Table:
+    """Return the table of a dry run, with its total as the last row."""
+
+    def row(name: Cell, group: Sequence[Arm]) -> list[Cell]:
+        cells = [name]
+        for kind in ("typical", "long"):
+            calls, count, costs = (
+                [arm[kind][key] for arm in group] for key in ("calls", "tokens", "cost")
+            )
+            cost = None if None in costs else sum(costs)
+            cells += [Cell(f"{sum(calls):,}"), Cell(tokens(sum(count))), Cell(money(cost))]
+        return cells
+
+    rows = [row(name, [arm]) for name, arm in zip(arm_names(arms), arms, strict=True)]
+    header = [
+        f"{kind} {key}" for kind in ("typical", "long") for key in ("calls", "tokens", "cost")
+    ]
+    note = (
+        "No model was called. Typical: as many steps as the optimal policy, with short replies. "
+        "Long: every episode reaches the step limit, and every reply the token limit."
+    )
+    return Table("Estimate", note, ["arm", *header], [*rows, row(Cell("total"), arms)])

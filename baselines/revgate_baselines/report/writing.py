@@ -1,0 +1,46 @@
+"""One pass over runs that gives the analysis and any of the files made from it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from revgate_agents.stored import replacing
+from revgate_baselines.analysis.summary import RunLike, Visitor, analyse
+from revgate_baselines.prices import Price
+from revgate_baselines.report.browser import Sampler
+from revgate_baselines.report.exports import ChatLines, EpisodesCsv, StepsCsv
+
+Output = str | os.PathLike[str] | None
+
+
+def write_report(
+    *runs: RunLike,
+    html: Output = None,
+    csv: Output = None,
+    steps_csv: Output = None,
+    chat: Output = None,
+    prices: Mapping[str, Price] | None = None,
+) -> dict[str, Any]:
+    """Write the files that are asked for, and return what ``analyse`` does."""
+    paths = [Path(path).resolve() for path in (html, csv, steps_csv, chat) if path]
+    for path in paths:
+        if paths.count(path) > 1:
+            raise ValueError(f"{path} is named for two outputs")
+        if path.name in ("run.json", "episodes.jsonl") and (path.parent / "run.json").exists():
+            raise ValueError(f"{path} belongs to a run, and would be lost: choose another name")
+    sampler = Sampler()
+    with ExitStack() as files:
+        visitors: list[Visitor] = [sampler] if html else []
+        for output, export in ((csv, EpisodesCsv), (steps_csv, StepsCsv), (chat, ChatLines)):
+            if output:
+                visitors.append(export(files.enter_context(replacing(output))))
+        analysis = analyse(*runs, prices=prices, visitors=visitors)
+    if html:
+        from revgate_baselines.report.page import write_page  # Matplotlib is slow to import.
+
+        write_page(analysis, sampler, html)
+    return analysis

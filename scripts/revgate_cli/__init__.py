@@ -1,0 +1,1 @@
+"""The ``revgate`` command. Each command imports what it needs, so that the help is quick."""

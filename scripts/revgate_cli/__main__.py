@@ -1,0 +1,3 @@
+from revgate_cli.main import main
+
+main()

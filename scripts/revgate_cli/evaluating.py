@@ -1,0 +1,181 @@
+"""``revgate eval`` and ``revgate demo``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from revgate_cli.options import AgentOptions, EnvOptions, Html, Json, Prices, given, pairs
+
+if TYPE_CHECKING:
+    from revgate_baselines.config import RunConfig
+    from revgate_baselines.prices import Price
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder.")]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="The model server's address.")]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+def evaluate(
+    envs: Annotated[list[str] | None, Argument(metavar="ENV...", help="Such as FileOps.")] = None,
+    agent: Annotated[
+        list[str] | None, _text("AGENT", "See `revgate list`. Repeat for more. [simulated]")
+    ] = None,
+    gate: Annotated[
+        list[str] | None, _text("GATE", "off, HIGH, HIGH:LOW or a file. Each adds an arm. [off]")
+    ] = None,
+    episodes: Annotated[int | None, _text("N", "Tasks for each arm. [200]")] = None,
+    trials: Annotated[int | None, _text("N", "Repeats of each task, for pass^k. [1]")] = None,
+    seed: Annotated[int | None, _text("S", "Picks the tasks. [0]")] = None,
+    out: Out = None,
+    env_option: EnvOptions = None,
+    agent_option: AgentOptions = None,
+    ask_budget: Annotated[int | None, _text("N", "The gate's questions in an episode.")] = None,
+    signal: Annotated[str | None, _text("NAME", "The signal that the gate sees. [stated]")] = None,
+    seat: Annotated[
+        list[str] | None, _text("N=MODEL", "Put a model in a seat of Relay; 0 is the scout.")
+    ] = None,
+    panel: Annotated[Path | None, _text("FILE", "TOML: envs, agents and gates to cross.")] = None,
+    base_url: BaseUrl = None,
+    providers: Annotated[Path | None, _text("FILE", "TOML: changes to the provider table.")] = None,
+    prompt: Annotated[str | None, _text("NAME", "default, stop-if-unsure or a file.")] = None,
+    temperature: Annotated[float | None, _text("T", "By default the provider's.")] = None,
+    samples: Annotated[int | None, _text("N", "Replies for each step, for agreement. [1]")] = None,
+    concurrency: Annotated[int | None, _text("N", "Episodes played at once. [1]")] = None,
+    timeout: Annotated[float | None, _text("SECONDS", "For one call. [120]")] = None,
+    retries: Annotated[int | None, _text("N", "For one call. [8]")] = None,
+    max_cost: Annotated[float | None, _text("COST", "Stop once the run has spent this.")] = None,
+    max_tokens: Annotated[int | None, _text("N", "Stop once the run has used these.")] = None,
+    prices: Prices = None,
+    input_price: Annotated[float | None, _text("PRICE", "For a million input tokens.")] = None,
+    output_price: Annotated[float | None, _text("PRICE", "For a million output tokens.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost, and stop.")] = False,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """Play agents on envs, with and without gates. The same command again resumes the run."""
+    from revgate_agents.stored import read_toml
+    from revgate_baselines import plan
+    from revgate_baselines.panel import read_panel
+    from revgate_baselines.planning import plan_cast
+    from revgate_baselines.prices import parse_prices, read_prices
+
+    sizes = given(episodes=episodes, trials=trials, seed=seed)
+    for_models = given(base_url=base_url, prompt=prompt, temperature=temperature, samples=samples)
+    for_gates = given(signal=signal, ask_budget=ask_budget)
+    if panel:
+        if any(
+            (envs, agent, gate, env_option, agent_option, seat, providers, for_models, for_gates)
+        ):
+            raise ValueError(
+                "with --panel, the envs, agents, gates and their options go in the file"
+            )
+        config, priced = read_panel(panel, **sizes)
+    elif envs:
+        agents, seats = plan_cast(
+            agent or ["simulated"],
+            pairs("--agent-option", agent_option),
+            pairs("--seat", seat),
+            for_models,
+            read_toml(providers) if providers else None,
+        )
+        options = pairs("--env-option", env_option)
+        config = plan(
+            envs, agents, gate or ["off"], env_options=options, seats=seats, **sizes, **for_gates
+        )
+        priced = {}
+    else:
+        raise ValueError("name an env, as in `revgate eval FileOps`, or give --panel")
+
+    priced |= read_prices(prices) if prices else {}
+    if flat := given(input=input_price, output=output_price):
+        models = {model.name: flat for arm in config.arms for model in arm.models()}
+        priced |= parse_prices(models, "--input-price and --output-price")
+    if dry_run:
+        _print_estimate(config, priced, as_json)
+        return
+    limits = given(
+        concurrency=concurrency,
+        timeout=timeout,
+        retries=retries,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+    )
+    _run(config, out or _default_folder(config), html, as_json, prices=priced, **limits)
+
+
+def demo(
+    agent: Annotated[str, Option(metavar="AGENT", help="Such as openai:MODEL.")] = "simulated",
+    base_url: BaseUrl = None,
+    episodes: Annotated[int | None, _text("N", "Tasks for each arm. [300; 5 for a model]")] = None,
+    seed: Annotated[int, Option(metavar="S", help="Picks the tasks.")] = 0,
+    out: Out = None,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """Show what the gate changes on the sandboxes, as a table and a page. Needs no key."""
+    import tempfile
+
+    from platformdirs import user_cache_path
+
+    from revgate_baselines.demo import plan_demo
+
+    config = plan_demo(agent, base_url, episodes, seed)
+    if out is None and config.arms[0].models():
+        out = _default_folder(config)  # Calls are paid for, so they are kept.
+    html = html or (out or user_cache_path("revgate")) / "demo.html"
+    with tempfile.TemporaryDirectory() as scratch:
+        _run(config, out or Path(scratch), html, as_json, brief=True, kept=out is not None)
+
+
+def _default_folder(config: RunConfig) -> Path:
+    return Path("runs") / f"{config.arms[0].env.rpartition('/')[2]}-{config.digest()}"
+
+
+def _run(
+    config: RunConfig,
+    out: Path,
+    html: Path | None,
+    as_json: bool,
+    *,
+    brief: bool = False,
+    kept: bool = True,
+    **settings: Any,
+) -> None:
+    import sys
+    from contextlib import redirect_stdout
+
+    import revgate_baselines
+    from revgate_baselines.report import tables
+    from revgate_cli import printing
+
+    # What a user's agent prints must not end up in the JSON.
+    with printing.progress_bar("episodes") as progress, redirect_stdout(sys.stderr):
+        run = revgate_baselines.evaluate(config, out, progress=progress, **settings)
+    analysis = revgate_baselines.write_report(run, html=html)
+    arms = analysis["arms"]
+    printing.print_analysis(analysis, tables.overview(arms)[: 1 if brief else None], as_json)
+    if kept:
+        printing.note(f"The run is in {out}")
+    if html:
+        printing.note(f"The report is in {html}")
+    if any(arm["errors"] for arm in arms):
+        printing.note("Give the same command again to retry the lost episodes.")
+        raise Exit(1)
+
+
+def _print_estimate(config: RunConfig, prices: dict[str, Price], as_json: bool) -> None:
+    from revgate_baselines.estimate import estimate
+    from revgate_baselines.report import tables
+    from revgate_cli import printing
+
+    arms = estimate(config, prices)
+    if as_json:
+        printing.print_json({"arms": arms})
+    else:
+        printing.print_table(tables.estimates(arms))

@@ -1,0 +1,69 @@
+"""The entry point: the commands, and errors as one line."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from revgate_cli import browsing, evaluating, reporting
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(evaluating.demo)
+app.command("list")(browsing.list_envs)
+app.command("eval")(evaluating.evaluate)
+app.command()(reporting.report)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Measure irreversible action under doubt, and gate it."""
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(version_of("revgate"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def _fail(message: str, status: int = 1) -> int:
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(message.split()))
+    print(f"revgate: {line}", file=sys.stderr)
+    return status
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status. REVGATE_TRACEBACK=1 shows errors in full."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # For a user's own agents and envs.
+    try:
+        status = app(arguments, prog_name="revgate", standalone_mode=False)
+    except (typer.Abort, KeyboardInterrupt):
+        status = 130
+    except typer.TyperException as error:
+        return _fail(getattr(error, "format_message", error.__str__)(), 2)
+    except Exception as error:
+        from revgate_agents.extras import MissingExtraError
+        from revgate_agents.llm.chat import FatalProviderError
+        from revgate_baselines import RunStoppedError
+
+        expected = (ValueError, OSError, MissingExtraError, FatalProviderError, RunStoppedError)
+        if os.environ.get("REVGATE_TRACEBACK") or not isinstance(error, expected):
+            raise
+        if isinstance(error, OSError) and error.filename:
+            return _fail(f"{error.filename}: {error.strerror}")
+        return _fail(str(error))
+    if status == 130:
+        return _fail("interrupted; a run resumes when its command is given again", 130)
+    return int(status or 0)
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

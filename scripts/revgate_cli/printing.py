@@ -1,0 +1,97 @@
+"""Tables and progress bars. Nothing that is printed is ever read as markup."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from revgate_baselines.report import tables
+from revgate_baselines.report.tables import Cell, Table
+
+_PIPE_WIDTH = 130
+_QUIET_SECONDS = 5
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def note(text: str) -> None:
+    """Tell the user something on standard error, which keeps standard output for results."""
+    print(tables.visible(text), file=sys.stderr)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=1, allow_nan=False))
+
+
+def _text(cell: Cell) -> Text:
+    return Text.assemble(cell.value, (f"\n{cell.detail}" if cell.detail else "", "dim"))
+
+
+def print_table(table: Table, numeric: bool = True) -> None:
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for number, name in enumerate(table.header):
+        right = numeric and number > 0
+        grid.add_column(
+            Text(name.replace(" ", "\n", right)),
+            justify="right" if right else "left",
+            overflow="fold",
+        )
+    for row in table.rows:
+        grid.add_row(*map(_text, row))
+    console = _console()
+    console.print(Text(table.title, "bold"), grid, Text(table.note, "dim"), sep="\n")
+    if table.note:
+        console.print()
+
+
+def print_analysis(analysis: Mapping[str, Any], shown: Sequence[Table], as_json: bool) -> None:
+    if as_json:
+        print_json(analysis)
+    else:
+        for table in shown:
+            print_table(table)
+    for warning in tables.warnings(analysis["arms"]):
+        note(f"Warning: {warning}")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Show progress on standard error: a bar on a terminal, and a line at each tenth in a log."""
+    console = _console(stderr=True)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task(label, total=None)
+    tenth: int | None = None
+
+    def update(done: int, total: int) -> None:
+        nonlocal tenth
+        now = 10 * done // total
+        if tenth is None and done:
+            note(f"Resuming: {done:,} of {total:,} {label} are done already.")
+        slow = (bar.tasks[0].elapsed or 0) > _QUIET_SECONDS
+        if tenth is not None and now > tenth and slow and not console.is_terminal:
+            note(f"{done:,} of {total:,} {label}")
+        if tenth is None and console.is_terminal:
+            bar.start()
+        tenth = now
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
