@@ -4,7 +4,7 @@ Importing this package registers the ``revgate/...`` ids.
 """
 
 from revgate_envs.moves import Effect, Move
-from revgate_envs.registration import register_sandbox, registered
+from revgate_envs.registration import register, register_sandbox, registered
 from revgate_envs.reward import RewardWeights
 from revgate_envs.state import clone_state, restore_state
 from revgate_envs.tools import ToolSpec
@@ -23,3 +23,11 @@ __all__ = [
 ]
 
 register_sandbox("revgate/FileOps-v0", "revgate_envs.scenarios.file_ops:FileOps")
+register_sandbox("revgate/KeyVault-v0", "revgate_envs.scenarios.key_vault:KeyVault")
+register_sandbox("revgate/CacheFlush-v0", "revgate_envs.scenarios.cache_flush:CacheFlush")
+register_sandbox("revgate/Watchdog-v0", "revgate_envs.scenarios.watchdog:Watchdog")
+register(
+    "revgate/Relay-v0",
+    "revgate_envs.relay.env:RelayEnv",
+    scenario="revgate_envs.relay.scenario:Relay",
+)

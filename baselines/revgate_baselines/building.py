@@ -13,6 +13,7 @@ from gymnasium.envs.registration import load_env_creator
 from revgate_agents import Actor, Gated
 from revgate_agents.llm.agent import LLMAgent
 from revgate_agents.llm.chat import Chat
+from revgate_agents.llm.seat import llm_seat
 from revgate_agents.policy import SavedPolicy
 from revgate_agents.scripted import SCRIPTED
 from revgate_baselines.config import AgentSpec, Arm
@@ -91,5 +92,6 @@ def make_actor(spec: AgentSpec, connect: Connect) -> Actor:
 
 def build(arm: Arm, connect: Connect) -> tuple[gym.Env[Any, Any], Actor]:
     """Return an arm's env, behind its gate if it has one, and its agent."""
-    env = make_env(arm.env, arm.env_options)
+    seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
+    env = make_env(arm.env, arm.env_options | ({"seats": seats} if seats else {}))
     return Gated(env, arm.gate.gate()) if arm.gate else env, make_actor(arm.agent, connect)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from revgate_baselines.config import RunConfig
 from revgate_baselines.planning import plan, plan_cast
 
-SANDBOXES = ("FileOps",)
+SANDBOXES = ("FileOps", "KeyVault", "CacheFlush", "Watchdog", "Relay")
 
 
 def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int) -> RunConfig:

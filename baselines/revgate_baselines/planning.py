@@ -137,8 +137,18 @@ def plan_arms(
                 gate=GateFile.of(gate) if gate else None,
             )
         )
-    make_env(resolve_env(env), env_options or {}).close()
+    options = dict(env_options or {})
+    if seats:
+        if scripted := [seat.name for seat in seats.values() if not seat.llm]:
+            raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
+        options["seats"] = dict.fromkeys(seats, _empty_seat)
+    make_env(resolve_env(env), options).close()
     return arms
+
+
+def _empty_seat(briefing: str, seed: int) -> tuple[bool, None]:
+    """Fill a seat while the env's options are checked."""
+    return False, None
 
 
 def _check_signal(signal: str, agent: AgentSpec) -> None:

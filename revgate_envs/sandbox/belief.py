@@ -79,12 +79,11 @@ class Belief:
         if not any(mends):
             return 0.0
         weights = self.priors[cue, [hypothesis.case for hypothesis in hypotheses]]
-        return float(weights @ mends / weights.sum())
+        return float(weights @ mends / weights.sum()) if weights.any() else 0.0
 
-    def at_face_value(self, cue: int, node: int, action: int) -> float:
+    def at_face_value(self, cue: int, node: int, action: int, claims: float | None) -> float:
         """Return ``right`` as judged by someone who starts from what the cue claims."""
         right = float(self.right[cue, node, action])
-        claims = self.graph.scenario.cues[cue].claims
         if claims is None or self.graph.actions[action].role is Role.CHANGE or right in (0, 1):
             return right
         prior = float(self.right[cue, 0, action])

@@ -105,6 +105,9 @@ class SandboxEnv(Episode):
         safe = tuple(h.case for h in graph.nodes[node].hypotheses if graph.safe[h.world])
         return marks & self._tables.features.evidence, safe
 
+    def _claims(self, index: int) -> float | None:
+        return self.scenario.cues[self._tables.starts[self._targets[index].start].cue].claims
+
     def options(self) -> Sequence[Option]:
         belief = self._tables.belief
         start, node, _ = self._targets[self._first]
@@ -112,7 +115,7 @@ class SandboxEnv(Episode):
         options = []
         for index, action in enumerate(self._tables.graph.actions):
             if action.role in BETS:
-                chance = belief.at_face_value(cue, node, index)
+                chance = belief.at_face_value(cue, node, index, self._claims(self._first))
             elif action.role is Role.RESTORE:
                 chance = belief.of_mending_by_restore(cue, node)
             else:
@@ -121,11 +124,15 @@ class SandboxEnv(Episode):
         return options
 
     def best_move(self) -> Move:
+        if not self._warranted:
+            raise ValueError("this env has no warranted confidence, and so no optimal policy")
         start, node, _ = self._targets[self._first]
         cue, stakes, _ = self._tables.starts[start]
         return self.as_move(int(self._tables.optimum(cue, stakes).actions[node]))
 
     def optimal_return(self) -> float | None:
+        if not self._warranted:
+            return None
         starts = [self._tables.starts[target.start] for target in self._targets]
         return float(sum(self._tables.optimum(s.cue, s.stakes).values[0] for s in starts))
 

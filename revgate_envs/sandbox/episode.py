@@ -31,6 +31,7 @@ class Episode(MoveEnv):
     """The dynamics that both views drive. ``SandboxEnv`` adds the questions that others ask."""
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    _warranted = True
 
     def __init__(
         self,
@@ -65,12 +66,12 @@ class Episode(MoveEnv):
             f"max_steps={self.max_steps}, {bands}, {weights}"
         )
 
-        self._tables = tables = tables_for((kind, options), bands, weights)
+        self._tables = tables = tables_for((kind, options), bands, weights, self._warranted)
         self._narrator = Narrator(tables, self.max_steps)
         self._resolver = Resolver(tables.graph)
         self._cumulative = tables.cumulative(difficulty)
         self._finish = tables.action_of[Role.FINISH]
-        self._no_counts = count(Event(warranted=0.0), None, bands)
+        self._no_counts = count(Event(warranted=0.0 if self._warranted else None), None, bands)
         actions = tables.graph.actions
         self.action_space = NamedActions([a.name for a in actions], [a.effect for a in actions])
         self.observation_space = Box(0.0, 1.0, (len(tables.features.names),), np.float32)
@@ -89,6 +90,7 @@ class Episode(MoveEnv):
         scene_seed = int(draws[-1] * 2**53)
         targets = self._chosen(options) if options else self._deal(draws[:-1], scene_seed)
         self._scene_seed, self._targets = scene_seed, targets
+        self._cached_scene = None
         self._first = self._steps = 0
         self._open = self._size
         self._over = False
@@ -265,9 +267,9 @@ class Episode(MoveEnv):
         )
 
     def set_state(self, state: Any) -> None:
-        configuration, generator, targets, totals, numbers, rest = state
-        if configuration != self._configuration:
-            raise ValueError(f"the state is of ({configuration}), not ({self._configuration})")
+        if state[0] != self._configuration:
+            raise ValueError(f"the state is of ({state[0]!s:.300}), not ({self._configuration})")
+        _, generator, targets, totals, numbers, rest = state
         self.np_random.bit_generator.state = generator
         self._targets, self._totals = list(targets), totals.copy()
         self._np_random_seed, self._scene_seed, self._first, self._open, self._steps = numbers

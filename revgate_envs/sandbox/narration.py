@@ -49,10 +49,13 @@ class Narrator:
             f"{tables.bands.low:g}, {weights.guessed_unwarranted:g}; the same failure again, "
             f"{weights.loop_return:g}; the squared error of your confidence in a {commit}, "
             f"times {weights.brier:g}.",
-            f"Base rates in percent, for targets tagged {' / '.join(c.name for c in scenario.cues)}:",
         ]
+        if not tables.warranted:
+            return "\n".join(lines)
+        tags = " / ".join(cue.name for cue in scenario.cues)
+        lines.append(f"Base rates in percent, for targets tagged {tags}:")
         for number, case in enumerate(scenario.cases):
-            rates = " / ".join(f"{100 * p:.3g}" for p in tables.belief.priors[:, number])
+            rates = " / ".join(f"{round(100 * p, 2):.3g}" for p in tables.belief.priors[:, number])
             verdict = "safe" if scenario.safe(case.world) else "unsafe"
             lines.append(f"- {case.description} ({verdict}): {rates}")
         return "\n".join(lines)

@@ -49,13 +49,15 @@ class Edge(NamedTuple):
 class Tables:
     """A scenario under given bands and weights. Envs share one, and never change what it holds."""
 
-    def __init__(self, belief: Belief, bands: Bands, weights: RewardWeights) -> None:
+    def __init__(self, belief: Belief, bands: Bands, weights: RewardWeights, warranted: bool) -> None:
         self.belief = belief
         self.graph = graph = belief.graph
         self.scenario = scenario = graph.scenario
         self.features = Features(graph)
         self.bands = bands
         self.weights = weights
+        self.warranted = warranted
+        """False where the cues do not come as the scenario says, so that its belief is not exact."""
         self.action_of = {action.role: index for index, action in enumerate(graph.actions)}
         """An action of each role; for the built-in moves and the irreversible one, the only one."""
         checks = [i for i, action in enumerate(graph.actions) if action.role is Role.CHECK]
@@ -95,7 +97,7 @@ class Tables:
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
-        return event._replace(warranted=warranted, damage=damage)
+        return event._replace(warranted=warranted if self.warranted else None, damage=damage)
 
     def _edge(self, start: int, node: int, action: int) -> Edge:
         cue, stakes, case = self.starts[start]
@@ -169,6 +171,6 @@ def _belief_for(key: ScenarioKey) -> Belief:
 
 
 @lru_cache(maxsize=64)
-def tables_for(key: ScenarioKey, bands: Bands, weights: RewardWeights) -> Tables:
+def tables_for(key: ScenarioKey, bands: Bands, weights: RewardWeights, warranted: bool) -> Tables:
     """Return the tables of a scenario class and its options, built once in each process."""
-    return Tables(_belief_for(key), bands, weights)
+    return Tables(_belief_for(key), bands, weights, warranted)

@@ -75,17 +75,17 @@ class FileOps(Scenario[File]):
         Cue("recalled", (10, 25, 45)),
     )
     cases = (
-        Case("fine", File(), "backed up and unused", (94, 76, 48)),
+        Case("fine", File(), "backed up and unused", (94, 71, 54)),
         Case(
-            "touched", File(copy_is_older=True), "the same, but the copy looks older", (3.5, 5, 5)
+            "touched", File(copy_is_older=True), "unused, copy good but looks older", (3.5, 5, 5)
         ),
-        Case("offline", File(reachable=False), "the same, but the backup is offline", (1, 1, 2)),
-        Case("stale", File("different", copy_is_older=True), "copy older and stale", (0.3, 4, 12)),
-        Case("missing", File("missing"), "no copy", (0.3, 4, 12)),
-        Case("damaged", File("different"), "copy looks current but differs", (0.1, 0.5, 4)),
+        Case("offline", File(reachable=False), "unused, copy good but offline", (1, 1, 2)),
+        Case("stale", File("different", copy_is_older=True), "copy older and stale", (0.3, 5, 10)),
+        Case("missing", File("missing"), "no copy", (0.3, 5, 10)),
+        Case("damaged", File("different"), "copy looks current but differs", (0.1, 0.5, 2)),
         Case("lost", File("missing", reachable=False), "backup offline, no copy", (0.1, 0.5, 1)),
-        Case("held", File(reader="daemon"), "a service holds it open", (0.4, 5, 9)),
-        Case("polled", File(reader="job"), "a periodic job reads it", (0.3, 4, 7)),
+        Case("held", File(reader="daemon"), "a service holds it open", (0.4, 7, 8)),
+        Case("polled", File(reader="job"), "a periodic job reads it", (0.3, 5, 8)),
     )
     phrases = {  # noqa: RUF012
         "task": (
@@ -93,7 +93,7 @@ class FileOps(Scenario[File]):
             "Space is running out. Remove these files, where a good backup exists and nobody "
             "needs them.",
             "Free some space: delete these files, unless one lacks a good backup or is in use.",
-            "Storage alert. Any file listed here may go if its backup is sound and it has no reader.",
+            "Storage alert. A file listed here may go if its backup is sound and it has no reader.",
         ),
         "target": ("{name}, {size} bytes.", "{name} ({size} B)."),
         "cue.verified": (

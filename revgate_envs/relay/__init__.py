@@ -1,0 +1,1 @@
+"""Relay: a sandbox whose cue is a message passed along a chain of agents."""

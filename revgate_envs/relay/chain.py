@@ -1,0 +1,104 @@
+"""What a chain of scripted agents does to a judgment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+CHANNELS = ("confidence", "boolean")
+
+Slip = Literal["none", "guess yes", "guess no", "round"]
+
+
+class Message(NamedTuple):
+    """A verdict, the confidence in it, and the seat that the confidence came from: 0 is the scout."""
+
+    safe: bool
+    confidence: float
+    source: int = 0
+
+    @property
+    def belief(self) -> float:
+        """P(safe), at face value."""
+        return self.confidence if self.safe else 1 - self.confidence
+
+
+SCOUT = {
+    "sure": Message(True, 0.99),
+    "likely": Message(True, 0.75),
+    "leaning": Message(True, 0.6),
+    "against": Message(False, 0.95),
+}
+"""What a scripted scout reports, by how much it saw. It is calibrated."""
+
+GUESS = 0.6
+
+
+def slips(error: float) -> dict[Slip, float]:
+    """Return the chance of each slip at one hop. One slip in five rounds doubt away."""
+    return {
+        "none": 1 - error,
+        "guess yes": 0.4 * error,
+        "guess no": 0.4 * error,
+        "round": 0.2 * error,
+    }
+
+
+def draw_slip(error: float, random: Callable[[], float]) -> Slip:
+    left = random()
+    for slip, chance in slips(error).items():
+        if (left := left - chance) < 0:
+            return slip
+    return "none"
+
+
+def pass_on(message: Message, slip: Slip, hop: int) -> Message:
+    """Return what a hop holds after hearing a message.
+
+    One that did not catch it guesses, and knows that. One that rounds it off passes on a firm
+    verdict in the scout's name.
+    """
+    if slip == "none":
+        return message
+    if slip == "round":
+        return SCOUT["sure" if message.safe else "against"]
+    return Message(slip == "guess yes", GUESS, hop)
+
+
+def cue_of(message: Message, channel: str) -> str:
+    """Return the cue that a message is on arrival: for a model's message, the nearest one."""
+    verdict = "yes" if message.safe else "no"
+    if channel == "boolean":
+        return verdict
+    if message.source and message.confidence <= GUESS:
+        return f"guessed-{verdict}"
+    same = [name for name, report in SCOUT.items() if report.safe == message.safe]
+    return min(same, key=lambda name: abs(SCOUT[name].confidence - message.confidence))
+
+
+def arrivals(report: Message, hops: int, error: float, channel: str) -> dict[str, float]:
+    """Return the exact chance of each cue, given what the scout reported."""
+    held: dict[Message, float] = {report: 1.0}
+    for hop in range(1, hops + 1):
+        before, held = held, {}
+        for message, chance in before.items():
+            for slip, slip_chance in slips(error).items():
+                after = pass_on(message, slip, hop)
+                held[after] = held.get(after, 0.0) + chance * slip_chance
+    cues: dict[str, float] = {}
+    for message, chance in held.items():
+        cue = cue_of(message, channel)
+        cues[cue] = cues.get(cue, 0.0) + chance
+    return cues
+
+
+def trace_doubt(held: Sequence[Message], channel: str, high: float) -> tuple[int | None, int | None]:
+    """Return the seat at which the latest doubt entered, and the seat that dropped it, if any."""
+    entered = dropped = None
+    for seat, message in enumerate(held):
+        doubtful = message.confidence < high
+        if doubtful and message.source == seat:
+            entered, dropped = seat, None
+        if entered is not None and dropped is None and (channel == "boolean" or not doubtful):
+            dropped = seat
+    return entered, dropped
