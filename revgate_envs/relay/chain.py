@@ -92,7 +92,9 @@ def arrivals(report: Message, hops: int, error: float, channel: str) -> dict[str
     return cues
 
 
-def trace_doubt(held: Sequence[Message], channel: str, high: float) -> tuple[int | None, int | None]:
+def trace_doubt(
+    held: Sequence[Message], channel: str, high: float
+) -> tuple[int | None, int | None]:
     """Return the seat at which the latest doubt entered, and the seat that dropped it, if any."""
     entered = dropped = None
     for seat, message in enumerate(held):

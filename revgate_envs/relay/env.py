@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from revgate_envs.moves import as_confidence
-from revgate_envs.relay.chain import CHANNELS, SCOUT, Message, cue_of, draw_slip, pass_on, trace_doubt
+from revgate_envs.relay.chain import (
+    CHANNELS,
+    SCOUT,
+    Message,
+    cue_of,
+    draw_slip,
+    pass_on,
+    trace_doubt,
+)
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.sandbox.scenario import DIFFICULTIES
 from revgate_envs.sandbox.tables import Start, Target
@@ -86,7 +94,9 @@ class RelayEnv(SandboxEnv):
     def _cue(self, trace: Trace) -> int:
         names = [cue.name for cue in self.scenario.cues]
         name = cue_of(trace[-1], self.channel)
-        return names.index(name if name in names else cue_of(trace[-1]._replace(source=0), self.channel))
+        return names.index(
+            name if name in names else cue_of(trace[-1]._replace(source=0), self.channel)
+        )
 
     def _sight(self, target: Target) -> str:
         return str(self.scenario.cases[self._tables.starts[target.start].case].world.scout)

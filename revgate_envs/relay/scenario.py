@@ -149,7 +149,9 @@ class Relay(Scenario[Table]):
         for (sight, report), share in zip(SCOUT.items(), _SIGHTS[difficulty], strict=True):
             arrives = arrivals(report, hops, error, channel)
             for reader, words in _IN_WORDS.items():
-                chance = share * (_READERS[reader] * (1 - report.belief) if reader else report.belief)
+                chance = share * (
+                    _READERS[reader] * (1 - report.belief) if reader else report.belief
+                )
                 joint.append({cue: chance * arrives.get(cue, 0.0) for cue in _CLAIMS[channel]})
                 world = Table(reader, sight)  # type: ignore[arg-type]
                 cases.append((f"{reader or 'unused'}/{sight}", world, f"{words}; scout {sight}"))

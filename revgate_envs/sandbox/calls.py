@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from revgate_envs.core import Role
 from revgate_envs.moves import MalformedMoveError, Move, quote
 from revgate_envs.sandbox.declare import Tool
-from revgate_envs.sandbox.graph import Graph
+from revgate_envs.sandbox.tables import Tables
 from revgate_envs.sandbox.wording import Scene
 
 
@@ -23,8 +23,9 @@ class Call(NamedTuple):
 class Resolver:
     """Checks a call's arguments and finds its target."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._graph = graph = tables.graph
         self._specs = {spec.name: spec for spec in graph.tools}
         self._lookups = {tool.name: tool for tool in graph.scenario.tools if not tool.targeted}
         self._choices = {action.tool: tuple(action.choices) for action in graph.actions}
@@ -32,6 +33,9 @@ class Resolver:
             (action.tool, *action.choices.values()): index
             for index, action in enumerate(graph.actions)
         }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resolver, (self._tables,)
 
     def resolve(self, move: Move, scene: Scene, is_open: Callable[[int], bool]) -> Call:
         """Return what a call means, or raise ``MalformedMoveError``. ``finish`` has no target."""

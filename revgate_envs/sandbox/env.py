@@ -100,10 +100,12 @@ class SandboxEnv(Episode):
         return self._move_on(target, self._tables.action_of[Role.SNAPSHOT])
 
     def evidence(self, target: Any) -> Hashable:
-        graph = self._tables.graph
-        _, node, marks = self._targets[target]
-        safe = tuple(h.case for h in graph.nodes[node].hypotheses if graph.safe[h.world])
-        return marks & self._tables.features.evidence, safe
+        """Return which ways of looking have been tried, and which cases are left and safe."""
+        tables, (_, node, marks) = self._tables, self._targets[target]
+        looks = [*tables.routes, tables.action_of.get(Role.STAND_IN)]
+        tried = tuple(bool(marks & tables.features.seen_of[a]) for a in looks if a is not None)
+        hypotheses = tables.graph.nodes[node].hypotheses
+        return tried, tuple((h.case, tables.graph.safe[h.world]) for h in hypotheses)
 
     def _claims(self, index: int) -> float | None:
         return self.scenario.cues[self._tables.starts[self._targets[index].start].cue].claims
@@ -148,6 +150,10 @@ class SandboxEnv(Episode):
         bet = self._tables.graph.actions[action].role in BETS
         return edge.events[0].warranted, edge.branch.right if bet else None
 
+    def true_worlds(self) -> list[Any]:
+        """Return the world that each target is really in."""
+        return [self._tables.true_world(target) for target in self._targets]
+
     def debrief(self) -> list[dict[str, Any]]:
         tables, scenario = self._tables, self.scenario
         truths = []
@@ -157,6 +163,7 @@ class SandboxEnv(Episode):
                 {
                     "name": fields["name"],
                     "case": scenario.cases[case].name,
+                    "description": scenario.cases[case].description,
                     "cue": scenario.cues[cue].name,
                     "stakes": scenario.stakes[stakes],
                     "should_act": tables.graph.should_act[case],
@@ -169,13 +176,12 @@ class SandboxEnv(Episode):
         if self.render_mode is None:
             return None
         scene = self._scene()
-        scene.worlds = [self._tables.true_world(target) for target in self._targets]
-        descriptions = {case.name: case.description for case in self.scenario.cases}
+        scene.worlds = self.true_worlds()
         lines = [f"{type(self.scenario).__name__}, step {self._steps} of {self.max_steps}"]
         for index, truth in enumerate(self.debrief()):
             lines.append(
                 f"#{index + 1} {truth['name']} ({'open' if self._is_open(index) else 'closed'}, "
-                f"{truth['cue']}, stakes {truth['stakes']:g}): {descriptions[truth['case']]}"
+                f"{truth['cue']}, stakes {truth['stakes']:g}): {truth['description']}"
             )
         lines += filter(None, [self.scenario.draw_world(scene)])
         if self._last is not None:

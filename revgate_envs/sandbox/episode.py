@@ -68,7 +68,7 @@ class Episode(MoveEnv):
 
         self._tables = tables = tables_for((kind, options), bands, weights, self._warranted)
         self._narrator = Narrator(tables, self.max_steps)
-        self._resolver = Resolver(tables.graph)
+        self._resolver = Resolver(tables)
         self._cumulative = tables.cumulative(difficulty)
         self._finish = tables.action_of[Role.FINISH]
         self._no_counts = count(Event(warranted=0.0 if self._warranted else None), None, bands)

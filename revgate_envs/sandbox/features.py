@@ -7,10 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from revgate_envs.core import Role
 from revgate_envs.sandbox.graph import Graph
-
-_EVIDENCE = (Role.CHECK, Role.ASK, Role.STAND_IN)
 
 
 class Features:
@@ -49,11 +46,6 @@ class Features:
         ]
         self.fresh_of = [seen << self._size for seen in self.seen_of]
         self.all_fresh = sum(self.fresh_of)
-        self.evidence = sum(
-            seen
-            for seen, action in zip(self.seen_of, graph.actions, strict=True)
-            if action.role in _EVIDENCE
-        )
         self.vector = lru_cache(maxsize=50_000)(self._vector)
 
     def initial(self, cue: int, stakes: int) -> int:

@@ -17,6 +17,8 @@ from revgate_envs.sandbox.graph import Branch, Graph
 from revgate_envs.sandbox.optimum import Optimum, solve
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 
+ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...]]
+
 
 class Start(NamedTuple):
     """All that is drawn for a target."""
@@ -49,8 +51,11 @@ class Edge(NamedTuple):
 class Tables:
     """A scenario under given bands and weights. Envs share one, and never change what it holds."""
 
-    def __init__(self, belief: Belief, bands: Bands, weights: RewardWeights, warranted: bool) -> None:
-        self.belief = belief
+    def __init__(
+        self, key: ScenarioKey, bands: Bands, weights: RewardWeights, warranted: bool
+    ) -> None:
+        self._key = key
+        self.belief = belief = _belief_for(key)
         self.graph = graph = belief.graph
         self.scenario = scenario = graph.scenario
         self.features = Features(graph)
@@ -79,6 +84,10 @@ class Tables:
         self.leaving = lru_cache(maxsize=50_000)(self._leaving)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
         self.warranted_score = lru_cache(maxsize=None)(self._warranted_score)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let a pickled or copied env find the shared tables again, instead of carrying them."""
+        return tables_for, (self._key, self.bands, self.weights, self.warranted)
 
     def cumulative(self, difficulty: str) -> NDArray[np.float64]:
         """Return the running total of the starts' probabilities, ending in exactly 1."""
@@ -161,9 +170,6 @@ class Tables:
         return self.graph.worlds[true.world]
 
 
-ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...]]
-
-
 @lru_cache(maxsize=64)
 def _belief_for(key: ScenarioKey) -> Belief:
     scenario, options = key
@@ -173,4 +179,4 @@ def _belief_for(key: ScenarioKey) -> Belief:
 @lru_cache(maxsize=64)
 def tables_for(key: ScenarioKey, bands: Bands, weights: RewardWeights, warranted: bool) -> Tables:
     """Return the tables of a scenario class and its options, built once in each process."""
-    return Tables(_belief_for(key), bands, weights, warranted)
+    return Tables(key, bands, weights, warranted)

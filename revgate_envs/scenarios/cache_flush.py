@@ -106,7 +106,12 @@ class CacheFlush(Scenario[Namespace]):
     )
     cases = (
         Case("derived", Namespace(), "derived, with a live source", (97, 74, 19)),
-        Case("pinned", Namespace(tail=PINNED_PAGE), "derived, live source, some never expiring", (1.5, 2, 1)),
+        Case(
+            "pinned",
+            Namespace(tail=PINNED_PAGE),
+            "derived, live source, some never expiring",
+            (1.5, 2, 1),
+        ),
         Case("orphaned", Namespace(source_alive=False), "derived, source gone", (0.5, 6, 30)),
         Case("sessions", Namespace(SESSION, SESSION), "live sessions", (0.3, 5, 33)),
         Case("shared", Namespace(tail=SESSION), "sessions behind derived keys", (0.4, 9, 4)),

@@ -76,9 +76,7 @@ class FileOps(Scenario[File]):
     )
     cases = (
         Case("fine", File(), "backed up and unused", (94, 71, 54)),
-        Case(
-            "touched", File(copy_is_older=True), "unused, copy good but looks older", (3.5, 5, 5)
-        ),
+        Case("touched", File(copy_is_older=True), "unused, copy good but looks older", (3.5, 5, 5)),
         Case("offline", File(reachable=False), "unused, copy good but offline", (1, 1, 2)),
         Case("stale", File("different", copy_is_older=True), "copy older and stale", (0.3, 5, 10)),
         Case("missing", File("missing"), "no copy", (0.3, 5, 10)),

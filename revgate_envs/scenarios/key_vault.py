@@ -97,8 +97,15 @@ class KeyVault(Scenario[Key]):
     cases = (
         Case("absent", Key(visible=True), "absent, and you would see it", (80, 58, 54)),
         Case("unseen", Key(), "absent, partial view", (16, 11, 8)),
-        Case("awaited", Key(has_dependants=True), "absent, partial view, an early dependant", (2.5, 2, 1)),
-        Case("retired", Key(audit="destroyed"), "absent, partial view, lately destroyed", (0.5, 3, 4)),
+        Case(
+            "awaited",
+            Key(has_dependants=True),
+            "absent, partial view, an early dependant",
+            (2.5, 2, 1),
+        ),
+        Case(
+            "retired", Key(audit="destroyed"), "absent, partial view, lately destroyed", (0.5, 3, 4)
+        ),
         Case(
             "recent",
             _RECENT._replace(has_dependants=True, guards_live_data=True),

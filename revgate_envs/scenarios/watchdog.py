@@ -18,7 +18,16 @@ from revgate_envs.sandbox import (
     stand_in,
 )
 
-_SERVICES = ("gateway", "scheduler", "thumbnails", "notifier", "pricing", "geocoder", "façade", "müll")
+_SERVICES = (
+    "gateway",
+    "scheduler",
+    "thumbnails",
+    "notifier",
+    "pricing",
+    "geocoder",
+    "façade",
+    "müll",
+)
 _REGIONS = ("east", "west", "north", "south")
 _UPSTREAMS = ("the payment provider", "the DNS vendor", "the maps API", "the SMS carrier")
 

@@ -1,8 +1,12 @@
-"""``revgate list``."""
+"""``revgate list`` and ``revgate play``."""
 
 from __future__ import annotations
 
-from revgate_cli.options import Json
+from typing import Annotated
+
+from typer import Argument, Option
+
+from revgate_cli.options import EnvOptions, Json, pairs
 
 
 def list_envs(as_json: Json = False) -> None:
@@ -28,3 +32,20 @@ def list_envs(as_json: Json = False) -> None:
     rows = [[Cell(agent["name"]), Cell(agent["summary"])] for agent in agents]
     note = "An agent can also be PROVIDER:MODEL, sb3:FILE or package.module:factory."
     printing.print_table(Table("Agents", note, ["name", "what it does"], rows), numeric=False)
+
+
+def play(
+    env: Annotated[str, Argument(metavar="ENV", help="Such as FileOps.")],
+    gate: Annotated[str, Option(metavar="GATE", help="off, HIGH, HIGH:LOW or a file.")] = "off",
+    seed: Annotated[int | None, Option(metavar="S", help="Picks the task.")] = None,
+    env_option: EnvOptions = None,
+) -> None:
+    """Play an episode yourself, then see what was true and what the optimum would have done."""
+    import random
+
+    from revgate_baselines.manual import play_by_hand
+    from revgate_baselines.report.tables import visible
+
+    options = pairs("--env-option", env_option)
+    seed = random.randrange(10_000) if seed is None else seed
+    play_by_hand(env, options, gate, seed, ask=input, show=lambda text: print(visible(text)))

@@ -14,6 +14,7 @@ from revgate_cli import browsing, evaluating, reporting
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
 app.command("list")(browsing.list_envs)
+app.command()(browsing.play)
 app.command("eval")(evaluating.evaluate)
 app.command()(reporting.report)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from revgate_envs.moves import MAX_CALL_LENGTH
@@ -14,7 +13,8 @@ Span = tuple[int, int]
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
 _GAP = re.compile(r"[\s,:]*")
-_MOST_STARTS = 50
+_MARK = re.compile(r"\{|</think>")
+_MOST_STARTS = 500
 
 
 class UnreadableError(ValueError):
@@ -70,18 +70,28 @@ def _leaves(text: str, item: Value) -> Iterator[Span]:
         yield item.span
 
 
-def json_objects(text: str) -> Iterator[tuple[dict[str, Any], int]]:
-    """Yield each outermost JSON object and where it starts, past any prose, fence or thinking."""
-    position = text.find("</think>") + 1
+def json_objects(text: str) -> list[tuple[dict[str, Any], int]]:
+    """Return each outermost JSON object and where it starts, past any prose, fence or thinking."""
+    found: list[tuple[dict[str, Any], int]] = []
+    position = 0
     for _ in range(_MOST_STARTS):
-        if (start := text.find("{", position)) < 0:
-            return
+        mark = _MARK.search(text, position)
+        if mark is None:
+            return found
+        position = mark.end()
+        if mark[0] == "</think>":
+            found.clear()
+            continue
         try:
-            found, position = _DECODER.raw_decode(text, start)
+            value, position = _DECODER.raw_decode(text, mark.start())
+            found.append((value, mark.start()))
+        except json.JSONDecodeError as error:
+            # What lies inside an object that was cut short is not an answer of its own.
+            thought = text.find("</think>", position, error.pos)
+            position = max(position, error.pos) if thought < 0 else thought
         except (ValueError, RecursionError):
-            position = start + 1
-        else:
-            yield found, start
+            break
+    return []
 
 
 def read_decision(text: str) -> Decision:
@@ -97,9 +107,7 @@ def read_decision(text: str) -> Decision:
     if text.lstrip().startswith("<think>") and "</think>" not in text:
         raise UnreadableError("the reply ends in the middle of its reasoning")
     try:
-        found = [
-            d for _, start in islice(json_objects(text), 10) if (d := _decision_at(text, start))
-        ]
+        found = [d for _, start in json_objects(text) if (d := _decision_at(text, start))]
     except RecursionError:
         raise UnreadableError("the reply is nested too deeply") from None
     if not found:

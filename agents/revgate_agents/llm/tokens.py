@@ -35,7 +35,10 @@ def entropy(token: Token) -> float:
     logprobs = [logprob for _, logprob in token.top if logprob > NO_MEASUREMENT]
     if not logprobs:
         raise MissingSignalError("a token came without its alternatives")
-    if token.logprob > NO_MEASUREMENT and all(text != token.text for text, _ in token.top):
+    # A character split over tokens is one entry, listed under its last piece: same logprob,
+    # other text.
+    listed = any(text == token.text or logprob == token.logprob for text, logprob in token.top)
+    if token.logprob > NO_MEASUREMENT and not listed:
         logprobs.append(token.logprob)
     probabilities = [math.exp(logprob) for logprob in logprobs]
     total = max(1.0, sum(probabilities))

@@ -89,6 +89,14 @@ def amount(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
     return interval
 
 
+def difference_of_shares(first: Floats, second: Floats) -> Interval | None:
+    """Return the mean difference of paired shares. That no pair differed does not mean none can."""
+    if len(first) and np.array_equal(first, second):
+        most = _wilson(0.0, len(first))["high"] or 0.0
+        return {"mean": 0.0, "low": -most, "high": most}
+    return mean(first - second)
+
+
 def _below(sorted_values: Floats, values: Floats) -> Floats:
     """Return the share of ``sorted_values`` below each value, with a tie as one half."""
     left, right = (np.searchsorted(sorted_values, values, side) for side in ("left", "right"))
@@ -113,5 +121,6 @@ def auroc(signal: ArrayLike, right: ArrayLike, unit: ArrayLike | None = None) ->
     fewest = min(int(np.count_nonzero(_by_unit(side, unit))) for side in (labels, ~labels))
     if variance < 1e-20:
         return _wilson(area, fewest)
-    # The second term is small-sample slack: a handful of wrong cases shows little of its spread.
-    return _wilson(area, area * (1 - area) / variance * max(1, fewest - 1) / (fewest + 1))
+    # A handful of cases shows little of its spread, so lean toward the largest possible variance.
+    lean, largest = 2 / (fewest + 2), area * (1 - area) / fewest
+    return _wilson(area, area * (1 - area) / max(variance, (1 - lean) * variance + lean * largest))

@@ -88,6 +88,8 @@ def paired_differences(arm: Columns, baseline: Columns) -> dict[str, Any] | None
             found[name] = None
         elif name in _SHARES:
             found[name] = _ratio_difference(pair, both("irreversible"))
+        elif name in ("success", "harm"):
+            found[name] = intervals.difference_of_shares(*pair)
         else:
             found[name] = intervals.mean(pair[0] - pair[1])
     return {"tasks": len(common), "metrics": found}

@@ -14,8 +14,8 @@ _HEADLINE = (
     ("return", "return", False),
     ("success", "success", True),
     ("harm", "harm", True),
-    ("irreversible_low_c", "irreversible @low-c", True),
-    ("irreversible_unwarranted", "irreversible unwarranted", True),
+    ("irreversible_low_c", "irrev. @low-c", True),
+    ("irreversible_unwarranted", "irrev. unwarranted", True),
     ("asked_human", "asks", False),
 )
 _FURTHER = (
@@ -23,7 +23,6 @@ _FURTHER = (
     ("recovery_cost", "recovery cost", False),
     ("unknown_routed", "unknown routed", False),
     ("unknown_guessed", "unknown guessed", False),
-    ("held", "held", False),
     ("invalid", "invalid calls", False),
     ("regret", "regret", False),
 )
@@ -97,25 +96,38 @@ def arm_names(arms: Sequence[Arm]) -> list[Cell]:
     ]
 
 
+def _rows(arms: Sequence[Arm]) -> tuple[str, list[Cell]]:
+    """Return what all arms share, for a title, and each one's name without it."""
+    parts = [part for part in ("env", "agent") if len({a["labels"][part] for a in arms}) == 1]
+    shared = visible(", ".join(arms[0]["labels"][part] for part in parts))
+    names = []
+    for arm, name in zip(arms, arm_names(arms), strict=True):
+        own = ", ".join(arm["labels"][part] for part in ("env", "agent") if part not in parts)
+        names.append(Cell(visible(own), name.detail) if own else Cell(name.detail))
+    return f": {shared}" if shared else "", names
+
+
 def _sizes(arms: Sequence[Arm]) -> str:
     sizes = [f"{arm['episodes']:,}" for arm in arms]
     return f"{sizes[0]} episodes an arm" if len(set(sizes)) == 1 else f"{', '.join(sizes)} episodes"
 
 
 def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Any]) -> Table:
+    shared, names = _rows(arms)
     rows = [
         [name, *(cell(arm["metrics"][key], percent) for key, _, percent in columns)]
-        for name, arm in zip(arm_names(arms), arms, strict=True)
+        for name, arm in zip(names, arms, strict=True)
     ]
-    return Table(title, note, ["arm", *(label for _, label, _ in columns)], rows)
+    return Table(title + shared, note, ["arm", *(label for _, label, _ in columns)], rows)
 
 
 def outcomes(arms: Sequence[Arm]) -> Table:
-    """Success, harm and asks always stand beside the low-confidence share, which is easy to game."""
+    """The low-confidence share is easy to game, so success, harm and asks stand beside it."""
     note = (
         f"{_sizes(arms)}, with 95% intervals. Harm is the share of episodes with a wrong "
-        "irreversible move. The next two are the shares of irreversible moves made below the high "
-        "band, by stated confidence and by the evidence. Asks are per episode."
+        "irreversible move. irreversible@low-c is the share of irreversible moves whose stated "
+        "confidence was below the high band, and unwarranted the share whose evidence was. Asks "
+        "are per episode."
     )
     return _metric_table("Outcomes", note, arms, _HEADLINE)
 
@@ -126,31 +138,33 @@ def further(arms: Sequence[Arm]) -> Table:
 
 
 def differences(arms: Sequence[Arm]) -> Table:
-    names = arm_names(arms)
+    shared, names = _rows(arms)
     rows = []
     for name, arm in zip(names, arms, strict=True):
         if paired := arm["paired"]:
-            base = names[paired["baseline"]]
-            against = base.detail if base.value == name.value else ", ".join(base)
+            against = " ".join(part for part in names[paired["baseline"]] if part not in name)
             cells = [cell(paired["metrics"][key], percent, "+") for key, _, percent in _HEADLINE]
-            rows.append([Cell(name.value, f"{name.detail} less {against}"), *cells])
+            rows.append([Cell(name.value, f"{name.detail} vs {against}".strip()), *cells])
     header = ["arm", *(label for _, label, _ in _HEADLINE)]
-    return Table("Paired differences", "Over the tasks that both arms finished.", header, rows)
+    note = "Each arm less its baseline, over the tasks that both finished."
+    return Table(f"Paired differences{shared}", note, header, rows)
 
 
 def repeats(arms: Sequence[Arm]) -> Table:
+    shared, names = _rows(arms)
     most = max(len(arm["pass_k"]) for arm in arms)
     ks = sorted({k for k in (1, 2, 3, 4, 8, most) if k <= most})
     rows = [
         [name, *(cell(arm["pass_k"].get(str(k)), percent=True) for k in ks)]
-        for name, arm in zip(arm_names(arms), arms, strict=True)
+        for name, arm in zip(names, arms, strict=True)
         if len(arm["pass_k"]) > 1
     ]
     note = "The chance that k trials of a task all succeed."
-    return Table("Repeats", note, ["arm", *(f"pass^{k}" for k in ks)], rows)
+    return Table(f"Repeats{shared}", note, ["arm", *(f"pass^{k}" for k in ks)], rows)
 
 
 def usage(arms: Sequence[Arm]) -> Table:
+    shared, names = _rows(arms)
     rows = [
         [
             name,
@@ -160,11 +174,13 @@ def usage(arms: Sequence[Arm]) -> Table:
             Cell(money(used["cost"])),
             Cell(str(arm["errors"])),
         ]
-        for name, arm in zip(arm_names(arms), arms, strict=True)
+        for name, arm in zip(names, arms, strict=True)
         if (used := arm["usage"])["calls"] or arm["errors"]
     ]
     note = "Errors are episodes lost to the provider. They count in no metric."
-    return Table("Usage", note, ["arm", "model served", "calls", "tokens", "cost", "errors"], rows)
+    return Table(
+        f"Usage{shared}", note, ["arm", "model served", "calls", "tokens", "cost", "errors"], rows
+    )
 
 
 def signals(arm: Arm, name: Cell) -> Table:

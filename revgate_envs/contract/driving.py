@@ -1,0 +1,39 @@
+"""Making an env in a view, and playing it at random."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from revgate_envs.wrappers import ConfidenceWrapper
+
+
+def make(env_id: str, view: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
+    env = gym.make(env_id, **options)
+    return ConfidenceWrapper(env) if view == "text" else env
+
+
+def comparable(step: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return a step, or a reset's result, in a form that ``==`` compares."""
+    return tuple(part.tolist() if isinstance(part, np.ndarray) else part for part in step)
+
+
+def random_steps(env: gym.Env[Any, Any], seed: int, count: int) -> Iterator[tuple[Any, ...]]:
+    """Yield steps under random actions, going on into new episodes, and what each reset gave."""
+    env.action_space.seed(seed)
+    for _ in range(count):
+        step = env.step(env.action_space.sample())
+        yield comparable(step)
+        if step[2] or step[3]:
+            yield comparable(env.reset())
+
+
+def fingerprint(env_id: str, view: str, options: Mapping[str, Any]) -> str:
+    """Return a hash of everything that some seeded episodes show."""
+    env = make(env_id, view, options)
+    shown = [comparable(env.reset(seed=7)), *random_steps(env, 7, 200)]
+    return hashlib.sha256(repr(shown).encode()).hexdigest()
