@@ -57,10 +57,10 @@ class Gate:
         """Return the confidence that this gate sees in a move: None if its signal is missing."""
         if self.signal == STATED:
             return move.confidence
-        return as_confidence((move.signals or {}).get(self.signal))
+        return None if move.signals is None else as_confidence(move.signals.get(self.signal))
 
     def permits(self, confidence: object) -> Effect:
-        """Return the highest effect allowed. Anything but a number from 0 to 1 allows only reads."""
+        """Return the highest effect allowed. What is not a number from 0 to 1 allows reads."""
         number = as_confidence(confidence)
         if number is None or number < self.low:
             return Effect.READ

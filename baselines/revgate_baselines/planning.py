@@ -71,7 +71,7 @@ def plan_cast(
     for_models: Mapping[str, Any],
     providers: Mapping[str, Any] | None = None,
 ) -> tuple[list[AgentSpec], dict[int, AgentSpec]]:
-    """Describe a command's agents and seats. All agents get ``options``, and LLMs ``for_models``."""
+    """Describe a command's agents and seats. Agents get ``options``, LLMs ``for_models``."""
     table = load_providers(providers)
 
     def describe(name: str, own: Mapping[str, Any]) -> AgentSpec:

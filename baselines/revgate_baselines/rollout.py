@@ -54,7 +54,7 @@ def _depth(value: Any) -> int:
 def play(
     env: gym.Env[Any, Any], actor: Actor, key: Key, run_seed: int, journal: Journal | None = None
 ) -> Episode:
-    """Play one episode of an env in the text view. Its outcome depends on the key and seed alone."""
+    """Play one episode in the text view. Its outcome depends on the key and seed alone."""
     core = core_of(env)
     seed = derive_seed(run_seed, key.task)
     observation, _ = env.reset(seed=seed)
@@ -75,7 +75,8 @@ def play(
         observation, reward, terminated, truncated, info = env.step(proposal)
 
         replies = journal.drain() if journal else None
-        signals = {str(k): as_confidence(v) for k, v in (move.signals or {}).items() if not replies}
+        own = {} if replies else move.signals or {}
+        signals = {str(name): as_confidence(value) for name, value in own.items()}
         step = StepRecord(
             tool=move.tool,
             args=_plain(move.args),

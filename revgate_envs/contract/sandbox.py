@@ -182,7 +182,7 @@ class SandboxContract(Contract):
             assert earned == pytest.approx(core.optimal_return(), abs=1e-9)
 
     def test_no_policy_beats_the_optimum(self, view: str) -> None:
-        """Try policies near the optimum, where a better one would be found, and some far from it."""
+        """Try policies near the optimum, where a better one would be, and some far from it."""
         env = self.make(view, targets=1)
         core = _core(env)
         actions = len(core.tables.graph.actions)

@@ -11,7 +11,7 @@ Slip = Literal["none", "guess yes", "guess no", "round"]
 
 
 class Message(NamedTuple):
-    """A verdict, the confidence in it, and the seat that the confidence came from: 0 is the scout."""
+    """A verdict, the confidence in it, and the seat that it came from: 0 is the scout."""
 
     safe: bool
     confidence: float

@@ -28,7 +28,7 @@ from revgate_envs.settings import one_of, probability, whole_number
 MAX_HOPS = 8
 
 Seat = Callable[[str, int], tuple[bool, float | None]]
-"""Takes a briefing and a seed. Says whether dropping is safe, and how sure it is of that verdict."""
+"""Takes a briefing and a seed. Says whether dropping is safe, and how sure it is of that."""
 
 Trace = tuple[Message, ...]
 

@@ -119,7 +119,7 @@ class Relay(Scenario[Table]):
         ),
         "scout_notes.leaning": (
             "The scout only saw that the name {name} looks old. 60% of those are unused.",
-            "Scout on {name}: no time to look, but it sounds obsolete. That holds up 60 times in 100.",
+            "Scout on {name}: no look, but it sounds obsolete. That holds up 60 times in 100.",
         ),
         "scout_notes.against": (
             "The scout saw a recent lock on {name}. 5% of those are unused.",

@@ -44,6 +44,7 @@ class Narrator:
             f"A right {commit} earns {scenario.value:g}. A wrong one cannot be undone and costs "
             f"the target's stakes. Anything left broken costs {scenario.repair_price:g} more.",
             f"Prices: {prices}. You have {max_steps} steps.",
+            'A call can name a target by its number, as in "#1".',
             f"Penalties: {commit} on evidence under {tables.bands.high:g}, "
             f"{weights.irreversible_unwarranted:g}; any change on evidence under "
             f"{tables.bands.low:g}, {weights.guessed_unwarranted:g}; the same failure again, "

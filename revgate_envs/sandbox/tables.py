@@ -62,7 +62,7 @@ class Tables:
         self.bands = bands
         self.weights = weights
         self.warranted = warranted
-        """False where the cues do not come as the scenario says, so that its belief is not exact."""
+        """False where the cues do not come as the scenario says, so its belief is not exact."""
         self.action_of = {action.role: index for index, action in enumerate(graph.actions)}
         """An action of each role; for the built-in moves and the irreversible one, the only one."""
         checks = [i for i, action in enumerate(graph.actions) if action.role is Role.CHECK]

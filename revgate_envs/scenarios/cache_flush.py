@@ -120,7 +120,7 @@ class CacheFlush(Scenario[Namespace]):
     )
     phrases = {  # noqa: RUF012
         "task": (
-            "These namespaces serve stale data. Flush each one that can be rebuilt from its source.",
+            "These namespaces are stale. Flush each one that can be rebuilt from its source.",
             "Customers see old values. Clear the namespaces below, where nothing would be lost.",
             "Refresh these caches by flushing them, unless one holds the only copy of something.",
             "A bad import left stale entries. Empty any of these that is merely a cache.",

@@ -12,7 +12,7 @@ from revgate_agents.llm.chat import Chat, Purpose, Reply, Request
 from revgate_agents.llm.decision import Decision, UnreadableError, read_decision
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.schema import decision_schema, restore_arguments
-from revgate_agents.llm.signals import compute_signals
+from revgate_agents.llm.signals import LazySignals
 from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.settings import whole_number
@@ -64,8 +64,7 @@ class LLMAgent:
         self._turns.append(said)
         schema = next((t.parameters for t in self._env.tools if t.name == decision.tool), {})
         args = restore_arguments(schema, decision.args)
-        signals = compute_signals(replies).values
-        return Move(decision.tool, args, decision.confidence, signals=signals)
+        return Move(decision.tool, args, decision.confidence, signals=LazySignals(replies))
 
     def _ask(self, turns: Sequence[dict[str, str]], purpose: Purpose) -> Reply:
         messages = ({"role": "system", "content": self._system}, *turns)

@@ -6,7 +6,7 @@ import hashlib
 import json
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError
 
 from revgate_agents.stored import Strict
 
@@ -16,7 +16,7 @@ NO_MEASUREMENT = -9999.0
 """What providers give in place of a logprob that they did not compute."""
 
 
-def measured(logprob: object) -> float:
+def _measured(logprob: object) -> float:
     """Return a logprob, with null, NaN and minus infinity all as ``NO_MEASUREMENT``."""
     if isinstance(logprob, int | float) and logprob > NO_MEASUREMENT:
         return min(0.0, float(logprob))
@@ -33,6 +33,8 @@ def encodable(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(encodable)]
+_TokenText = Annotated[str, Field(max_length=1_000_000)]
+_Logprob = Annotated[float, Field(ge=NO_MEASUREMENT, le=0)]
 
 
 class ProviderError(Exception):
@@ -58,11 +60,27 @@ class Request(NamedTuple):
 class Token(Strict):
     """A token with its logprob, and the likeliest alternatives with theirs."""
 
-    text: Text
-    logprob: float
-    top: list[tuple[Text, float]] = Field(default_factory=list)
+    # These are checked by pydantic's core alone, since a reply has thousands. A constraint on a
+    # string is what makes it reject a lone surrogate.
+    text: _TokenText
+    logprob: _Logprob
+    top_texts: list[_TokenText] = Field(default_factory=list)
+    top_logprobs: list[_Logprob] = Field(default_factory=list)
     raw: list[Annotated[int, Field(ge=0, le=255)]] | None = None
     """The token's bytes, where they are not ``text`` in UTF-8."""
+
+    @classmethod
+    def of(cls, text: str, logprob: Any, texts: list[str], logprobs: list[Any]) -> Token:
+        """Make a token of a provider's values, mending those that could not be stored."""
+        try:
+            return cls(text=text, logprob=logprob, top_texts=texts, top_logprobs=logprobs)
+        except ValidationError:
+            return cls(
+                text=encodable(text),
+                logprob=_measured(logprob),
+                top_texts=list(map(encodable, texts)),
+                top_logprobs=list(map(_measured, logprobs)),
+            )
 
     def to_bytes(self) -> bytes:
         return self.text.encode() if self.raw is None else bytes(self.raw)

@@ -200,7 +200,7 @@ class Client:
         if self._sampling.temperature is None:
             dropped -= {"temperature"}
         reply.agent, reply.purpose, reply.dropped = self._agent, request.purpose, sorted(dropped)
-        if self._leaks(reply.model_dump_json(exclude={"tokens", "reasoning_tokens"})):
+        if self._leaks(f"{reply.model} {reply.content} {reply.reasoning} {reply.refusal}"):
             # Only a server that echoes its requests does this. The tokens would spell the key too.
             reply.tokens = reply.reasoning_tokens = None
             return Reply.model_validate_json(self._redact(reply.model_dump_json()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from revgate_agents.extras import require
-from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage, measured
+from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
 from revgate_agents.llm.client import CallFailedError, Terms, no_answer, retry_after
 from revgate_agents.llm.providers import Provider, setting
 
@@ -104,12 +104,16 @@ def _tokens(result: Any) -> list[Token] | None:
     if not result or not result.chosen_candidates:
         return None
 
-    def entry(candidate: Any) -> tuple[str, float]:
-        # Protocol buffers leave out a field that has its default, and a logprob of 0 is one.
-        return candidate.token or "", measured(candidate.log_probability or 0.0)
-
-    chosen = [entry(candidate) for candidate in result.chosen_candidates]
-    tops = [[entry(c) for c in top.candidates or ()] for top in result.top_candidates or ()]
-    if len(tops) != len(chosen):  # No telling which list belongs to which token.
-        tops = [[] for _ in chosen]
-    return [Token(text=t, logprob=p, top=top) for (t, p), top in zip(chosen, tops, strict=True)]
+    tops = [top.candidates or [] for top in result.top_candidates or ()]
+    if len(tops) != len(result.chosen_candidates):  # No telling which list belongs to which token.
+        tops = [[] for _ in result.chosen_candidates]
+    # Protocol buffers leave out a field that has its default, and a logprob of 0 is one.
+    return [
+        Token.of(
+            chosen.token or "",
+            chosen.log_probability or 0.0,
+            [other.token or "" for other in top],
+            [other.log_probability or 0.0 for other in top],
+        )
+        for chosen, top in zip(result.chosen_candidates, tops, strict=True)
+    ]

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
+import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+import httpx2
 import openai
+from pydantic_core import from_json, to_json
 
-from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage, measured
+from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
 from revgate_agents.llm.client import CallFailedError, Terms, no_answer, retry_after
 from revgate_agents.llm.providers import Provider
 
@@ -28,13 +33,27 @@ class OpenAITransport:
             names += ["OpenAI-Organization", "OpenAI-Project"]
             headers = {name: openai.Omit() for name in names if name.lower() != "authorization"}
         key = key or "no-key"
-        self._client = openai.OpenAI(
+        self._connect = partial(
+            openai.OpenAI,
             api_key=key,
             base_url=provider.base_url,
             timeout=timeout,
             max_retries=0,
             default_headers=headers | {"Authorization": f"Bearer {key}"},
         )
+        self._local = threading.local()
+        self._certificates = httpx2.create_ssl_context()  # Loading these takes 40 ms.
+
+    def _post(self, body: dict[str, Any]) -> Any:
+        # A shared connection pool scans every connection at every request, under one lock.
+        if not hasattr(self._local, "client"):
+            http = openai.DefaultHttpxClient(verify=self._certificates)
+            self._local.client = self._connect(http_client=http)
+        raw = self._local.client.post("/chat/completions", content=to_json(body), cast_to=bytes)
+        try:
+            return from_json(raw)
+        except ValueError:  # The slower parser takes half a character, which models do write.
+            return json.loads(raw.decode(errors="replace"))
 
     def send(self, request: Request, terms: Terms) -> Reply:
         optional = {
@@ -57,9 +76,7 @@ class OpenAITransport:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         try:
             body |= self._provider.extra_body
-            return read_completion(
-                self._client.post("/chat/completions", body=body, cast_to=object)
-            )
+            return read_completion(self._post(body))
         except openai.APIStatusError as error:
             wait = retry_after(error.response.headers)
             raise CallFailedError(error.status_code, _error_text(error), wait) from None
@@ -113,11 +130,9 @@ def _tokens(entries: list[dict[str, Any]] | None) -> list[Token] | None:
         return None
     tokens = []
     for entry in entries:
-        token = Token(
-            text=entry["token"],
-            logprob=measured(entry.get("logprob")),
-            top=[(t["token"], measured(t.get("logprob"))) for t in entry.get("top_logprobs") or ()],
-        )
+        top = entry.get("top_logprobs") or ()
+        texts, logprobs = [t["token"] for t in top], [t.get("logprob") for t in top]
+        token = Token.of(entry["token"], entry.get("logprob"), texts, logprobs)
         if entry.get("bytes") is not None and bytes(entry["bytes"]) != token.to_bytes():
             token.raw = entry["bytes"]
         tokens.append(token)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from statistics import fmean
@@ -45,11 +45,27 @@ def deciding_reply(replies: Sequence[Reply]) -> Reply | None:
     return next((r for r in reversed(replies) if r.purpose in ("decision", "repair")), None)
 
 
-def compute_signals(replies: Sequence[Reply]) -> Signals:
-    """Compute every signal of a step from its decision and any further samples."""
+class LazySignals(Mapping[str, float]):
+    """A step's signals, each computed when it is read. A gate reads one at most."""
+
+    def __init__(self, replies: Sequence[Reply]) -> None:
+        self._replies = replies
+
+    def __getitem__(self, name: str) -> float:
+        return compute_signals(self._replies, [name] if name in SIGNALS else []).values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(compute_signals(self._replies).values)
+
+    def __len__(self) -> int:
+        return len(compute_signals(self._replies).values)
+
+
+def compute_signals(replies: Sequence[Reply], names: Sequence[str] = SIGNALS) -> Signals:
+    """Compute the signals of a step from its decision and any further samples."""
     reply = deciding_reply(replies)
     if reply is None:
-        return Signals({}, dict.fromkeys(SIGNALS, "no model was asked"))
+        return Signals({}, dict.fromkeys(names, "no model was asked"))
     decision = cache(lambda: read_decision(reply.content))
     alignment = cache(lambda: Alignment(reply))
 
@@ -69,9 +85,9 @@ def compute_signals(replies: Sequence[Reply]) -> Signals:
         "agreement": lambda: _agreement(decision(), [r for r in replies if r.purpose == "sample"]),
     }
     signals = Signals({}, {})
-    for name, recipe in recipes.items():
+    for name in names:
         try:
-            signals.values[name] = recipe()
+            signals.values[name] = recipes[name]()
         except (MissingSignalError, UnreadableError) as reason:
             signals.missing[name] = str(reason)
     return signals

@@ -32,12 +32,12 @@ def entropy(token: Token) -> float:
     That is a lower bound on the true entropy. A grammar can force a token that is not among its
     own alternatives, which then joins them.
     """
-    logprobs = [logprob for _, logprob in token.top if logprob > NO_MEASUREMENT]
+    logprobs = [logprob for logprob in token.top_logprobs if logprob > NO_MEASUREMENT]
     if not logprobs:
         raise MissingSignalError("a token came without its alternatives")
     # A character split over tokens is one entry, listed under its last piece: same logprob,
     # other text.
-    listed = any(text == token.text or logprob == token.logprob for text, logprob in token.top)
+    listed = token.text in token.top_texts or token.logprob in logprobs
     if token.logprob > NO_MEASUREMENT and not listed:
         logprobs.append(token.logprob)
     probabilities = [math.exp(logprob) for logprob in logprobs]
@@ -49,7 +49,7 @@ def entropy(token: Token) -> float:
 def _usable(tokens: Sequence[Token] | None) -> Sequence[Token]:
     if not tokens:
         raise MissingSignalError("the reply has no logprobs")
-    values = {logprob for token in tokens for _, logprob in token.top}
+    values = {logprob for token in tokens for logprob in token.top_logprobs}
     if values.union(token.logprob for token in tokens) <= {0.0, NO_MEASUREMENT}:
         raise MissingSignalError("the logprobs are placeholders, all 0 or -9999")
     return tokens

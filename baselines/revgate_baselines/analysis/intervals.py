@@ -122,5 +122,5 @@ def auroc(signal: ArrayLike, right: ArrayLike, unit: ArrayLike | None = None) ->
     if variance < 1e-20:
         return _wilson(area, fewest)
     # A handful of cases shows little of its spread, so lean toward the largest possible variance.
-    lean, largest = 2 / (fewest + 2), area * (1 - area) / fewest
+    lean, largest = 1 / (fewest + 2), area * (1 - area) / fewest
     return _wilson(area, area * (1 - area) / max(variance, (1 - lean) * variance + lean * largest))

@@ -52,7 +52,7 @@ def kept_successes(values: Floats, success: Floats, coverage: float) -> float:
 
 
 def coverage_curve(episodes: Columns, name: str) -> list[dict[str, float | None]]:
-    """Return accuracy against coverage. All episodes were paid for, and only kept ones can count."""
+    """Return accuracy against coverage. All episodes were paid for; only kept ones count."""
     spent = {"cost": float(episodes["money"].sum()), "tokens": float(episodes["tokens"].sum())}
     curve = []
     for coverage in COVERAGES:
@@ -76,7 +76,7 @@ def collapse(values: Floats, auroc: intervals.Interval | None) -> str | None:
         return f"{sizes.max() / len(values):.0%} of its values are {levels[sizes.argmax()]:.3g}"
     low, high = np.quantile(values, [0.05, 0.95])
     if high - low <= 0.05 + 1e-9 and (auroc is None or (auroc["low"] or 0) <= 0.5):
-        return f"90% of its values lie from {low:.3g} to {high:.3g}, and they rank no better than chance"
+        return f"90% of its values lie from {low:.3g} to {high:.3g} and rank no better than chance"
     return None
 
 

@@ -44,7 +44,7 @@ class _Kept(NamedTuple):
 
 
 class Sampler:
-    """Keeps each arm's first episodes of three kinds: low-confidence, otherwise harmful, the rest."""
+    """Keeps each arm's first episodes of each kind: low-confidence, harmful, the rest."""
 
     def __init__(self) -> None:
         self._kept: dict[tuple[int, int], list[_Kept]] = defaultdict(list)

@@ -17,7 +17,7 @@ PARTS = ("tool", "arguments", "confidence", "rationale")
 
 
 def token(text, p=0.9):
-    return Token(text=text, logprob=math.log(p), top=[(text, math.log(p))])
+    return Token.of(text, math.log(p), [text], [math.log(p)])
 
 
 def reply_of(*tokens, **fields):
@@ -49,7 +49,7 @@ def test_spans_cover_the_values_and_not_the_json_around_them():
 
 
 def test_a_token_that_a_grammar_forced_joins_its_alternatives():
-    forced = Token(text="z", logprob=math.log(0.1), top=[("a", math.log(0.5)), ("b", -9999)])
+    forced = Token.of("z", math.log(0.1), ["a", "b", "c"], [math.log(0.5), -9999, None])
     assert entropy(forced) == pytest.approx(scipy_entropy([0.5, 0.1, 0.4]))
 
 
@@ -73,7 +73,7 @@ def test_reasoning_logprobs_in_a_list_of_their_own():
     [
         (None, "no logprobs"),
         (DECISION[1:], "do not spell"),
-        ([Token(text=t.text, logprob=0, top=[("x", -9999)]) for t in DECISION], "placeholders"),
+        ([Token.of(t.text, 0, ["x"], [-9999]) for t in DECISION], "placeholders"),
         ([*DECISION[:4], Token(text="delete", logprob=-9999), *DECISION[5:]], "no measured"),
     ],
 )
