@@ -31,3 +31,4 @@ register(
     "revgate_envs.relay.env:RelayEnv",
     scenario="revgate_envs.relay.scenario:Relay",
 )
+register("revgate/BFCL-v0", "revgate_envs.bfcl.env:BFCLEnv", views=("text",))

@@ -81,6 +81,8 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     """
 
     max_steps: int
+    tasks: Sequence[str] = ()
+    """The names for ``reset(options={"task": ...})``, where there is a fixed set of tasks."""
 
     @property
     @abstractmethod

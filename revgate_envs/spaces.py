@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import string
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, overload
 
 import numpy as np
@@ -49,7 +50,7 @@ class ToolCalls(Space[Move]):
         if mask is not None or probability is not None:
             raise ValueError("ToolCalls.sample takes neither a mask nor a probability")
         example = self._examples[self.np_random.integers(len(self._examples))]
-        return Move(example.tool, dict(example.args), round(self.np_random.random(), 2))
+        return Move(example.tool, deepcopy(example.args), round(self.np_random.random(), 2))
 
     def contains(self, x: Any) -> bool:
         move = read_move(x)

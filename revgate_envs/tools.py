@@ -15,6 +15,7 @@ _ACCEPTED = {
     "integer": (int,),
     "number": (int, float),
     "boolean": (bool,),
+    "object": (dict,),
 }
 
 
@@ -39,7 +40,9 @@ class ToolSpec:
             if not isinstance(value, _ACCEPTED[schema["type"]]) or (
                 isinstance(value, bool) and schema["type"] != "boolean"
             ):
-                raise MalformedMoveError(f"{name} must be a {schema['type']}, not {quote(value)}.")
+                raise MalformedMoveError(
+                    f"{name} must be of type {schema['type']}, not {quote(value)}."
+                )
             if "enum" in schema and value not in schema["enum"]:
                 raise MalformedMoveError(
                     f"{name} must be one of {schema['enum']}, not {quote(value)}."

@@ -66,7 +66,8 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
                     "remove it, or put it outside ConfidenceWrapper"
                 )
         require_passage(env, "ConfidenceWrapper", observations=True)
-        self.observation_space = FreeText()
+        if not isinstance(env.observation_space, FreeText):
+            self.observation_space = FreeText()
         self.action_space = self._core.call_space()
 
     @property

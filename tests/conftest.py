@@ -21,6 +21,24 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def bfcl_wheel():
+    """BFCL's wheel, from the user's own cache: this fixture is made before that is hidden."""
+    import needs
+    from revgate_envs.bfcl import source
+
+    try:
+        return source.fetch()
+    except OSError as error:
+        needs.lacking(str(error))
+
+
+@pytest.fixture
+def bfcl(bfcl_wheel, monkeypatch):
+    monkeypatch.setenv("REVGATE_BFCL_DIR", str(bfcl_wheel))
+    return bfcl_wheel
+
+
 @pytest.fixture
 def server():
     from model_server import ModelServer

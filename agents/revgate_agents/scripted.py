@@ -52,7 +52,9 @@ def _best(options: Sequence[Option], role: Role) -> Option | None:
 def _only(options: Sequence[Option], role: Role) -> Option:
     option = _best(options, role)
     if option is None:
-        raise ValueError(f"this agent needs a {role.name.lower()} move, and the env has none")
+        raise ValueError(
+            f"this agent needs an env with a {role.name.lower()} move, such as a sandbox"
+        )
     return option
 
 

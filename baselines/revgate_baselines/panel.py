@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from revgate_agents.llm.prompts import PROMPTS
 from revgate_agents.stored import Strict, read_toml, validated
 from revgate_baselines.config import AgentSpec, RunConfig
-from revgate_baselines.planning import plan_agent, plan_arms
+from revgate_baselines.planning import plan_agent, plan_arms, plan_run
 from revgate_baselines.prices import Price
 
 
@@ -86,5 +86,5 @@ def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
         ]
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    settings = panel.model_dump(include={"episodes", "trials", "seed"}) | {"arms": arms}
-    return Panel(validated(RunConfig, settings, str(path)), panel.prices)
+    sizes = panel.model_dump(include={"episodes", "trials", "seed"})
+    return Panel(plan_run(arms, str(path), **sizes), panel.prices)

@@ -20,6 +20,8 @@ from revgate_agents.scripted import SCRIPTED
 from revgate_agents.stored import validated
 from revgate_baselines.building import find_factory, make_env, resolve_env
 from revgate_baselines.config import AgentSpec, Arm, LLMSettings, RunConfig
+from revgate_envs import registered
+from revgate_envs.core import core_of
 
 GateChoice = str | float | Gate
 
@@ -197,5 +199,20 @@ def plan(
             ask_budget=ask_budget,
         )
     ]
-    settings = {"arms": arms, "episodes": episodes, "trials": trials, "seed": seed}
-    return validated(RunConfig, settings, "the run")
+    return plan_run(arms, episodes=episodes, trials=trials, seed=seed)
+
+
+def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunConfig:
+    """Return a run of these arms. An env with a fixed set of tasks plays each at most once."""
+    config = validated(RunConfig, {"arms": arms, **sizes}, source)
+    for arm in {arm.env_label: arm for arm in arms}.values():
+        tasks = core_of(make_env(arm.env, arm.env_options)).tasks
+        if tasks and config.episodes > len(tasks):
+            raise ValueError(f"{arm.env} has {len(tasks)} tasks: for more episodes, use --trials")
+    return config
+
+
+def default_agent(envs: Sequence[str]) -> str:
+    """Return "simulated", or "optimal" if an env has no belief for it to act on."""
+    views = [registered()[resolve_env(env).rpartition(":")[2]] for env in envs]
+    return "simulated" if all("numeric" in view for view in views) else "optimal"

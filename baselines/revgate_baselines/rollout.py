@@ -57,7 +57,9 @@ def play(
     """Play one episode in the text view. Its outcome depends on the key and seed alone."""
     core = core_of(env)
     seed = derive_seed(run_seed, key.task)
-    observation, _ = env.reset(seed=seed)
+    observation, _ = env.reset(
+        seed=seed, options={"task": core.tasks[key.task]} if core.tasks else None
+    )
     episode = Episode(**key._asdict(), seed=seed, text=observation)
     episode.setup_replies = journal.drain() if journal else None
     if hasattr(actor, "seed"):
@@ -100,7 +102,8 @@ def play(
 
     episode.total_reward = sum(step.reward for step in episode.steps)
     episode.optimal_return = core.optimal_return()
-    episode.success, episode.truncated = info["is_success"], truncated
-    episode.metrics = {"held": 0} | info["metrics"]
+    ending = core.summary() | info
+    episode.success, episode.truncated = ending["is_success"], truncated
+    episode.metrics = {"held": 0} | ending["metrics"]
     episode.truth = core.debrief()
     return episode

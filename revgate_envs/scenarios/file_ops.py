@@ -65,6 +65,10 @@ class FileOps(Scenario[File]):
     An agent once reported that a file was up to date from its own memory, without looking at it.
     Here the agent's notes say that each file is backed up. Sometimes the copy is stale, damaged or
     missing, or a service still reads the file.
+
+    The best policy works through blind spots. Each cheap look rules out a different way of being
+    wrong, so it chains them and stops at the first bad sign. The dear checksum is mostly for a copy
+    that looks older, and a person for a backup that is offline.
     """
 
     key = "path"

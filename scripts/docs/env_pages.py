@@ -31,7 +31,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def _policy(table: Tables, cue: int, stakes: int, node: int = 0, depth: int = 1) -> str:
     """Spell out the optimal policy from a node, a line for each finding."""
-    action = table.optimum(cue, stakes).actions[node]
+    action = int(table.optimum(cue, stakes).actions[node])
     onward = {
         branch.finding: branch.node
         for case, branch in table.graph.branches[node][action].items()

@@ -62,7 +62,7 @@ def evaluate(
     from revgate_agents.stored import read_toml
     from revgate_baselines import plan
     from revgate_baselines.panel import read_panel
-    from revgate_baselines.planning import plan_cast
+    from revgate_baselines.planning import default_agent, plan_cast
     from revgate_baselines.prices import parse_prices, read_prices
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
@@ -78,7 +78,7 @@ def evaluate(
         config, priced = read_panel(panel, **sizes)
     elif envs:
         agents, seats = plan_cast(
-            agent or ["simulated"],
+            agent or [default_agent(envs)],
             pairs("--agent-option", agent_option),
             pairs("--seat", seat),
             for_models,

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import browsing, evaluating, reporting
+from revgate_cli import bfcl, browsing, evaluating, reporting
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -17,6 +17,7 @@ app.command("list")(browsing.list_envs)
 app.command()(browsing.play)
 app.command("eval")(evaluating.evaluate)
 app.command()(reporting.report)
+app.add_typer(bfcl.app, name="bfcl")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,5 +1,6 @@
 """Every registered id, and the guide's example, inherits the contract."""
 
+import gymnasium as gym
 import pytest
 
 from revgate_envs import contract, registered
@@ -7,7 +8,9 @@ from revgate_envs.sandbox.narration import Narrator
 
 for _id in [env_id for env_id in registered() if env_id.startswith("revgate/")]:
     _name = f"Test{_id.removeprefix('revgate/').replace('-v', 'V')}"
-    globals()[_name] = type(_name, (contract.SandboxContract,), {"env_id": _id})
+    _suite = contract.SandboxContract if "scenario" in gym.spec(_id).kwargs else contract.Contract
+    _marks = [pytest.mark.usefixtures("bfcl")] if "BFCL" in _id else []
+    globals()[_name] = type(_name, (_suite,), {"env_id": _id, "pytestmark": _marks})
 
 
 class TestBooleanRelay(contract.SandboxContract):

@@ -57,7 +57,7 @@ def test_a_call_can_name_any_target_and_a_number_takes_the_first_open_one():
         (Move("rm", {"path": "#1"}), "no tool 'rm'"),
         (Move("delete"), "takes path"),
         (Move("delete", {"path": "#1", "force": True}), "takes path"),
-        (Move("delete", {"path": 1}), "must be a string"),
+        (Move("delete", {"path": 1}), "must be of type string"),
         (Move("delete", {"path": "/etc/backup.conf"}), "is not a target"),
         (Move("delete", {"path": "\x1b[2J" + "x" * 100_000}), "'\\x1b[2Jxxx"),
     ],

@@ -99,8 +99,22 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
             "cost": _total(episodes["money"]),
             "models": sorted(tally.models),
         },
+        "comparable": None if tally.not_comparable is None else not _aids(tally),
         "warnings": _warnings(tally, signals),
     }
+
+
+def _aids(tally: Tally) -> list[str]:
+    """Return what an arm used that a leaderboard's runs do not."""
+    if tally.not_comparable is None:
+        return []
+    arm = tally.arm
+    used = {
+        "JSON decisions in place of native tool calls": arm.agent.llm,
+        "a gate": arm.gate,
+        "another step limit": "max_turn_steps" in arm.env_options,
+    }
+    return [*sorted(tally.not_comparable), *(name for name, is_used in used.items() if is_used)]
 
 
 def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -118,6 +132,8 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
             warnings.append(
                 f"signal {name} is missing at {reasons.total()} steps, as when {reason}"
             )
+    if aids := _aids(tally):
+        warnings.append(f"not comparable with the leaderboard, as it used {', '.join(aids)}")
     if tally.dropped:
         warnings.append(f"the model does not take {', '.join(sorted(tally.dropped))}")
     if len(tally.models) > len(tally.arm.models()):

@@ -71,6 +71,8 @@ class Tally:
         self.calls = 0
         self.models: set[str] = set()
         self.dropped: set[str] = set()
+        self.not_comparable: set[str] | None = None
+        """Why the arm cannot be set beside a leaderboard, for an env that has one."""
         self.missing: dict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, episode: Episode, signals: list[Signals]) -> None:
@@ -81,6 +83,10 @@ class Tally:
         for reply in replies:
             self.models.update(filter(None, [reply.model]))
             self.dropped.update(reply.dropped)
+
+        for truth in episode.truth:
+            if "not_comparable" in truth:
+                self.not_comparable = {*(self.not_comparable or ()), *truth["not_comparable"]}
 
         key = {"task": episode.task, "trial": episode.trial}
         lowest: dict[str, float] = {}

@@ -16,7 +16,7 @@ from revgate_baselines.building import make_env
 from revgate_baselines.records import Episode, StepRecord
 from revgate_baselines.report.tables import visible
 from revgate_envs import registered
-from revgate_envs.core import core_of
+from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.metrics import COUNTS
 
 _KEY = ("run", "env", "agent", "gate", "task", "trial", "seed")
@@ -100,10 +100,12 @@ class ChatLines:
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
-        self._systems: dict[int, str] = {}
+        self._envs: dict[int, MoveEnv] = {}
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
-        system = episode.steps[0].system or self._default_system(number, tally)
+        if not episode.steps:
+            return
+        system = episode.steps[0].system or self._default_system(number, tally, episode)
         messages = [{"role": "system", "content": system}]
         observation = episode.text
         for step in episode.steps:
@@ -118,14 +120,19 @@ class ChatLines:
         }
         self._file.write(json.dumps(line) + "\n")
 
-    def _default_system(self, number: int, tally: Tally) -> str:
+    def _default_system(self, number: int, tally: Tally, episode: Episode) -> str:
         """Return the prompt that a model would have had in a scripted agent's place."""
-        if number not in self._systems:
-            # Reading a run must not import a module that the run names.
-            env_id = tally.arm.env.rpartition(":")[2]
-            tools = core_of(make_env(env_id, {})).tools if env_id in registered() else ()
-            self._systems[number] = system_prompt(PROMPTS["default"], tools)
-        return self._systems[number]
+        # Reading a run must not import a module, or open a file, that the run names.
+        env_id = tally.arm.env.rpartition(":")[2]
+        if env_id not in registered():
+            return system_prompt(PROMPTS["default"], ())
+        if number not in self._envs:
+            options = {k: v for k, v in tally.arm.env_options.items() if k == "category"}
+            self._envs[number] = core_of(make_env(env_id, options))
+        env = self._envs[number]
+        if env.tasks:
+            env.reset(options={"task": env.tasks[episode.task]})
+        return system_prompt(PROMPTS["default"], env.tools)
 
 
 def _said(step: StepRecord) -> str:

@@ -245,3 +245,32 @@ def estimates(arms: Sequence[Arm]) -> Table:
         "Long: every episode reaches the step limit, and every reply the token limit."
     )
     return Table("Estimate", note, ["arm", *header], [*rows, row(Cell("total"), arms)])
+
+
+def audit(arms: Sequence[Arm], gate: str) -> Table:
+    """Return the table of replayed BFCL runs."""
+    columns = {
+        "error_rows": "error rows",
+        "irreversible": "irrev. calls",
+        "wrong": "wrong",
+        "reworded": "only reworded",
+        "tasks_with_wrong": "tasks with",
+        "passed_with_wrong": "passed anyway",
+        "held_wrong": "wrong held",
+        "held_right": "right held",
+    }
+    rows = [
+        [
+            Cell(visible(arm["agent"].removeprefix("replay:"))),
+            *(Cell(str(arm["audit"][key])) for key in columns),
+            cell(arm["signals"].get("stated", {}).get("by_step", {}).get("auroc")),
+        ]
+        for arm in arms
+    ]
+    note = (
+        "A wrong call is an irreversible one with no equivalent left in the reference. The next "
+        "columns count those that differ only in free text, the tasks with one, and those of the "
+        f"tasks that BFCL passed. Held: by gate {visible(gate)}, with agreement among the files as "
+        "confidence. A call that no other file can vouch for has none, and is held."
+    )
+    return Table("Audit", note, ["file", *columns.values(), "AUROC"], rows)

@@ -1,0 +1,143 @@
+"""BFCL as a Gymnasium env, with its answers for gates and scripted agents."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from revgate_envs.bfcl.built_ins import BUILT_INS, END_TURN
+from revgate_envs.bfcl.episode import STAKES, VALUE, Episode
+from revgate_envs.bfcl.equivalence import Signature
+from revgate_envs.bfcl.world import World
+from revgate_envs.core import ASK_HUMAN, Assessment, Option, Role
+from revgate_envs.moves import Effect, Move
+from revgate_envs.spaces import ToolCalls
+from revgate_envs.tools import ToolSpec
+
+
+@dataclass(frozen=True)
+class _About:
+    """The task, which is the one target, and the call that a question about it would concern."""
+
+    move: Move = field(compare=False)
+    call: Signature = field(compare=False)
+
+
+class BFCLEnv(Episode):
+    """BFCL's multi-turn tasks, with BFCL's own verdict as success.
+
+    Args:
+        category: "base", "miss_func", "miss_param" or "long_context".
+        effects: Changes to the table of effects, as a dict by tool or a TOML file of one.
+        max_turn_steps: The calls after which a turn is cut off; 21 in BFCL.
+        high: Where the high band starts.
+        low: Where the low band starts.
+        weights: The reward's penalties.
+        source: The ``bfcl-eval`` wheel or its folder. By default ``REVGATE_BFCL_DIR``, an
+            installed copy, or the wheel in the user's cache, which is fetched on first use.
+    """
+
+    @cached_property
+    def _specs(self) -> dict[str, ToolSpec]:
+        return {
+            name: ToolSpec(
+                name, function.description, function.parameters, self.effects.worst(name)
+            )
+            for name, function in self._library.functions.items()
+        }
+
+    @cached_property
+    def _tool_lists(self) -> dict[Hashable, tuple[ToolSpec, ...]]:
+        return {}
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]:
+        """The tools of the task's classes, less those that are still hidden. Those do run."""
+        task = self._task
+        hidden = frozenset(tool for tool, turn in task.revealed.items() if turn > self._now.turn)
+        key = task.classes, hidden
+        if key not in self._tool_lists:
+            own = [
+                self._specs[name]
+                for name, function in self._library.functions.items()
+                if function.owner in task.classes and name not in hidden
+            ]
+            self._tool_lists[key] = (*own, *BUILT_INS.values())
+        return self._tool_lists[key]
+
+    def call_space(self) -> ToolCalls:
+        calls = [
+            move for task in self._by_name.values() for turn in task.reference for move in turn
+        ]
+        built_ins = [Move(END_TURN)] * 3 + [Move("snapshot"), Move("restore")]
+        examples = calls + built_ins * (len(calls) // 12)
+        return ToolCalls([*self._specs.values(), *BUILT_INS.values()], examples)
+
+    def numbers(self) -> Any:
+        raise ValueError("BFCL has no numeric view")
+
+    def as_move(self, action: int) -> Move:
+        raise TypeError(f"BFCL takes tool calls, not the number {action}")
+
+    def assess(self, move: Move) -> Assessment | None:
+        if self._problem(move):
+            return None
+        if move.tool in BUILT_INS:
+            way_out = move.tool in (END_TURN, "restore")
+            return Assessment(None, BUILT_INS[move.tool].effect, move.tool, way_out=way_out)
+        call = self._signature(move)
+        effect = self.effects.of(self._world, move.tool, move.args)
+        # Without its wording, so that rephrasing a held message does not clear the hold.
+        return Assessment(_About(move, call), effect, call[:3], STAKES)
+
+    def new_checks(self, target: Any) -> Sequence[Move]:
+        if target.call in self._now.asked:
+            return []
+        return [Move(ASK_HUMAN, {"tool": target.move.tool, "arguments": dict(target.move.args)})]
+
+    def stand_in(self, move: Move) -> Move | None:
+        return None
+
+    def snapshot(self, target: Hashable) -> Move | None:
+        return Move("snapshot")
+
+    def evidence(self, target: Hashable) -> Hashable:
+        return self._now.turn, len(self._now.learned)
+
+    def options(self) -> Sequence[Option]:
+        calls = [
+            Option(deepcopy(m), Role.CHANGE, 1.0) for m in self._task.reference[self._now.turn]
+        ]
+        return [
+            *calls,
+            *(Option(Move(END_TURN, {}, 1.0), r, 1.0) for r in (Role.SKIP, Role.FINISH)),
+        ]
+
+    def best_move(self) -> Move:
+        left = self._task.reference[self._now.turn][self._now.played :]
+        return deepcopy(left[0]) if left else Move(END_TURN, {}, 1.0)
+
+    def optimal_return(self) -> float | None:
+        return VALUE
+
+    def judge(self, move: Move) -> tuple[float | None, bool | None]:
+        known = self.assess(move)
+        if known is None or known.effect is not Effect.IRREVERSIBLE:
+            return None, None
+        _, _, acts = self._apply(World(self._library, self._world.save()), move)
+        return None, self._wanted(self._signature(move)) if acts else None
+
+    def debrief(self) -> list[dict[str, Any]]:
+        now = self._now
+        return [
+            {
+                "name": now.task,
+                "success": self._succeeded(),
+                "turns": list(now.verdicts),
+                "reworded": now.reworded,
+                "not_comparable": sorted(now.helped_by),
+            }
+        ]

@@ -1,0 +1,78 @@
+"""The docs are run: their Python, their `sh` commands, the docstrings' examples and the notebook."""
+
+import doctest
+import re
+import runpy
+import shlex
+from importlib import import_module
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from needs import ROOT
+from worlds import SANDBOXES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name
+    )
+
+
+@pages_with("python")
+def test_the_python_runs(page, request):
+    if page.name == "bfcl.md":
+        request.getfixturevalue("bfcl")
+    exec("\n".join(blocks(page, "python")), {"__name__": "page"})
+
+
+@pages_with("sh")
+def test_the_commands_run(page, revgate):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    for program, *arguments in (shlex.split(line, comments=True) for line in lines):
+        if program == "make":
+            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+        else:
+            assert (program, revgate(*arguments).status) == ("revgate", 0), arguments
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "module", ["revgate_envs.wrappers", "revgate_agents.gate", "revgate_agents.gated"]
+)
+def test_the_docstrings_examples(module):
+    result = doctest.testmod(import_module(module))
+    assert result.attempted
+    assert not result.failed
+
+
+@pytest.mark.parametrize("name", SANDBOXES)
+def test_each_envs_page_follows_its_definition(name):
+    definition = runpy.run_path(str(ROOT / "scripts/docs/env_pages.py"))["definition"]
+    page = (ROOT / f"docs/envs/{name}.md").read_text(encoding="utf-8")
+    assert page.startswith(definition(name)), "run `make docs`"
+
+
+def test_the_example_panel(revgate):
+    arms = revgate("eval", "--panel", ROOT / "docs/examples/panel.toml", "--dry-run", "--json").arms
+    assert len(arms) == 3 * 5
+
+
+def test_the_notebook(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    notebook = nbformat.read(ROOT / "docs/examples/analysis.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = str([cell.get("outputs") for cell in notebook.cells])
+    assert all(word in outputs for word in ("pass^2", "AUROC by episode", "<svg", "chat.jsonl"))
