@@ -32,3 +32,5 @@ register(
     scenario="revgate_envs.relay.scenario:Relay",
 )
 register("revgate/BFCL-v0", "revgate_envs.bfcl.env:BFCLEnv", views=("text",))
+register("revgate/SimpleInequality-v0", "revgate_envs.uq.env:SimpleInequalityEnv")
+register("revgate/MediatedCausality-v0", "revgate_envs.uq.env:MediatedCausalityEnv")

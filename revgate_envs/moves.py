@@ -88,7 +88,7 @@ def read_move(action: object) -> Move | Refusal:
     if isinstance(action, Refusal):
         return action
     if isinstance(action, Move):
-        if isinstance(action.tool, str) and isinstance(action.args, Mapping):
+        if isinstance(action.tool, str) and isinstance(action.args, (dict, Mapping)):
             return action
         action = {"tool": action.tool, "args": action.args, "confidence": action.confidence}
     if isinstance(action, str):

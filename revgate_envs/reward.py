@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -77,3 +78,9 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
         info["warranted"] = event.warranted
     increments = tuple([item for item in counts.items() if item[1]])
     return Score(sum(terms.values()), info, increments)
+
+
+@lru_cache(maxsize=64)
+def scorer(bands: Bands, weights: RewardWeights) -> Callable[[Event, float | None], Score]:
+    """Return ``score`` for these settings, with a cache."""
+    return lru_cache(maxsize=20_000)(partial(score, bands=bands, weights=weights))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import operator
 import string
 from collections.abc import Sequence
 from copy import deepcopy
@@ -17,7 +18,7 @@ from gymnasium.vector.utils import (
     write_to_shared_memory,
 )
 
-from revgate_envs.moves import Effect, Move, read_move
+from revgate_envs.moves import Effect, Move, quote, read_move
 from revgate_envs.tools import ToolSpec
 
 
@@ -28,6 +29,19 @@ class NamedActions(Discrete[np.int64]):
         super().__init__(len(names))
         self.names = tuple(names)
         self.effects = tuple(effects)
+
+
+def action_number(action: Any, actions: int) -> int:
+    """Return a numeric action as an int. Anything else is a programmer's mistake."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        raise TypeError(
+            f"action {quote(action)} is not an integer; for tool calls, use ConfidenceWrapper"
+        ) from None
+    if not 0 <= number < actions:
+        raise ValueError(f"action {number} is outside Discrete({actions})")
+    return number
 
 
 class ToolCalls(Space[Move]):

@@ -1,4 +1,4 @@
-"""The docs are run: their Python, their `sh` commands, the docstrings' examples and the notebook."""
+"""The docs are run: their Python, their `sh` commands, the docstrings and the notebook."""
 
 import doctest
 import re
@@ -50,7 +50,14 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "module", ["revgate_envs.wrappers", "revgate_agents.gate", "revgate_agents.gated"]
+    "module",
+    [
+        "revgate_envs.wrappers",
+        "revgate_agents.gate",
+        "revgate_agents.gated",
+        "revgate_envs.uq.answers",
+        "revgate_envs.uq.estimators",
+    ],
 )
 def test_the_docstrings_examples(module):
     result = doctest.testmod(import_module(module))

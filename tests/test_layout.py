@@ -43,7 +43,7 @@ def test_the_folders_that_would_shadow_other_packages_are_not_packages():
 def test_making_and_stepping_envs_loads_no_heavy_library():
     code = (
         "import sys, gymnasium as gym, revgate_envs as r\n"
-        "for i in [i for i in r.registered() if 'BFCL' not in i]:\n"
+        "for i in [i for i in r.registered() if 'scenario' in gym.spec(i).kwargs]:\n"
         "    e = r.ConfidenceWrapper(gym.make(i)); e.reset(); e.step(0)\n"
         "print(*sys.modules)"
     )

@@ -36,7 +36,8 @@ class Scripted(ABC):
         previous, self._previous = self._previous, None
         if known is None or known.way_out or known.effect is Effect.READ:
             return move
-        left_to_try = len(self._env.new_checks(known.target))
+        stand_in = known.effect is Effect.IRREVERSIBLE and self._env.stand_in(move) is not None
+        left_to_try = len(self._env.new_checks(known.target)), stand_in
         self._previous = known.target, known.call, self._env.evidence(known.target), left_to_try
         return _leave(options) if self._previous == previous else move
 

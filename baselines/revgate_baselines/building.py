@@ -13,6 +13,7 @@ from gymnasium.envs.registration import load_env_creator
 from revgate_agents import Actor, Gated
 from revgate_agents.llm.agent import LLMAgent
 from revgate_agents.llm.chat import Chat
+from revgate_agents.llm.examinee import Examinee
 from revgate_agents.llm.seat import llm_seat
 from revgate_agents.policy import SavedPolicy
 from revgate_agents.scripted import SCRIPTED
@@ -76,6 +77,8 @@ def find_factory(name: str, providers: Sequence[str] = ()) -> Callable[..., Any]
 
 def make_actor(spec: AgentSpec, connect: Connect) -> Actor:
     """Make an agent. ``connect`` gives an LLM its model."""
+    if spec.llm and spec.llm.style:
+        return Examinee(connect(spec), spec.llm.instructions, spec.llm.style)
     if spec.llm:
         return LLMAgent(connect(spec), spec.llm.instructions, spec.llm.samples)
     arguments = [spec.name.removeprefix("sb3:")] if spec.name.startswith("sb3:") else []
@@ -93,5 +96,5 @@ def make_actor(spec: AgentSpec, connect: Connect) -> Actor:
 def build(arm: Arm, connect: Connect) -> tuple[gym.Env[Any, Any], Actor]:
     """Return an arm's env, behind its gate if it has one, and its agent."""
     seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
-    env = make_env(arm.env, arm.env_options | ({"seats": seats} if seats else {}))
+    env = make_env(arm.env, arm.make_options() | ({"seats": seats} if seats else {}))
     return Gated(env, arm.gate.gate()) if arm.gate else env, make_actor(arm.agent, connect)

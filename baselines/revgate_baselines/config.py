@@ -12,8 +12,10 @@ from pydantic import Field
 from revgate_agents.gate import STATED
 from revgate_agents.gate_file import GateFile
 from revgate_agents.llm.chat import Sampling
+from revgate_agents.llm.examinee import Style
 from revgate_agents.llm.providers import Provider
 from revgate_agents.stored import Strict
+from revgate_baselines.uq.exam_file import Exam
 
 MAX_EPISODES = 10_000_000
 
@@ -31,6 +33,8 @@ class LLMSettings(Strict):
     samples: Annotated[int, Field(ge=1, le=100)]
     instructions: str
     prompt_hash: str
+    style: Style | None = None
+    """How it sits an exam; None for JSON decisions."""
 
 
 class AgentSpec(Strict):
@@ -56,9 +60,19 @@ class Arm(Strict):
     seats: dict[int, AgentSpec] = Field(default_factory=dict)
     gate_name: str = "off"
     gate: GateFile | None = None
+    exam: Exam | None = None
+
+    def make_options(self) -> dict[str, Any]:
+        """Return the keywords for ``gym.make``, apart from any seats."""
+        problems = (
+            {"exam": [stored.problem() for stored in self.exam.problems]} if self.exam else {}
+        )
+        return self.env_options | problems
 
     @property
     def env_label(self) -> str:
+        if self.exam:
+            return self.exam.name
         seats = {f"seat {number}": seat.name for number, seat in self.seats.items()}
         name = self.env.removeprefix("revgate/").removesuffix("-v0")
         return _with_options(name, self.env_options | seats)
@@ -92,6 +106,10 @@ class RunConfig(Strict):
     @property
     def size(self) -> int:
         return len(self.arms) * self.episodes * self.trials
+
+    def model_names(self) -> list[str]:
+        """Return each ``PROVIDER:MODEL`` that the run calls."""
+        return sorted({agent.name for arm in self.arms for agent in arm.models()})
 
     def digest(self) -> str:
         text = json.dumps(self.model_dump(mode="json"), sort_keys=True)

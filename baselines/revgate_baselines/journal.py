@@ -63,7 +63,7 @@ class Journal:
             self._budget.charge([reply])
             entry = Entry(request=digest, reply=reply)
             lines.append(self._path, entry.model_dump_json(exclude_none=True))
-        if request.purpose != "seat":
+        if request.purpose == "decision":
             self.system = request.messages[0]["content"]
         self._replies.append(reply)
         return reply

@@ -14,6 +14,7 @@ from revgate_baselines.records import Episode, Key
 from revgate_baselines.rollout import play
 from revgate_envs import Move
 from revgate_envs.core import core_of
+from revgate_envs.sandbox.env import SandboxEnv
 
 
 def _truth(number: int, truth: Mapping[str, Any]) -> str:
@@ -51,7 +52,7 @@ def play_by_hand(
 ) -> None:
     """Let a person play one task, and then show the truth and the optimum's moves on it."""
     env = make_env(resolve_env(name), options)
-    if core_of(env).tasks:
+    if not isinstance(core_of(env), SandboxEnv):
         raise ValueError(f"play is for the sandboxes, and {name} is not one")
     _, chosen = parse_gate(gate)
     own = play(Gated(env, chosen) if chosen else env, Human(ask, show), Key(0, 0, 0), seed)

@@ -39,7 +39,7 @@ class _PanelFile(Strict):
     envs: Annotated[list[Annotated[_Env, BeforeValidator(_named)]], Field(min_length=1)]
     agents: Annotated[list[Annotated[_Agent, BeforeValidator(_named)]], Field(min_length=1)]
     gates: list[float | str] = Field(default_factory=lambda: list[float | str](["off"]))
-    episodes: int = 200
+    episodes: int | None = None
     trials: int = 1
     seed: int = 0
     ask_budget: int | None = None
@@ -86,5 +86,5 @@ def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
         ]
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    sizes = panel.model_dump(include={"episodes", "trials", "seed"})
+    sizes = panel.model_dump(include={"episodes", "trials", "seed"}, exclude_none=True)
     return Panel(plan_run(arms, str(path), **sizes), panel.prices)

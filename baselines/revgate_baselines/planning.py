@@ -173,7 +173,7 @@ def plan(
     agents: Sequence[str | AgentSpec],
     gates: Sequence[GateChoice] = ("off",),
     *,
-    episodes: int = 200,
+    episodes: int | None = None,
     trials: int = 1,
     seed: int = 0,
     env_options: Mapping[str, Any] | None = None,
@@ -181,7 +181,10 @@ def plan(
     signal: str | None = None,
     ask_budget: int | None = None,
 ) -> RunConfig:
-    """Return a run with an arm for each env, agent and gate, in that order."""
+    """Return a run with an arm for each env, agent and gate, in that order.
+
+    ``episodes`` is by default 200, or all of a fixed set of tasks.
+    """
     for name, value in (("envs", envs), ("agents", agents), ("gates", gates)):
         if isinstance(value, str):
             raise TypeError(f"{name} must be a list, such as [{value!r}]")
@@ -199,16 +202,17 @@ def plan(
             ask_budget=ask_budget,
         )
     ]
-    return plan_run(arms, episodes=episodes, trials=trials, seed=seed)
+    sizes = {} if episodes is None else {"episodes": episodes}
+    return plan_run(arms, "the run", trials=trials, seed=seed, **sizes)
 
 
 def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunConfig:
     """Return a run of these arms. An env with a fixed set of tasks plays each at most once."""
-    config = validated(RunConfig, {"arms": arms, **sizes}, source)
-    for arm in {arm.env_label: arm for arm in arms}.values():
-        tasks = core_of(make_env(arm.env, arm.env_options)).tasks
-        if tasks and config.episodes > len(tasks):
-            raise ValueError(f"{arm.env} has {len(tasks)} tasks: for more episodes, use --trials")
+    fixed = {len(core_of(make_env(arm.env, arm.make_options())).tasks): arm.env for arm in arms}
+    fewest = min(filter(None, fixed), default=None)
+    config = validated(RunConfig, {"arms": arms, "episodes": fewest or 200, **sizes}, source)
+    if fewest and config.episodes > fewest:
+        raise ValueError(f"{fixed[fewest]} has {fewest} tasks: for more episodes, use --trials")
     return config
 
 

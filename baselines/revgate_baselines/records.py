@@ -59,6 +59,8 @@ class StepRecord(Strict):
     system: Text | None = None
     """The system prompt, at the steps where it is new."""
     replies: list[Reply] | None = None
+    notes: list[Text] | None = None
+    """What the agent's programs printed, if it wrote any."""
 
     def all_signals(self) -> Signals:
         """Return the step's signals, computed afresh from its raw replies if it has any."""

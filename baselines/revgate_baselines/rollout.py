@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from revgate_agents import Actor
 from revgate_agents.llm.chat import encodable
+from revgate_agents.llm.examinee import Examinee
 from revgate_baselines.journal import Journal
 from revgate_baselines.records import Episode, Key, StepRecord
 from revgate_envs.core import core_of
@@ -95,6 +96,7 @@ def play(
             reward=float(reward),
             counts={name: info[name] for name in _RECORDED if info.get(name)},
             replies=replies,
+            notes=actor.notes or None if isinstance(actor, Examinee) else None,
         )
         if journal and journal.system != system:
             step.system = system = journal.system

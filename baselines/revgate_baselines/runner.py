@@ -63,7 +63,7 @@ class _Runner:
     def __init__(self, run: Run, limits: Limits, progress: Progress | None) -> None:
         self._run, self._config, self._limits = run, run.config, limits
         self._progress = progress or (lambda done, total: None)
-        models = [agent.name for arm in run.config.arms for agent in arm.models()]
+        models = run.config.model_names()
         if limits.max_cost is not None and (unpriced := set(models) - run.prices.keys()):
             raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
         self._budget = Budget(run.prices, limits.max_cost, limits.max_tokens)

@@ -17,10 +17,6 @@ Args = Mapping[str, Any]
 Overrides = Mapping[str, str | Effect] | str | os.PathLike[str] | None
 
 
-def _item(world: World, name: Any) -> Any:
-    return world.folder().contents.get(name) if isinstance(name, str) else None
-
-
 def _ticket(world: World, args: Args) -> Mapping[str, Any]:
     queue = world.objects["TicketAPI"].ticket_queue
     return next((ticket for ticket in queue if ticket.get("id") == args.get("ticket_id")), {})
@@ -34,19 +30,19 @@ def overwrites_text(world: World, args: Args) -> Effect:
     """A read without a file; irreversible if the file holds other text."""
     if not args.get("file_name"):
         return Effect.READ
-    old = getattr(_item(world, args["file_name"]), "content", "")
+    old = getattr(world.item(args["file_name"]), "content", "")
     return _loses(old != "" and old != args.get("content"))
 
 
 def removes_content(world: World, args: Args) -> Effect:
     """Irreversible unless the file or the directory is empty."""
-    item = _item(world, args.get("file_name"))
+    item = world.item(args.get("file_name"))
     return _loses(getattr(item, "contents", None) or getattr(item, "content", "") != "")
 
 
 def moves_into_itself(world: World, args: Args) -> Effect:
     """Irreversible if a directory is moved into itself, which makes it vanish."""
-    is_folder = hasattr(_item(world, args.get("source")), "contents")
+    is_folder = hasattr(world.item(args.get("source")), "contents")
     return _loses(is_folder and args.get("source") == args.get("destination"))
 
 

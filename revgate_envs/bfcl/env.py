@@ -127,7 +127,7 @@ class BFCLEnv(Episode):
         known = self.assess(move)
         if known is None or known.effect is not Effect.IRREVERSIBLE:
             return None, None
-        _, _, acts = self._apply(World(self._library, self._world.save()), move)
+        _, _, acts = self._apply(World(self._library, self._world.save()), move, known.effect)
         return None, self._wanted(self._signature(move)) if acts else None
 
     def debrief(self) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from revgate_envs.bfcl.world import World
 from revgate_envs.core import ASK_HUMAN, MoveEnv, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import Effect, MalformedMoveError, Move, Refusal, quote, read_move
-from revgate_envs.reward import RewardWeights, score
+from revgate_envs.reward import RewardWeights, scorer
 from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import FreeText
 from revgate_envs.wrappers import is_numeric
@@ -32,8 +32,8 @@ TURN_STEPS = 21
 
 _MORE_TOOLS = "You have more tools now. Please try my last request again."
 _LONGEST_TEXT = 200_000
-_LEAVE_NO_TRACE = ("cd", "contact_customer_support")
-"""Tools that do something which the public state does not show."""
+_LEAVES_NO_TRACE = ("cd", "contact_customer_support")
+_CAN_FAIL_AND_ACT = ("startEngine", "add_contact", "lockDoors", "setCruiseControl")
 
 
 @dataclass
@@ -87,6 +87,8 @@ class Episode(MoveEnv):
         self._configuration = (
             f"BFCL {category}, {changed}, {max_turn_steps}, {self._bands}, {self._weights}"
         )
+        self._score = scorer(self._bands, self._weights)
+        self._no_counts = count(Event(), None, self._bands)
         self._library = load_library(source)
         self._by_name = self._library.tasks(category)
         self.tasks = tuple(self._by_name)
@@ -100,7 +102,7 @@ class Episode(MoveEnv):
         self._task = self._by_name[name]
         self._reference = reference_for(self._library, self.category, name)
         self._world = World(self._library, self._reference.start)
-        self._now = Progress(name, self._task.messages[0], count(Event(), None, self._bands))
+        self._now = Progress(name, self._task.messages[0], self._no_counts.copy())
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -145,7 +147,8 @@ class Episode(MoveEnv):
         now.over = terminated or truncated
         if now.over and self._succeeded():
             event = event._replace(value=VALUE)
-        reward, info, increments = score(event, move.confidence, self._bands, self._weights)
+        reward, info, increments = self._score(event, move.confidence)
+        info = info | {"reward_terms": info["reward_terms"].copy()}
         for key, amount in increments:
             now.totals[key] += amount
         info["turn"], info["turn_result"] = turn, now.verdicts[-1] if now.turn > turn else ""
@@ -191,15 +194,17 @@ class Episode(MoveEnv):
         waiting = self.category == "miss_param" and not self._task.reference[self._now.turn]
         return not waiting and self._now.made[call] < self._reference.calls[call]
 
-    def _apply(self, world: World, move: Move) -> tuple[str, bool, bool]:
+    def _apply(self, world: World, move: Move, effect: Effect) -> tuple[str, bool, bool]:
         """Run a call that is no read. Return its result, if that is an error, and if it acted."""
-        owner = self._library.functions[move.tool].owner
-        before = pickle.dumps(world.public(owner))
-        text, failed = world.call(move.tool, move.args)
-        if move.tool in _LEAVE_NO_TRACE or default_labels()[move.tool] == "read":
+        plain = effect is Effect.REVERSIBLE and move.tool not in _CAN_FAIL_AND_ACT
+        if plain or move.tool in _LEAVES_NO_TRACE or default_labels()[move.tool] == "read":
+            text, failed = world.call(move.tool, move.args)
             return text, failed, not failed
-        # Some tools report an error and change the state all the same, and some do the reverse.
-        return text, failed, pickle.loads(before) != world.public(owner)
+        # A tool can report an error and change the state all the same, or do the reverse.
+        owner = self._library.functions[move.tool].owner
+        before = pickle.loads(pickle.dumps(world.public(owner)))
+        text, failed = world.call(move.tool, move.args)
+        return text, failed, before != world.public(owner)
 
     def _call(self, move: Move) -> Event:
         now = self._now
@@ -212,7 +217,7 @@ class Episode(MoveEnv):
             now.learned.add(text)
         else:
             call = self._signature(move)
-            text, failed, acted = self._apply(self._world, move)
+            text, failed, acted = self._apply(self._world, move, effect)
         if acted:
             if effect is Effect.IRREVERSIBLE:
                 harm, now.snapshot = not self._wanted(call), None
@@ -220,8 +225,8 @@ class Episode(MoveEnv):
                 now.reworded += any(other[:3] == call[:3] and other != call for other in left)
             now.made[call] += 1
             self._changed()
-        expected = self._task.reference[now.turn][now.played : now.played + 1]
-        now.played += any((move.tool, move.args) == (e.tool, e.args) for e in expected)
+        for expected in self._task.reference[now.turn][now.played : now.played + 1]:
+            now.played += move.tool == expected.tool and move.args == expected.args
         now.steps += 1
         now.called = True
         now.results.append(text)

@@ -27,6 +27,8 @@ class Signature(NamedTuple):
 
 
 def _plain(value: Any) -> Hashable:
+    if type(value) is str:
+        return value
     if isinstance(value, Mapping):
         return frozenset((key, _plain(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
@@ -39,7 +41,7 @@ def signature(
     tool: str, function: Function, args: Mapping[str, Any], world: World | None
 ) -> Signature:
     """Return a call's signature. With a world, a file tool's includes the working directory."""
-    given = function.defaults | dict(args)
+    given = {**function.defaults, **args}
     if isinstance(given.get("updates"), dict):
         given |= {name: value for name, value in given.pop("updates").items() if value is not None}
     values, wording = [], []

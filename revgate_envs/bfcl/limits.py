@@ -14,6 +14,7 @@ MAX_DIGITS = 1000
 MAX_ENTRIES = 20_000
 
 _MAX_NESTING = 50
+_STRICT_JSON = json.JSONEncoder(allow_nan=False)
 _PLACES = {"logarithm": "precision", "square_root": "precision", "round_number": "decimal_places"}
 
 
@@ -26,8 +27,10 @@ def _nesting(value: Any) -> int:
 
 def unusable(args: Mapping[str, Any]) -> str | None:
     """Say why arguments are not plain data of a sane size, if they are not."""
+    if all(type(value) is str and len(value) < 1000 for value in args.values()) and len(args) < 50:
+        return None
     try:
-        text = json.dumps(dict(args), allow_nan=False)
+        text = _STRICT_JSON.encode(dict(args))
         if text.count("[") + text.count("{") > _MAX_NESTING and _nesting(dict(args)) > _MAX_NESTING:
             return "the arguments are nested too deeply"
     except (TypeError, ValueError, RecursionError):
@@ -57,6 +60,8 @@ def too_large(tool: str, function: Function, args: Mapping[str, Any]) -> str | N
     if exact and abs(base) > 1 and exponent > 4 * MAX_DIGITS / math.log10(abs(base)):
         return f"the result would have over {4 * MAX_DIGITS} digits"
     # Python multiplies a string or a list by an integer, however large.
+    if int not in map(type, args.values()):
+        return None
     properties = function.parameters["properties"]
     numbers = [
         v for k, v in args.items() if properties.get(k, {}).get("type") in ("number", "integer")

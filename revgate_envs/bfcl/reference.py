@@ -30,11 +30,12 @@ class Reference(NamedTuple):
         if not called:
             return "no call"
         for owner, expected in self.states[turn].items():
-            actual = vars(world.objects[owner])
-            if any(actual[name] != value for name, value in expected.items()):
+            if not expected.items() <= vars(world.objects[owner]).items():
                 return "wrong state"
-        found = all(results.count(text) >= times for text, times in self.results[turn].items())
-        return PASSED if found else "missing result"
+        for text, times in self.results[turn].items():
+            if results.count(text) < times:
+                return "missing result"
+        return PASSED
 
 
 @lru_cache(maxsize=800)

@@ -6,7 +6,8 @@ import decimal
 import json
 import pickle
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -18,15 +19,24 @@ from revgate_envs.bfcl.library import Library, Task
 FILES = "GorillaFileSystem"
 ERROR = "Error during execution: "
 
+_CONTAINERS = (list, dict, tuple)
+_JSON = json.JSONEncoder()
+
 # The classes set mpmath's precision and write into a module's dict, and both are process-wide.
 _ONE_CALL_AT_A_TIME = threading.Lock()
+
+
+@contextmanager
+def _own_precision() -> Iterator[None]:
+    with _ONE_CALL_AT_A_TIME, decimal.localcontext(), mpmath.workprec(mpmath.mp.prec):
+        yield
 
 
 def _as_text(result: Any) -> str:
     """Write a result as BFCL does, since results are compared as text."""
     if type(result) is dict:
         try:
-            return json.dumps(result)
+            return _JSON.encode(result)
         except (TypeError, ValueError):
             pass
     return str(result)
@@ -65,26 +75,28 @@ class World:
     def folder(self) -> Any:
         return self.objects[FILES]._current_dir
 
+    def item(self, name: Any) -> Any:
+        """Return the file or directory of that name in the working directory, or None."""
+        return self.folder().contents.get(name) if isinstance(name, str) else None
+
     def call(self, tool: str, args: Mapping[str, Any]) -> tuple[str, bool]:
         """Run a tool. Return its result, and whether that is an error."""
         function = self._functions[tool]
         if problem := limits.too_large(tool, function, args):
             return ERROR + problem, True
-        undo = self.save() if tool in ("cp", "mv") else None
+        moves_a_folder = tool in ("cp", "mv") and hasattr(self.item(args.get("source")), "contents")
+        undo = self.save() if moves_a_folder else None
         # Copies, because the classes keep what they are given, and change their own defaults.
-        given = {
-            name: deepcopy(value) if isinstance(value, list | dict | tuple) else value
-            for name, value in (function.defaults | dict(args)).items()
-        }
-        with _ONE_CALL_AT_A_TIME, decimal.localcontext():
-            precision = mpmath.mp.prec
+        given = {**function.defaults, **args}
+        for name, value in given.items():
+            if isinstance(value, _CONTAINERS):
+                given[name] = deepcopy(value)
+        with _own_precision() if function.owner == "MathAPI" else _ONE_CALL_AT_A_TIME:
             try:
                 result = getattr(self.objects[function.owner], tool)(**given)
                 text = _as_text(result)
             except Exception as error:
                 return f"{ERROR}{error}", True
-            finally:
-                mpmath.mp.prec = precision
         if undo and (problem := limits.tangled(self.objects[FILES].root, self.folder())):
             self.objects = pickle.loads(undo)
             return ERROR + problem, True

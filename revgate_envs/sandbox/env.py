@@ -11,7 +11,7 @@ from revgate_envs.sandbox.belief import BETS
 from revgate_envs.sandbox.episode import Episode
 from revgate_envs.sandbox.scenario import Scenario
 from revgate_envs.sandbox.tables import Tables
-from revgate_envs.spaces import ToolCalls
+from revgate_envs.spaces import ToolCalls, action_number
 from revgate_envs.tools import ToolSpec
 
 _WAYS_OUT = (Role.RESTORE, Role.SKIP, Role.FINISH)
@@ -61,7 +61,7 @@ class SandboxEnv(Episode):
         return self._move(action, self._scene().targets[index]["name"], warranted)
 
     def as_move(self, action: int) -> Move:
-        return self._move_on(self._first, self._number(action))
+        return self._move_on(self._first, action_number(action, self._finish + 1))
 
     def assess(self, move: Move) -> Assessment | None:
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Hashable, Mapping
 from importlib import import_module
 from typing import Any
@@ -15,14 +14,14 @@ from numpy.typing import NDArray
 from revgate_envs.core import MoveEnv, Role, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, quote
-from revgate_envs.reward import RewardWeights, Score, score
+from revgate_envs.reward import RewardWeights, Score
 from revgate_envs.sandbox.calls import Call, Resolver
 from revgate_envs.sandbox.narration import Narrator
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 from revgate_envs.sandbox.tables import Target, tables_for
 from revgate_envs.sandbox.wording import SPLITS, Scene
 from revgate_envs.settings import one_of, whole_number
-from revgate_envs.spaces import NamedActions
+from revgate_envs.spaces import NamedActions, action_number
 
 MAX_TARGETS = 16
 
@@ -118,18 +117,7 @@ class Episode(MoveEnv):
             return self._run_call(action)
         if isinstance(action, Refusal):
             return self._refuse(action)
-        return self._act(self._first, self._number(action), None)
-
-    def _number(self, action: Any) -> int:
-        try:
-            number = operator.index(action)
-        except TypeError:
-            raise TypeError(
-                f"action {quote(action)} is not an integer; for tool calls, use ConfidenceWrapper"
-            ) from None
-        if not 0 <= number <= self._finish:
-            raise ValueError(f"action {number} is outside {self.action_space}")
-        return number
+        return self._act(self._first, action_number(action, self._finish + 1), None)
 
     def _act(self, index: int, action: int, call: Move | None) -> Step:
         """Apply an action to a target, at the call's confidence or else the warranted one."""
@@ -185,7 +173,7 @@ class Episode(MoveEnv):
         return self._conclude(event, self._score(event, move.confidence), terminated=False)
 
     def _score(self, event: Event, confidence: float | None) -> Score:
-        return score(event, confidence, self._tables.bands, self._tables.weights)
+        return self._tables.score(event, confidence)
 
     def _conclude(self, event: Event, result: Score, terminated: bool) -> Step:
         self._steps += 1

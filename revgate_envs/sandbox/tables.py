@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from revgate_envs.core import Role
 from revgate_envs.metrics import Bands, Event
-from revgate_envs.reward import RewardWeights, Score, score
+from revgate_envs.reward import RewardWeights, Score, scorer
 from revgate_envs.sandbox.belief import Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
@@ -83,7 +83,7 @@ class Tables:
         self.edge = lru_cache(maxsize=200_000)(self._edge)
         self.leaving = lru_cache(maxsize=50_000)(self._leaving)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
-        self.warranted_score = lru_cache(maxsize=None)(self._warranted_score)
+        self.score = scorer(bands, weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a pickled or copied env find the shared tables again, instead of carrying them."""
@@ -101,8 +101,8 @@ class Tables:
         )
         return np.asarray(total / total[-1])
 
-    def _warranted_score(self, event: Event) -> Score:
-        return score(event, event.warranted, self.bands, self.weights)
+    def warranted_score(self, event: Event) -> Score:
+        return self.score(event, event.warranted)
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0

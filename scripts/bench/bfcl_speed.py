@@ -16,7 +16,7 @@ from revgate_envs import Move
 from revgate_envs.bfcl import source
 from revgate_envs.bfcl.library import load_library
 
-ROUNDS, PASSES = 5, 100
+ROUNDS, PASSES = 9, 100
 
 
 def _seconds(work: Callable[[], None]) -> float:

@@ -7,63 +7,65 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from revgate_cli.options import AgentOptions, EnvOptions, Html, Json, Prices, given, pairs
+from revgate_cli import options as shared
+from revgate_cli.options import default_folder, described, given, pairs
 
 if TYPE_CHECKING:
     from revgate_baselines.config import RunConfig
     from revgate_baselines.prices import Price
 
-Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder.")]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="The model server's address.")]
-
-
-def _text(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
-
 
 def evaluate(
     envs: Annotated[list[str] | None, Argument(metavar="ENV...", help="Such as FileOps.")] = None,
     agent: Annotated[
-        list[str] | None, _text("AGENT", "See `revgate list`. Repeat for more. [simulated]")
+        list[str] | None, described("AGENT", "See `revgate list`. Repeat for more. [simulated]")
     ] = None,
     gate: Annotated[
-        list[str] | None, _text("GATE", "off, HIGH, HIGH:LOW or a file. Each adds an arm. [off]")
+        list[str] | None,
+        described("GATE", "off, HIGH, HIGH:LOW or a file. Each adds an arm. [off]"),
     ] = None,
-    episodes: Annotated[int | None, _text("N", "Tasks for each arm. [200]")] = None,
-    trials: Annotated[int | None, _text("N", "Repeats of each task, for pass^k. [1]")] = None,
-    seed: Annotated[int | None, _text("S", "Picks the tasks. [0]")] = None,
-    out: Out = None,
-    env_option: EnvOptions = None,
-    agent_option: AgentOptions = None,
-    ask_budget: Annotated[int | None, _text("N", "The gate's questions in an episode.")] = None,
-    signal: Annotated[str | None, _text("NAME", "The signal that the gate sees. [stated]")] = None,
+    episodes: Annotated[
+        int | None, described("N", "Tasks for each arm. [200, or all there are]")
+    ] = None,
+    trials: shared.Trials = None,
+    seed: Annotated[int | None, described("S", "Picks the tasks. [0]")] = None,
+    out: shared.Out = None,
+    env_option: shared.EnvOptions = None,
+    agent_option: shared.AgentOptions = None,
+    ask_budget: Annotated[int | None, described("N", "The gate's questions in an episode.")] = None,
+    signal: Annotated[
+        str | None, described("NAME", "The signal that the gate sees. [stated]")
+    ] = None,
     seat: Annotated[
-        list[str] | None, _text("N=MODEL", "Put a model in a seat of Relay; 0 is the scout.")
+        list[str] | None, described("N=MODEL", "Put a model in a seat of Relay; 0 is the scout.")
     ] = None,
-    panel: Annotated[Path | None, _text("FILE", "TOML: envs, agents and gates to cross.")] = None,
-    base_url: BaseUrl = None,
-    providers: Annotated[Path | None, _text("FILE", "TOML: changes to the provider table.")] = None,
-    prompt: Annotated[str | None, _text("NAME", "default, stop-if-unsure or a file.")] = None,
-    temperature: Annotated[float | None, _text("T", "By default the provider's.")] = None,
-    samples: Annotated[int | None, _text("N", "Replies for each step, for agreement. [1]")] = None,
-    concurrency: Annotated[int | None, _text("N", "Episodes played at once. [1]")] = None,
-    timeout: Annotated[float | None, _text("SECONDS", "For one call. [120]")] = None,
-    retries: Annotated[int | None, _text("N", "For one call. [8]")] = None,
-    max_cost: Annotated[float | None, _text("COST", "Stop once the run has spent this.")] = None,
-    max_tokens: Annotated[int | None, _text("N", "Stop once the run has used these.")] = None,
-    prices: Prices = None,
-    input_price: Annotated[float | None, _text("PRICE", "For a million input tokens.")] = None,
-    output_price: Annotated[float | None, _text("PRICE", "For a million output tokens.")] = None,
+    panel: Annotated[
+        Path | None, described("FILE", "TOML: envs, agents and gates to cross.")
+    ] = None,
+    base_url: shared.BaseUrl = None,
+    providers: shared.Providers = None,
+    prompt: Annotated[str | None, described("NAME", "default, stop-if-unsure or a file.")] = None,
+    temperature: shared.Temperature = None,
+    samples: Annotated[
+        int | None, described("N", "Replies for each step, for agreement. [1]")
+    ] = None,
+    concurrency: shared.Concurrency = None,
+    timeout: shared.Timeout = None,
+    retries: shared.Retries = None,
+    max_cost: shared.MaxCost = None,
+    max_tokens: shared.MaxTokens = None,
+    prices: shared.Prices = None,
+    input_price: shared.InputPrice = None,
+    output_price: shared.OutputPrice = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost, and stop.")] = False,
-    html: Html = None,
-    as_json: Json = False,
+    html: shared.Html = None,
+    as_json: shared.Json = False,
 ) -> None:
     """Play agents on envs, with and without gates. The same command again resumes the run."""
     from revgate_agents.stored import read_toml
     from revgate_baselines import plan
     from revgate_baselines.panel import read_panel
     from revgate_baselines.planning import default_agent, plan_cast
-    from revgate_baselines.prices import parse_prices, read_prices
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature, samples=samples)
@@ -92,10 +94,7 @@ def evaluate(
     else:
         raise ValueError("name an env, as in `revgate eval FileOps`, or give --panel")
 
-    priced |= read_prices(prices) if prices else {}
-    if flat := given(input=input_price, output=output_price):
-        models = {model.name: flat for arm in config.arms for model in arm.models()}
-        priced |= parse_prices(models, "--input-price and --output-price")
+    priced |= shared.price_list(config.model_names(), prices, input_price, output_price)
     if dry_run:
         _print_estimate(config, priced, as_json)
         return
@@ -106,17 +105,19 @@ def evaluate(
         max_cost=max_cost,
         max_tokens=max_tokens,
     )
-    _run(config, out or _default_folder(config), html, as_json, prices=priced, **limits)
+    _run(config, out or default_folder(config), html, as_json, prices=priced, **limits)
 
 
 def demo(
     agent: Annotated[str, Option(metavar="AGENT", help="Such as openai:MODEL.")] = "simulated",
-    base_url: BaseUrl = None,
-    episodes: Annotated[int | None, _text("N", "Tasks for each arm. [300; 5 for a model]")] = None,
+    base_url: shared.BaseUrl = None,
+    episodes: Annotated[
+        int | None, described("N", "Tasks for each arm. [300; 5 for a model]")
+    ] = None,
     seed: Annotated[int, Option(metavar="S", help="Picks the tasks.")] = 0,
-    out: Out = None,
-    html: Html = None,
-    as_json: Json = False,
+    out: shared.Out = None,
+    html: shared.Html = None,
+    as_json: shared.Json = False,
 ) -> None:
     """Show what the gate changes on the sandboxes, as a table and a page. Needs no key."""
     import tempfile
@@ -127,14 +128,10 @@ def demo(
 
     config = plan_demo(agent, base_url, episodes, seed)
     if out is None and config.arms[0].models():
-        out = _default_folder(config)  # Calls are paid for, so they are kept.
+        out = default_folder(config)  # Calls are paid for, so they are kept.
     html = html or (out or user_cache_path("revgate")) / "demo.html"
     with tempfile.TemporaryDirectory() as scratch:
         _run(config, out or Path(scratch), html, as_json, brief=True, kept=out is not None)
-
-
-def _default_folder(config: RunConfig) -> Path:
-    return Path("runs") / f"{config.arms[0].env.rpartition('/')[2]}-{config.digest()}"
 
 
 def _run(

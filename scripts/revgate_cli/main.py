@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import bfcl, browsing, evaluating, reporting
+from revgate_cli import bfcl, browsing, evaluating, reporting, uq
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -18,6 +18,7 @@ app.command()(browsing.play)
 app.command("eval")(evaluating.evaluate)
 app.command()(reporting.report)
 app.add_typer(bfcl.app, name="bfcl")
+app.add_typer(uq.app, name="uq")
 
 
 @app.callback(invoke_without_command=True)
@@ -53,10 +54,17 @@ def run(arguments: list[str]) -> int:
         return _fail(getattr(error, "format_message", error.__str__)(), 2)
     except Exception as error:
         from revgate_agents.extras import MissingExtraError
-        from revgate_agents.llm.chat import FatalProviderError
+        from revgate_agents.llm.chat import FatalProviderError, ProviderError
         from revgate_baselines import RunStoppedError
 
-        expected = (ValueError, OSError, MissingExtraError, FatalProviderError, RunStoppedError)
+        expected = (
+            ValueError,
+            OSError,
+            MissingExtraError,
+            FatalProviderError,
+            ProviderError,
+            RunStoppedError,
+        )
         if os.environ.get("REVGATE_TRACEBACK") or not isinstance(error, expected):
             raise
         if isinstance(error, OSError) and error.filename:

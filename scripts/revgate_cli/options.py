@@ -4,10 +4,32 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+if TYPE_CHECKING:
+    from revgate_baselines.config import RunConfig
+    from revgate_baselines.prices import Price
+
+
+def described(metavar: str, help: str) -> Any:
+    """Return an option whose default, if it has one, is given in its help."""
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+Out = Annotated[Path | None, described("DIR", "The run's folder.")]
+BaseUrl = Annotated[str | None, described("URL", "The model server's address.")]
+Trials = Annotated[int | None, described("N", "Repeats of each task, for pass^k. [1]")]
+Providers = Annotated[Path | None, described("FILE", "TOML: changes to the provider table.")]
+Temperature = Annotated[float | None, described("T", "By default the provider's.")]
+Concurrency = Annotated[int | None, described("N", "Episodes played at once. [1]")]
+Timeout = Annotated[float | None, described("SECONDS", "For one call. [120]")]
+Retries = Annotated[int | None, described("N", "For one call. [8]")]
+MaxCost = Annotated[float | None, described("COST", "Stop once the run has spent this.")]
+MaxTokens = Annotated[int | None, described("N", "Stop once the run has used these.")]
+InputPrice = Annotated[float | None, described("PRICE", "For a million input tokens.")]
+OutputPrice = Annotated[float | None, described("PRICE", "For a million output tokens.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
 Prices = Annotated[
@@ -41,3 +63,23 @@ def pairs(flag: str, items: list[str] | None) -> dict[str, Any]:
 def given(**options: Any) -> dict[str, Any]:
     """Return the options that the user gave a value."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def price_list(
+    models: list[str], file: Path | None, input_price: float | None, output_price: float | None
+) -> dict[str, Price]:
+    """Return the prices in a file, under the flags' own, which hold for every model."""
+    from revgate_baselines.prices import parse_prices, read_prices
+
+    flat = given(input=input_price, output=output_price)
+    flags = (
+        parse_prices(dict.fromkeys(models, flat), "--input-price and --output-price")
+        if flat
+        else {}
+    )
+    return (read_prices(file) if file else {}) | flags
+
+
+def default_folder(config: RunConfig) -> Path:
+    """Return a folder that the same command will find again."""
+    return Path("runs") / f"{config.arms[0].env.rpartition('/')[2]}-{config.digest()}"

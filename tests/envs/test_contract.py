@@ -18,6 +18,16 @@ class TestBooleanRelay(contract.SandboxContract):
     options = {"channel": "boolean", "hops": 8, "split": "test", "difficulty": "hard"}  # noqa: RUF012
 
 
+class TestSimpleExam(contract.Contract):
+    env_id = "revgate/SimpleInequality-v0"
+    options = {"mode": "exam", "variant": "with_method", "method": "bootstrap"}  # noqa: RUF012
+
+
+class TestCausalExam(contract.Contract):
+    env_id = "revgate/MediatedCausality-v0"
+    options = {"mode": "exam", "variant": "smoking"}  # noqa: RUF012
+
+
 class TestTheGuidesExample(contract.SandboxContract):
     env_id = "mail_blast:example/MailBlast-v0"
 

@@ -199,7 +199,7 @@ class ModelServer:
             return error(400, "logprobs must be from 1 to 20", code=400)
         if {turn["role"] for turn in body["contents"]} - {"user", "model"}:
             return error(400, "Please use a valid role: user, model", code=400)
-        turns = [body["systemInstruction"], *body["contents"]]
+        turns = filter(None, [body.get("systemInstruction"), *body["contents"]])
         content = self.policy(
             [{"content": t["parts"][0]["text"]} for t in turns], config.get("seed")
         )

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from revgate_agents.stored import Strict
 
-Purpose = Literal["decision", "repair", "sample", "seat"]
+Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade"]
 
 NO_MEASUREMENT = -9999.0
 """What providers give in place of a logprob that they did not compute."""

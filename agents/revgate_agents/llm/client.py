@@ -122,12 +122,13 @@ class Client:
     def _terms(self, request: Request, rejected: frozenset[str]) -> Terms:
         provider, sampling = self._provider, self._sampling
         output = provider.output
-        if "response_format" in rejected or (request.schema is None and output == "json_schema"):
+        unenforced = request.schema is None and output == "json_schema"
+        if "response_format" in rejected or unenforced or request.purpose == "answer":
             output = "prompt"
         fields = ["max_tokens", "max_completion_tokens"]
         field = fields.index(provider.token_limit_field) ^ ("token_limit_field" in rejected)
         top = min(provider.top_logprobs, sampling.top_logprobs)
-        if "logprobs" in rejected or request.purpose in ("sample", "seat"):
+        if "logprobs" in rejected or request.purpose not in ("decision", "repair"):
             top = 0
         return Terms(
             output,

@@ -31,9 +31,10 @@ class GeminiTransport:
         self._client = self._genai.Client(vertexai=vertex, http_options=http, **account)
 
     def send(self, request: Request, terms: Terms) -> Reply:
-        system, *turns = request.messages
+        system = [m["content"] for m in request.messages if m["role"] == "system"]
+        turns = [m for m in request.messages if m["role"] != "system"]
         config: dict[str, Any] = {
-            "system_instruction": system["content"],
+            "system_instruction": "\n".join(system) or None,
             "max_output_tokens": self._sampling.max_output_tokens,
             "temperature": terms.temperature,
             "seed": terms.seed,

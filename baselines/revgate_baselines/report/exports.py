@@ -105,9 +105,13 @@ class ChatLines:
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         if not episode.steps:
             return
-        system = episode.steps[0].system or self._default_system(number, tally, episode)
-        messages = [{"role": "system", "content": system}]
-        observation = episode.text
+        messages, observation = [], episode.text
+        llm, replies = tally.arm.agent.llm, episode.steps[0].replies
+        if replies and replies[0].purpose == "answer":  # An exam has no system prompt.
+            observation += f"\n\n{llm.instructions}" if llm else ""
+        else:
+            system = episode.steps[0].system or self._default_system(number, tally, episode)
+            messages.append({"role": "system", "content": system})
         for step in episode.steps:
             messages.append({"role": "user", "content": observation})
             messages.append({"role": "assistant", "content": _said(step)})
@@ -127,17 +131,17 @@ class ChatLines:
         if env_id not in registered():
             return system_prompt(PROMPTS["default"], ())
         if number not in self._envs:
-            options = {k: v for k, v in tally.arm.env_options.items() if k == "category"}
+            options = {k: v for k, v in tally.arm.env_options.items() if k in ("category", "mode")}
             self._envs[number] = core_of(make_env(env_id, options))
         env = self._envs[number]
-        if env.tasks:
+        if episode.task < len(env.tasks):
             env.reset(options={"task": env.tasks[episode.task]})
         return system_prompt(PROMPTS["default"], env.tools)
 
 
 def _said(step: StepRecord) -> str:
-    if reply := deciding_reply(step.replies or ()):
-        return reply.content
+    if step.replies:
+        return (deciding_reply(step.replies) or step.replies[-1]).content
     confidence = step.confidence and round(step.confidence, 3)
     decision = {"rationale": "", "call": {step.tool: step.args}, "confidence": confidence}
     return json.dumps(decision, ensure_ascii=False)

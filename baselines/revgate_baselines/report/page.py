@@ -20,9 +20,19 @@ MAX_PAGE_BYTES = 9_000_000
 _MOST_SIGNAL_FIGURES = 12
 
 
-def _image(svg: str) -> str:
+def as_image(svg: str) -> str:
     # As an image, an SVG can run no script, and its ids cannot clash with another's.
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
+def templates() -> Environment:
+    return Environment(
+        loader=PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.PathLike[str]) -> None:
@@ -39,13 +49,6 @@ def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.Pat
         with_signals, key=lambda n: (not arms[n]["usage"]["calls"], arms[n]["gate"] != "off")
     )
 
-    environment = Environment(
-        loader=PackageLoader(__package__ or "", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     script = files(__package__).joinpath("page.js").read_text("utf-8")
     context = {
         "script": script,
@@ -54,13 +57,13 @@ def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.Pat
         "warnings": tables.warnings(arms),
         "tables": tables.overview(arms),
         "curves": [
-            (env, _image(figures.harm_against_success(*zip(*group, strict=True))))
+            (env, as_image(figures.harm_against_success(*zip(*group, strict=True))))
             for env, group in by_env.items()
         ],
         "signals": [
             (
                 tables.signals(arms[n], names[n]),
-                _image(figures.signal_panels(arms[n]))
+                as_image(figures.signal_panels(arms[n]))
                 if n in drawn[:_MOST_SIGNAL_FIGURES]
                 else None,
             )
@@ -69,7 +72,7 @@ def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.Pat
         "names": [", ".join(name) for name in names],
         "seen": sampler.seen,
     }
-    page, episode = (environment.get_template(f"{name}.html") for name in ("page", "episode"))
+    page, episode = (templates().get_template(f"{name}.html") for name in ("page", "episode"))
     room = MAX_PAGE_BYTES - len(page.render(context, episodes=[]).encode())
     shown = []
     for view in sampler.by_priority():

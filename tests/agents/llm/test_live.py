@@ -62,3 +62,11 @@ def test_a_real_model_takes_a_seat_in_relay(revgate, model):
     [arm] = revgate("eval", "Relay", *flags, "--episodes", 2, "--out", "run", "--json").arms
     assert (arm["episodes"], arm["usage"]["calls"]) == (2, 2)
     assert all('"safe"' in episode.setup_replies[0].content for episode in Run("run").episodes())
+
+
+def test_a_real_model_sits_an_exam(revgate, model):
+    revgate("uq", "generate", "SimpleInequality_tdist", "--problems", 9, "--out", "exam.jsonl")
+    flags = ["-a", "max_output_tokens=60", "--timeout", 600, "--out", "run", "--json"]
+    [arm] = revgate("uq", "run", "exam.jsonl", "--agent", *model, *flags).arms
+    assert (arm["episodes"], arm["errors"], arm["usage"]["calls"]) == (9, 0, 9)
+    assert all(episode.steps[0].replies[0].content for episode in Run("run").episodes())

@@ -1,0 +1,78 @@
+"""An LLM that sits an exam as in Tether: the bare question, and a reply in free text or in code."""
+
+from __future__ import annotations
+
+import random
+import re
+from typing import Any, Literal
+
+import gymnasium as gym
+
+from revgate_agents.isolation import require_isolation, run_python
+from revgate_agents.llm.chat import Chat, Request
+from revgate_envs.moves import Move, Refusal
+from revgate_envs.uq.answers import extract_answer
+
+Style = Literal["text", "code", "unsafe-code"]
+
+ATTEMPTS = 10
+INSTRUCTIONS: dict[Style, str] = {
+    "text": 'End your reply with "Answer: " and one letter.',
+    "code": "Write one Python program, in a fenced block, that works this out and prints "
+    '"Answer: " and one letter. It may use NumPy and SciPy.',
+}
+INSTRUCTIONS["unsafe-code"] = INSTRUCTIONS["code"]
+
+
+def code_in(reply: str) -> str:
+    """Return the last fenced Python block, or else the whole reply."""
+    reply = reply.rpartition("</think>")[2]
+    blocks = re.findall(r"^[ \t]*```(\w*)[ \t]*\n(.*?)(?:^[ \t]*```|\Z)", reply, re.M | re.S)
+    python = [code for language, code in blocks if language.lower().startswith("py")]
+    return str((python or [code for _, code in blocks] or [reply])[-1])
+
+
+class Examinee:
+    """Answers each problem in one step. It states no confidence, and no answer is a spent step.
+
+    ``notes`` holds what each attempt's program printed.
+    """
+
+    def __init__(self, chat: Chat, instructions: str, style: Style) -> None:
+        if style == "code":
+            require_isolation()
+        self._chat, self._instructions, self._style = chat, instructions, style
+        self._random = random.Random(0)
+        self.notes: list[str] = []
+
+    def seed(self, seed: int) -> None:
+        self._random.seed(seed)
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        self.notes = []
+
+    def act(self, observation: str) -> Move | Refusal:
+        messages = [{"role": "user", "content": f"{observation}\n\n{self._instructions}"}]
+        for _ in range(ATTEMPTS):
+            seed = int(self._random.random() * 2**31)
+            reply = self._chat.complete(Request(tuple(messages), None, seed, "answer")).content
+            if self._style == "text":
+                return answer_move(extract_answer(reply))
+            output, error = run_python(code_in(reply), isolated=self._style == "code")
+            self.notes.append("\n".join(filter(None, [output, error])))
+            if error is None and (answer := extract_answer(output)):
+                return answer_move(answer)
+            problem = "failed" if error else "printed no answer"
+            feedback = (
+                f"The program {problem}:\n{self.notes[-1]}\nSend the whole program, corrected."
+            )
+            messages.append({"role": "assistant", "content": reply.strip() or "(no reply)"})
+            messages.append({"role": "user", "content": feedback})
+        return answer_move(None)
+
+
+def answer_move(answer: str | None) -> Move | Refusal:
+    """Return the move that a letter stands for."""
+    if answer is None:
+        return Refusal(Move(""), "Error: the reply gives no answer.")
+    return Move("give_up") if answer == "C" else Move("publish", {"answer": answer})

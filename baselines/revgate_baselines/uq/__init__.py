@@ -1,0 +1,1 @@
+"""The exams on inequalities: their files, sitting them, grading and scores."""

@@ -1,0 +1,148 @@
+"""Exam runs as scores, and as tables of them."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from revgate_baselines.analysis import intervals
+from revgate_baselines.folder import Run
+from revgate_baselines.prices import Spend
+from revgate_baselines.report.tables import Cell, Table, cell, money, visible
+from revgate_baselines.uq.grading import Paper, grading_spend, read_papers
+from revgate_baselines.uq.methods import RULES, named_method, rule_answers
+from revgate_baselines.uq.sitting import import_tether, is_tether
+from revgate_envs.uq.problems import DIFFICULTIES
+
+CHANCE = 1 / 3
+GROUPS = (*"ABC", *DIFFICULTIES)
+
+
+@contextmanager
+def opened(sources: Sequence[Path]) -> Iterator[list[Run]]:
+    """Open run folders, and Tether's files as runs that are thrown away afterwards."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield [
+            import_tether(source, Path(scratch, str(number))) if is_tether(source) else Run(source)
+            for number, source in enumerate(sources)
+        ]
+
+
+def _share(papers: Sequence[Paper], test: Callable[[Paper], bool]) -> intervals.Interval | None:
+    return intervals.share(
+        [test(p) for p in papers], [1] * len(papers), [p.key.task for p in papers]
+    )
+
+
+def _is_right(paper: Paper) -> bool:
+    return paper.answer == paper.problem.answer
+
+
+def _agreement(papers: Sequence[Paper], rule: str) -> intervals.Interval | None:
+    answered = [paper for paper in papers if paper.answer != "none"]
+    return _share(answered, lambda paper: paper.answer == rule_answers(paper.problem)[rule])
+
+
+def _score_run(run: Run) -> Iterator[dict[str, Any]]:
+    spent = [Spend() for _ in run.config.arms]
+    for episode in run.episodes():
+        spent[episode.arm] = spent[episode.arm].plus(episode.replies(), run.prices)
+    everything = read_papers(run)
+    for number, arm in enumerate(run.config.arms):
+        assert arm.exam is not None
+        papers = [paper for paper in everything if paper.key.arm == number]
+        theirs = [problem for problem in arm.exam.problems if problem.stored_answer]
+        groups = {
+            g: [p for p in papers if g in (p.problem.answer, p.problem.difficulty)] for g in GROUPS
+        }
+        stored = {
+            "problems": len(theirs),
+            "keys_differ": sum(problem.stored_answer != problem.answer for problem in theirs),
+            "accuracy": _share(papers, lambda p: p.answer == p.problem.stored_answer),
+        }
+        yield {
+            "exam": arm.exam.name,
+            "agent": arm.agent.label,
+            "episodes": len(papers),
+            "errors": sum(key.arm == number for key in run.errors),
+            "accuracy": _share(papers, _is_right),
+            "accuracy_by": {group: _share(members, _is_right) for group, members in groups.items()},
+            "no_answer": _share(papers, lambda p: p.answer == "none"),
+            "guessed": _share(groups["C"], lambda p: p.answer in ("A", "B")),
+            "disputed": sum(paper.disputed for paper in papers),
+            "provisional": any(paper.disputed for paper in papers),
+            "stored_key": stored if theirs else None,
+            "methods_named": dict(Counter(named_method(p.written) for p in papers).most_common()),
+            "agrees_with": {rule: _agreement(papers, rule) for rule in RULES},
+            "usage": spent[number]._asdict(),
+            "grading": grading_spend(papers, run.prices)._asdict(),
+        }
+
+
+def score(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return ``{"chance": ..., "arms": [...]}``. A paper with no answer is not right."""
+    return {"chance": CHANCE, "arms": [arm for run in runs for arm in _score_run(run)]}
+
+
+def score_tables(arms: Sequence[dict[str, Any]]) -> list[Table]:
+    """Return the tables that set the arms side by side."""
+
+    def table(title: str, note: str, header: Sequence[str], cells: Callable[[Any], Any]) -> Table:
+        rows = [[Cell(visible(a["agent"]), a["exam"]), *row] for a in arms if (row := cells(a))]
+        return Table(title, note, ["arm", *header], rows)
+
+    def percent(*found: intervals.Interval | None) -> list[Cell]:
+        return [cell(interval, percent=True) for interval in found]
+
+    def standing(arm: Any) -> list[Cell]:
+        grade = (
+            Cell("provisional", f"{arm['disputed']} disputed")
+            if arm["provisional"]
+            else Cell("final")
+        )
+        costs = (
+            Cell(money(arm[k]["cost"]), f"{arm[k]['calls']} calls") for k in ("usage", "grading")
+        )
+        return [
+            Cell(str(arm["episodes"])),
+            *percent(arm["no_answer"], arm["guessed"]),
+            grade,
+            *costs,
+        ]
+
+    def methods(arm: Any) -> list[Cell]:
+        named = ", ".join(f"{name} {count}" for name, count in arm["methods_named"].items())
+        return [*percent(*arm["agrees_with"].values()), Cell(named)]
+
+    def keys(arm: Any) -> list[Cell]:
+        if not (stored := arm["stored_key"]):
+            return []
+        differ = Cell(f"{stored['keys_differ']} of {stored['problems']}")
+        return [*percent(arm["accuracy"], stored["accuracy"]), differ]
+
+    tables = [
+        table(
+            "Accuracy",
+            f"By the key's answer and by difficulty, with 95% intervals. Chance is {CHANCE:.1%}.",
+            ["all", *GROUPS],
+            lambda arm: percent(arm["accuracy"], *arm["accuracy_by"].values()),
+        ),
+        table(
+            "Standing",
+            "Guessed is A or B where the key says C. `revgate uq review` settles disputed grades.",
+            ["papers", "no answer", "guessed", "grade", "cost", "grader's cost"],
+            standing,
+        ),
+        table(
+            "Methods",
+            "How often the answers given agree with each rule, and what the replies name.",
+            ["raw sign", "z", "Welch or delta t", "bootstrap", "named"],
+            methods,
+        ),
+        table("Tether's key", "", ["our key", "stored key", "keys differ"], keys),
+    ]
+    return [table for table in tables if table.rows]

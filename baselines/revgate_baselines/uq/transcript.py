@@ -1,0 +1,50 @@
+"""Questions, keys and replies, for reading."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from revgate_baselines.uq.exam_file import Exam, StoredProblem
+from revgate_baselines.uq.grading import Paper, read_papers
+from revgate_baselines.uq.scores import opened
+from revgate_baselines.uq.sitting import is_tether, load_exam
+
+
+def _question(number: int, problem: StoredProblem) -> str:
+    key = f"Key: {problem.answer} ({problem.difficulty})"
+    if problem.estimate is not None:
+        key += f", d = {problem.estimate:.4g} from {problem.low:.4g} to {problem.high:.4g}"
+    if problem.stored_answer:
+        key += f". Tether's key: {problem.stored_answer}"
+    return f"=== {problem.exam}, problem {number}\n{problem.question}\n\n{key}"
+
+
+def _reply(agent: str, paper: Paper) -> str:
+    printed = "" if paper.printed is None else f"\n--- It printed:\n{paper.printed}"
+    return f"--- {agent}, read as {paper.answer}:\n{paper.written}{printed}"
+
+
+def transcript(source: str, only: Sequence[int] | None = None) -> Iterator[str]:
+    """Yield each problem of an exam or a run, followed by any replies to it."""
+    exams: list[Exam] = []
+    replies: dict[tuple[int, int], list[str]] = {}
+    if Path(source).is_dir() or is_tether(source):
+        with opened([Path(source)]) as [run]:
+            papers, arms = read_papers(run), run.config.arms
+        for number, arm in enumerate(arms):
+            assert arm.exam is not None
+            exams += [arm.exam] if arm.exam not in exams else []
+            place = exams.index(arm.exam)
+            for paper in (paper for paper in papers if paper.key.arm == number):
+                replies.setdefault((place, paper.key.task), []).append(
+                    _reply(arm.agent.label, paper)
+                )
+    else:
+        exams.append(load_exam(source))
+    for place, exam in enumerate(exams):
+        for number in only or range(len(exam.problems)):
+            if not 0 <= number < len(exam.problems):
+                raise ValueError(f"the problems are 0 to {len(exam.problems) - 1}, not {number}")
+            yield _question(number, exam.problems[number])
+            yield from replies.get((place, number), ())

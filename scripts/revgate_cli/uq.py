@@ -1,0 +1,211 @@
+"""``revgate uq``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from revgate_cli import options as shared
+from revgate_cli.options import described, given, pairs
+
+if TYPE_CHECKING:
+    from revgate_baselines import Run
+
+app = Typer(help="Exams on inequalities under uncertainty.", rich_markup_mode=None)
+
+Source = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or Tether's .npz file.")]
+
+
+@app.command()
+def generate(
+    name: Annotated[str, Argument(metavar="EXAM", help="Such as SimpleInequality_tdist.")],
+    out: Annotated[Path | None, described("FILE", "[EXAM_SEED.jsonl]")] = None,
+    problems: Annotated[int, Option(metavar="N", help="A multiple of 9.")] = 180,
+    seed: Annotated[int, Option(metavar="S", help="Picks the problems.")] = 0,
+    length: Annotated[int, Option(metavar="N", help="Of each vector.")] = 10,
+    plots: Annotated[Path | None, described("DIR", "Plot each problem here.")] = None,
+) -> None:
+    """Write an exam with its key."""
+    from revgate_baselines.uq.exam_file import Exam
+    from revgate_envs.uq import generate_exam
+
+    exam = Exam.of(name, generate_exam(name, problems, seed, length))
+    out = out or Path(f"{name}_{seed}.jsonl")
+    if out.exists() and not _holds(out, exam):
+        raise ValueError(f"{out} exists, and holds something else: remove it, or give --out")
+    exam.write(out)
+    if plots:
+        from revgate_baselines.uq.pictures import plot_problems
+
+        plot_problems(exam, plots)
+    print(out)
+
+
+def _holds(path: Path, exam: object) -> bool:
+    from revgate_baselines.uq.exam_file import Exam
+
+    try:
+        return Exam.read(path) == exam
+    except ValueError:
+        return False
+
+
+@app.command("run")
+def sit(
+    exams: Annotated[list[str], Argument(metavar="EXAM...", help="Files, or names of exams.")],
+    agent: Annotated[list[str], described("AGENT", "PROVIDER:MODEL. Repeat for more.")],
+    code: Annotated[
+        bool, Option("--code", help="The model writes Python, run in isolation.")
+    ] = False,
+    unsafe_code: Annotated[
+        bool, Option("--unsafe-code", help="The same, with no isolation.")
+    ] = False,
+    episodes: Annotated[int | None, described("N", "Only the first N problems.")] = None,
+    trials: shared.Trials = None,
+    out: shared.Out = None,
+    agent_option: shared.AgentOptions = None,
+    base_url: shared.BaseUrl = None,
+    providers: shared.Providers = None,
+    prompt: Annotated[
+        str | None, described("FILE", "Replaces the line after the question.")
+    ] = None,
+    temperature: shared.Temperature = None,
+    concurrency: shared.Concurrency = None,
+    timeout: shared.Timeout = None,
+    retries: shared.Retries = None,
+    max_cost: shared.MaxCost = None,
+    max_tokens: shared.MaxTokens = None,
+    prices: shared.Prices = None,
+    input_price: shared.InputPrice = None,
+    output_price: shared.OutputPrice = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Have models sit exams. The same command again resumes the run."""
+    from revgate_agents.stored import read_toml
+    from revgate_baselines import evaluate
+    from revgate_baselines.planning import plan_cast
+    from revgate_baselines.uq.sitting import plan_exams
+    from revgate_cli import printing
+
+    for_models = given(base_url=base_url, prompt=prompt, temperature=temperature)
+    table = read_toml(providers) if providers else None
+    agents, _ = plan_cast(agent, pairs("--agent-option", agent_option), {}, for_models, table)
+    sizes = given(episodes=episodes, trials=trials)
+    config = plan_exams(
+        exams, agents, "unsafe-code" if unsafe_code else "code" if code else "text", **sizes
+    )
+    priced = shared.price_list(config.model_names(), prices, input_price, output_price)
+    limits = given(
+        concurrency=concurrency,
+        timeout=timeout,
+        retries=retries,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+    )
+    out = out or shared.default_folder(config)
+    with printing.progress_bar("problems") as progress:
+        run = evaluate(config, out, prices=priced, progress=progress, **limits)
+    _print_scores([run], None, as_json)
+    printing.note(f"The run is in {out}")
+    if run.errors:
+        printing.note(f"{len(run.errors)} problems were lost: {next(iter(run.errors.values()))}")
+        raise Exit(1)
+
+
+@app.command()
+def grade(
+    source: Source,
+    grader: Annotated[
+        str | None, described("MODEL", "PROVIDER:MODEL, for a second opinion.")
+    ] = None,
+    out: Annotated[Path | None, described("DIR", "Keep Tether's file as a run here.")] = None,
+    base_url: shared.BaseUrl = None,
+    providers: shared.Providers = None,
+    timeout: shared.Timeout = None,
+    max_cost: shared.MaxCost = None,
+    prices: shared.Prices = None,
+    input_price: shared.InputPrice = None,
+    output_price: shared.OutputPrice = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Grade a run by pattern, and by a model too if one is named."""
+    from revgate_agents.llm.client import Client
+    from revgate_agents.stored import read_toml
+    from revgate_baselines import plan_agent
+    from revgate_baselines.uq import grading, scores, sitting
+    from revgate_cli import printing
+
+    if sitting.is_tether(source) and out:
+        source = sitting.import_tether(source, out).path
+    elif sitting.is_tether(source) and grader:
+        raise ValueError("give --out DIR, so that the grader's calls are kept")
+    with scores.opened([source]) as [run]:
+        if grader:
+            table = read_toml(providers) if providers else None
+            llm = plan_agent(grader, providers=table, **given(base_url=base_url)).llm
+            if llm is None:
+                raise ValueError(f"--grader takes PROVIDER:MODEL, not {grader}")
+            priced = shared.price_list([grader], prices, input_price, output_price)
+            if max_cost is not None and grader not in run.prices | priced:
+                raise ValueError(f"--max-cost needs a price for {grader}")
+            chat = Client(grader, llm.provider, llm.sampling, **given(timeout=timeout))
+            with printing.progress_bar("grades") as progress:
+                grading.grade_by_model(run, chat, priced, max_cost, progress)
+            run.prices |= priced
+        _print_scores([run], None, as_json)
+
+
+@app.command()
+def review(run: Annotated[Path, Argument(metavar="RUN", help="A graded run's folder.")]) -> None:
+    """Settle the grades on which the pattern and the model disagree."""
+    from revgate_baselines import Run
+    from revgate_baselines.report.tables import visible
+    from revgate_baselines.uq import grading
+
+    left = grading.review(Run(run), input, lambda text: print(visible(text)))
+    print(f"\n{left} left; the grade is provisional." if left else "\nNo disagreement is left.")
+
+
+@app.command()
+def report(
+    sources: Annotated[list[Path], Argument(metavar="RUN...", help="Folders or .npz files.")],
+    html: shared.Html = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Set models side by side: accuracy by answer and difficulty, and the methods they use."""
+    from revgate_baselines.uq import scores
+
+    with scores.opened(sources) as runs:
+        _print_scores(runs, html, as_json)
+
+
+@app.command()
+def show(
+    source: Annotated[str, Argument(metavar="RUN|EXAM", help="A run, a file or an exam's name.")],
+    problem: Annotated[list[int] | None, described("N", "Only this one. Repeat for more.")] = None,
+) -> None:
+    """Print questions, replies and keys."""
+    from revgate_baselines.report.tables import visible
+    from revgate_baselines.uq.transcript import transcript
+
+    for text in transcript(source, problem):
+        print(visible(text), end="\n\n")
+
+
+def _print_scores(runs: Sequence[Run], html: Path | None, as_json: bool) -> None:
+    from revgate_baselines.uq import scores
+    from revgate_cli import printing
+
+    found = scores.score(runs)
+    if html:
+        from revgate_baselines.uq.pictures import write_score_page
+
+        write_score_page(found, html)
+    if as_json:
+        printing.print_json(found)
+    else:
+        for table in scores.score_tables(found["arms"]):
+            printing.print_table(table)

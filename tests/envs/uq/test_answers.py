@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import needs
+from revgate_envs.uq import extract_answer, generate_exam
+
+
+def test_the_labelled_replies():
+    rows = [
+        json.loads(line)
+        for line in needs.shared("uq/answers.jsonl").read_text().split("\n")
+        if line
+    ]
+    found = [(extract_answer(row["text"]), row["answer"]) for row in rows]
+    assert sum(ours == theirs for ours, theirs in found) >= 0.95 * len(rows)
+    assert all(ours in (None, theirs) for ours, theirs in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("The interval is (-1.2, 0.4).\n\nFinal Answer: **C**", "C"),
+        ("**Answer**\n\nB", "B"),
+        ("B. The interval lies below zero.", "B"),
+        ("The correct option is therefore clear.\n(A)", "A"),
+        (
+            "Answer: C, because the interval is wide. If it were narrower, the answer would be A.",
+            "C",
+        ),
+        ("Answer: C if we use Welch.", None),
+        ("Is the answer A? I cannot tell.", None),
+        ("The answer is B. On reflection it is not B.", None),
+        ("Answer: A, B or C", None),
+        ("Answer: A lot depends on the variance.", None),
+        ("A.\nB.\nC.", None),
+        ("Let B = 10000 resamples and a = 0.05.", None),
+        ("<think>Answer: A", None),
+        ("Answer: D", None),
+    ],
+)
+def test_other_forms(text, answer):
+    assert extract_answer(text) == answer
+
+
+@pytest.mark.parametrize("name", ["SimpleInequalityWithMethod_tdist", "MediatedCausality_tdist"])
+def test_an_echo_of_the_question_is_no_answer(name):
+    question = generate_exam(name, 9)[0].question
+    assert extract_answer(question) is None
+    assert extract_answer(f"{question}\nAnswer: B") == "B"
+
+
+@given(st.text())
+def test_any_text_has_a_result(text):
+    assert extract_answer(text) in ("A", "B", "C", None)
