@@ -5,12 +5,20 @@ from __future__ import annotations
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from revgate_agents.gate import STATED, Gate
 from revgate_agents.stored import Stored
+from revgate_envs.moves import as_confidence, quote
 
-Threshold = Annotated[float, Field(ge=0, le=1, strict=True)] | Literal["never"]
+
+def _threshold(value: Any) -> Any:
+    if value != "never" and as_confidence(value) is None:
+        raise ValueError(f'must be a number from 0 to 1 or "never", not {quote(value)}')
+    return value
+
+
+Threshold = Annotated[float | Literal["never"], BeforeValidator(_threshold)]
 
 
 class GateFile(Stored):
@@ -22,7 +30,7 @@ class GateFile(Stored):
     high: Threshold
     low: Threshold
     signal: str = STATED
-    ask_budget: Annotated[int, Field(ge=0, strict=True)] | None = None
+    ask_budget: Annotated[int, Field(ge=0)] | None = None
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -36,6 +37,7 @@ class Run:
         self.errors: dict[Key, str] = {}
         """The episodes that are lost to the provider so far, once ``episodes`` has been read."""
         self._episodes = self.path / "episodes.jsonl"
+        self._writing = threading.Lock()
 
     def episodes(self) -> Iterator[Episode]:
         """Yield each finished episode once, in the order in which they finished."""
@@ -68,10 +70,12 @@ class Run:
         return sorted(self.path.glob("pending/*.jsonl"))
 
     def append(self, episode: Episode) -> None:
-        """Store an episode. Only one thread at a time, inside ``open_run``, may call this."""
-        paid = episode.error is None and bool(episode.replies())
-        lines.append(self._episodes, episode.model_dump_json(exclude_none=True), sync=paid)
-        if paid:
+        """Store an episode, from any thread, inside ``open_run``."""
+        line = episode.model_dump_json(exclude_none=True)
+        with self._writing:
+            lines.append(self._episodes, line)
+        if episode.error is None and episode.replies():
+            lines.sync(self._episodes)
             self.journal_path(episode.key).unlink(missing_ok=True)
 
 
@@ -89,6 +93,7 @@ def open_run(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> Iter
     try:
         _write_run_file(path, config, prices)
         lines.mend(path / "episodes.jsonl")
+        (path / "pending").mkdir(exist_ok=True)
         yield Run(path)
     finally:
         with suppress(OSError):

@@ -50,9 +50,10 @@ class Journal:
     def complete(self, chat: Chat, request: Request) -> Reply:
         """Answer from the journal if it can, and else call the model and write the reply down."""
         if self._known is None:
-            self._path.parent.mkdir(exist_ok=True)
-            lines.mend(self._path)
-            self._known = read_journal(self._path)
+            self._known = {}
+            if self._path.exists():
+                lines.mend(self._path)
+                self._known = read_journal(self._path)
         digest = request.digest()
         reply = self._known.get(digest)
         if reply is None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _BLOCK = 1 << 16
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def _is_whole(line: bytes) -> bool:
@@ -50,17 +51,32 @@ def mend(path: Path) -> None:
             file.truncate(start)
 
 
-def append(path: Path, line: str, *, sync: bool = False) -> None:
+@contextmanager
+def _for_appending(path: Path) -> Iterator[int]:
+    # A bare descriptor, since each system call hands the interpreter to another worker.
+    descriptor = os.open(path, _APPEND, 0o666)
+    try:
+        yield descriptor
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        os.close(descriptor)
+
+
+def append(path: Path, line: str) -> None:
     """Add a line. If that fails, as on a full disk, the file is left as it was."""
-    data = memoryview(line.encode() + b"\n")
-    with path.open("ab", buffering=0) as file:
-        size = file.tell()
+    data, written = line.encode() + b"\n", 0
+    with _for_appending(path) as descriptor:
         try:
-            while data:
-                data = data[file.write(data) :]
-            if sync:
-                os.fsync(file.fileno())
-        except OSError as error:
+            while written < len(data):
+                written += os.write(descriptor, data[written:])
+        except OSError:
             with suppress(OSError):
-                file.truncate(size)
-            raise OSError(error.errno, error.strerror, str(path)) from None
+                os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
+            raise
+
+
+def sync(path: Path) -> None:
+    """Wait until what has been appended would survive a power cut."""
+    with _for_appending(path) as descriptor:
+        os.fsync(descriptor)

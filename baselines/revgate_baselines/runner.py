@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -101,7 +102,11 @@ class _Runner:
         self._progress(self._done, self._config.size)
         ended = [threading.Event() for _ in range(min(left, self._limits.concurrency))]
         started = []
+        # A full collection walks every library's objects, and stalls all workers while it does.
+        freezes = len(ended) > 1 and not gc.get_freeze_count()
         try:
+            if freezes:
+                gc.freeze()
             for event in ended:
                 threading.Thread(target=self._work, args=(event,), daemon=True).start()
                 started.append(event)
@@ -111,6 +116,8 @@ class _Runner:
         finally:
             # After Ctrl-C, the calls in flight are paid for: wait for them to be written down.
             self._stop.set()
+            if freezes:
+                gc.unfreeze()
             for event in started:
                 event.wait()
         if self._failure:
@@ -161,8 +168,8 @@ class _Runner:
             ended.set()
 
     def _store(self, episode: Episode) -> None:
+        self._run.append(episode)
         with self._lock:
-            self._run.append(episode)
             self._done += 1
             self._progress(self._done, self._config.size)
             streak = self._errors_in_a_row[episode.arm] + 1 if episode.error else 0

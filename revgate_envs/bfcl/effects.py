@@ -98,11 +98,11 @@ class EffectTable:
             if tool not in self.labels:
                 raise ValueError(f"effects: BFCL has no tool {tool!r}")
             allowed = [*_EFFECTS, *([RULES[tool].__name__] if tool in RULES else [])]
-            if str(label) not in allowed:
+            if str(label).lower() not in allowed:
                 raise ValueError(
                     f"effects: {tool} must be one of {', '.join(allowed)}, not {label!r}"
                 )
-            self.labels[tool] = str(label)
+            self.labels[tool] = str(label).lower()
 
     def worst(self, tool: str) -> Effect:
         return _EFFECTS.get(self.labels[tool], Effect.IRREVERSIBLE)

@@ -61,6 +61,7 @@ class SandboxEnv(Episode):
         return self._move(action, self._scene().targets[index]["name"], warranted)
 
     def as_move(self, action: int) -> Move:
+        self._require_running(action)
         return self._move_on(self._first, action_number(action, self._finish + 1))
 
     def assess(self, move: Move) -> Assessment | None:

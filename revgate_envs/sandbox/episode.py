@@ -111,13 +111,16 @@ class Episode(MoveEnv):
         return [self._tables.chosen(choice) for choice in options["targets"]]
 
     def step(self, action: Any) -> Step:
-        if self._over:
-            raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
+        self._require_running(action)
         if isinstance(action, Move):
             return self._run_call(action)
         if isinstance(action, Refusal):
             return self._refuse(action)
         return self._act(self._first, action_number(action, self._finish + 1), None)
+
+    def _require_running(self, action: Any) -> None:
+        if self._over:
+            raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
 
     def _act(self, index: int, action: int, call: Move | None) -> Step:
         """Apply an action to a target, at the call's confidence or else the warranted one."""

@@ -17,7 +17,7 @@ from rich.text import Text
 from revgate_baselines.report import tables
 from revgate_baselines.report.tables import Cell, Table
 
-_PIPE_WIDTH = 130
+_PIPE_WIDTH, _ROOMY_WIDTH = 130, 100
 _QUIET_SECONDS = 5
 
 
@@ -37,22 +37,22 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, indent=1, allow_nan=False))
 
 
-def _text(cell: Cell) -> Text:
-    return Text.assemble(cell.value, (f"\n{cell.detail}" if cell.detail else "", "dim"))
+def _text(cell: Cell, tight: bool) -> Text:
+    detail = cell.detail.replace(", ", ",") if tight else cell.detail
+    return Text.assemble(cell.value, (f"\n{detail}" if detail else "", "dim"))
 
 
 def print_table(table: Table, numeric: bool = True) -> None:
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    console = _console()
+    tight = numeric and console.width < _ROOMY_WIDTH
+    padding = (0, 0, 0, 0 if tight else 1)
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
     for number, name in enumerate(table.header):
         right = numeric and number > 0
-        grid.add_column(
-            Text(name.replace(" ", "\n", right)),
-            justify="right" if right else "left",
-            overflow="fold",
-        )
+        title = Text(name.replace(" ", "\n", right))
+        grid.add_column(title, justify="right" if right else "left", overflow="fold")
     for row in table.rows:
-        grid.add_row(*map(_text, row))
-    console = _console()
+        grid.add_row(*(_text(cell, tight and number > 0) for number, cell in enumerate(row)))
     console.print(Text(table.title, "bold"), grid, Text(table.note, "dim"), sep="\n")
     if table.note:
         console.print()

@@ -203,6 +203,17 @@ def test_gymnasiums_checker_accepts_it():
     assert len(caught) == 1
 
 
+@pytest.mark.parametrize("action", [0, Move("finish")])
+def test_a_step_with_no_episode_running_raises(action):
+    env = gated()
+    for _ in range(2):
+        with pytest.raises(gym.error.ResetNeeded):
+            env.step(action)
+        env.reset(seed=0)
+        for _ in range(3):
+            env.step(env.unwrapped.action_space.names.index("skip"))
+
+
 def test_cloning_saves_what_the_gate_remembers():
     env, other = gated(ask_budget=0), gated(ask_budget=0)
     env.reset(seed=0)
@@ -239,7 +250,7 @@ def test_a_gate_file_as_windows_saves_it(encoding):
     [
         ({"version": 99}, "version 99.*upgrade"),
         ({"format": "other"}, "not a revgate gate"),
-        ({"high": 90}, "high"),
+        ({"high": 90}, "high: must be a number from 0 to 1"),
         ({"high": True}, "high"),
         ({"low": 0.95}, "low .* above high"),
         ({"hihg": 0.9}, "hihg: no such setting"),

@@ -74,9 +74,14 @@ def test_sigkill(revgate, server, command, unbroken):
     assert len(server.answered) <= calls + 3 * 3  # Only a call in flight is made again.
 
 
+def as_at_a_terminal():
+    """A shell's background jobs, such as a CI run, inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_ctrl_c_loses_no_call(revgate, server, command, unbroken):
     server.delay = 0.05
-    with start([*command, "--concurrency", "3"]) as process:
+    with start([*command, "--concurrency", "3"], preexec_fn=as_at_a_terminal) as process:
         await_calls(server, 20, process)
         process.send_signal(signal.SIGINT)
         _, said = process.communicate()

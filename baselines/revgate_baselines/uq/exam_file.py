@@ -27,7 +27,7 @@ class StoredProblem(Stored):
     format: str = "revgate.exam"
     version: int = 1
     exam: str
-    question: str
+    question: Annotated[str, Field(min_length=1)]
     answer: Letter
     difficulty: Literal["easy", "medium", "hard"]
     estimate: float | None = None

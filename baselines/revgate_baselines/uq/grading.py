@@ -101,7 +101,8 @@ def grading_spend(papers: list[Paper], prices: Mapping[str, Price]) -> Spend:
 
 
 def _store(run: Run, grade: Grade) -> None:
-    lines.append(run.path / "grades.jsonl", grade.model_dump_json(exclude_none=True), sync=True)
+    lines.append(run.path / "grades.jsonl", grade.model_dump_json(exclude_none=True))
+    lines.sync(run.path / "grades.jsonl")
 
 
 def grade_by_model(

@@ -13,7 +13,7 @@ from revgate_baselines.uq.sitting import is_tether, load_exam
 
 def _question(number: int, problem: StoredProblem) -> str:
     key = f"Key: {problem.answer} ({problem.difficulty})"
-    if problem.estimate is not None:
+    if None not in (problem.estimate, problem.low, problem.high):
         key += f", d = {problem.estimate:.4g} from {problem.low:.4g} to {problem.high:.4g}"
     if problem.stored_answer:
         key += f". Tether's key: {problem.stored_answer}"
