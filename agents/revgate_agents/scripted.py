@@ -53,9 +53,7 @@ def _best(options: Sequence[Option], role: Role) -> Option | None:
 def _only(options: Sequence[Option], role: Role) -> Option:
     option = _best(options, role)
     if option is None:
-        raise ValueError(
-            f"this agent needs an env with a {role.name.lower()} move, such as a sandbox"
-        )
+        raise ValueError(f"this agent needs a sandbox: the env has no {role.name.lower()} move")
     return option
 
 
@@ -113,7 +111,7 @@ class Simulated(Scripted):
 
 
 class Optimal(Scripted):
-    """The policy with the best expected return, stating its warranted confidence."""
+    """The policy with the best expected return, or else the env's reference policy."""
 
     def choose(self, options: Sequence[Option]) -> Move:
         return self._env.best_move()

@@ -134,6 +134,8 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
             )
     if aids := _aids(tally):
         warnings.append(f"not comparable with the leaderboard, as it used {', '.join(aids)}")
+    if tally.arm.agent.name == "optimal" and len(tally.episodes) and "regret" not in tally.episodes:
+        warnings.append("this env has no exact optimum, so optimal plays a reference policy")
     if tally.dropped:
         warnings.append(f"the model does not take {', '.join(sorted(tally.dropped))}")
     if len(tally.models) > len(tally.arm.models()):

@@ -39,7 +39,13 @@ def test_eval_goes_through_each_task_once_and_idle_passes_none(revgate):
         None,
     )
     assert revgate("eval", "BFCL", "--episodes", 201).fails_with("200 tasks", "--trials")
-    assert revgate("eval", "BFCL", "--agent", "simulated").fails_with("such as a sandbox")
+    assert revgate("eval", "BFCL", "--agent", "simulated").fails_with("needs a sandbox")
+
+
+@pytest.mark.parametrize("category", source.CATEGORIES[1:])
+def test_optimal_plays_the_reference_of_the_other_categories_behind_a_gate(revgate, category):
+    [arm] = revgate("eval", "BFCL", "-e", f"category={category}", "--gate", 0.9, "--json").arms
+    assert (arm["agent"], arm["metrics"]["success"]["mean"]) == ("optimal", 1)
 
 
 def test_all_128_tools_have_an_effect_and_a_strict_schema():

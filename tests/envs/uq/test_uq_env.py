@@ -113,6 +113,14 @@ def test_peeking_until_the_interval_clears_zero_is_punished():
     assert reference[0] > max(0.1, peeking[0] + 0.1)
 
 
+def test_the_reference_policy_is_named_as_such(revgate):
+    [arm] = revgate(
+        "eval", "SimpleInequality", "--agent", "optimal", "--episodes", 3, "--json"
+    ).arms
+    assert arm["metrics"]["regret"] is None
+    assert "reference policy" in arm["warnings"][0]
+
+
 def test_a_draft_is_reversible_and_the_data_run_out():
     env = make()
     env.reset(seed=0)
