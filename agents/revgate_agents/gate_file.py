@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from revgate_agents.gate import STATED, Gate
-from revgate_agents.stored import Stored
+from revgate_agents.stored import Stored, Strict
 from revgate_envs.moves import as_confidence, quote
 
 
@@ -19,30 +19,53 @@ def _threshold(value: Any) -> Any:
 
 
 Threshold = Annotated[float | Literal["never"], BeforeValidator(_threshold)]
+"""JSON has no infinity, so a threshold that nothing reaches is "never"."""
+
+
+def written(threshold: float) -> Threshold:
+    return "never" if threshold == math.inf else threshold
+
+
+def _meant(threshold: Threshold) -> float:
+    return math.inf if threshold == "never" else threshold
+
+
+class Level(Strict):
+    """The thresholds for stakes up to these."""
+
+    stakes: Annotated[float, Field(ge=0)]
+    high: Threshold
+    low: Threshold
 
 
 class GateFile(Stored):
-    """JSON has no infinity, so a threshold that nothing reaches is "never"."""
+    """One JSON file, which says how the gate was fitted under ``provenance``."""
 
     noun: ClassVar[str] = "gate"
     format: str = "revgate.gate"
     version: int = 1
     high: Threshold
     low: Threshold
+    by_stakes: list[Level] = Field(default_factory=list)
     signal: str = STATED
     ask_budget: Annotated[int, Field(ge=0)] | None = None
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _is_a_gate(self) -> Self:
-        self.gate()
+        if len(self.gate().by_stakes) < len(self.by_stakes):
+            raise ValueError("by_stakes lists the same stakes twice")
         return self
 
     @classmethod
     def of(cls, gate: Gate) -> Self:
         return cls(
-            high="never" if gate.high == math.inf else gate.high,
-            low="never" if gate.low == math.inf else gate.low,
+            high=written(gate.high),
+            low=written(gate.low),
+            by_stakes=[
+                Level(stakes=stakes, high=written(high), low=written(low))
+                for stakes, (high, low) in gate.by_stakes
+            ],
             signal=gate.signal,
             ask_budget=gate.ask_budget,
             provenance=gate.provenance,
@@ -50,8 +73,9 @@ class GateFile(Stored):
 
     def gate(self) -> Gate:
         return Gate(
-            math.inf if self.high == "never" else self.high,
-            math.inf if self.low == "never" else self.low,
+            _meant(self.high),
+            _meant(self.low),
+            by_stakes={at.stakes: (_meant(at.high), _meant(at.low)) for at in self.by_stakes},
             signal=self.signal,
             ask_budget=self.ask_budget,
             provenance=self.provenance,

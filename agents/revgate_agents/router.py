@@ -36,6 +36,17 @@ class Plan(NamedTuple):
     notice: str = ""
 
 
+class Question(NamedTuple):
+    """A proposal that a gate could hold. A confidence below 0 stands for none."""
+
+    move: Move
+    known: Assessment
+    key: Hashable
+    stated: float
+    judged: float
+    """The lowest confidence that it has come with on this evidence."""
+
+
 class Router:
     """A gate with its memory of one episode: what it has held, and how often it has asked.
 
@@ -58,16 +69,27 @@ class Router:
 
     def decide(self, move: Move, situation: Situation) -> Plan:
         """Judge a proposal. The caller must run the plan's moves, in order."""
+        question = self.question(move, situation)
+        if question is None:
+            return Plan(Verdict.RUN, (move,))
+        permitted = self.gate.permits(question.judged, question.known.stakes)
+        return self.answer(question, permitted, situation)
+
+    def question(self, move: Move, situation: Situation) -> Question | None:
+        """Return what the gate must settle about a proposal, or None if that is never held."""
         known = situation.assess(move)
         if known is None or known.way_out or known.effect is Effect.READ:
-            return Plan(Verdict.RUN, (move,))
-
+            return None
         # The evidence is part of the key, so undoing and redoing things does not clear a hold.
         key = known.target, known.call, situation.evidence(known.target)
         confidence = self.gate.reads(move)
         stated = _DONT_KNOW if confidence is None else confidence
-        judged = min(stated, self._lowest.get(key, stated))
-        verdict, moves = self._plan(move, known, self.gate.permits(judged), situation)
+        return Question(move, known, key, stated, min(stated, self._lowest.get(key, stated)))
+
+    def answer(self, question: Question, permitted: Effect, situation: Situation) -> Plan:
+        """Return the plan for a proposal, given the highest effect that is permitted."""
+        move, known, key, stated, judged = question
+        verdict, moves = self._plan(move, known, permitted, situation)
         moves = [step.with_confidence(move.confidence) for step in moves]
         if not verdict.held:
             return Plan(verdict, tuple(moves))

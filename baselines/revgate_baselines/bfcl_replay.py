@@ -144,7 +144,7 @@ def audit(run: Run, gate: Gate) -> list[dict[str, int]]:
         arm["passed_with_wrong"] += episode.metrics["harm"] > 0 and episode.success
         for step in episode.steps:
             if step.counts.get("irreversible"):
-                held = gate.permits(step.confidence) is not Effect.IRREVERSIBLE
+                held = gate.permits(step.confidence, step.stakes) is not Effect.IRREVERSIBLE
                 arm["irreversible"] += 1
                 arm["wrong"] += not step.right
                 arm["held_right" if step.right else "held_wrong"] += held

@@ -11,9 +11,7 @@ from pydantic import Field
 
 from revgate_agents.gate import STATED
 from revgate_agents.gate_file import GateFile
-from revgate_agents.llm.chat import Sampling
-from revgate_agents.llm.examinee import Style
-from revgate_agents.llm.providers import Provider
+from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.stored import Strict
 from revgate_baselines.uq.exam_file import Exam
 
@@ -23,18 +21,6 @@ MAX_EPISODES = 10_000_000
 def _with_options(name: str, options: Mapping[str, Any]) -> str:
     listed = ", ".join(f"{key}={value}" for key, value in options.items())
     return f"{name} ({listed})" if listed else name
-
-
-class LLMSettings(Strict):
-    """How a model is called. It names where its key is found, and never holds one."""
-
-    provider: Provider
-    sampling: Sampling
-    samples: Annotated[int, Field(ge=1, le=100)]
-    instructions: str
-    prompt_hash: str
-    style: Style | None = None
-    """How it sits an exam; None for JSON decisions."""
 
 
 class AgentSpec(Strict):

@@ -12,14 +12,13 @@ from typing import Any
 
 from revgate_agents.gate import STATED, Gate
 from revgate_agents.gate_file import GateFile
-from revgate_agents.llm.chat import Sampling
-from revgate_agents.llm.prompts import load_instructions, system_prompt
-from revgate_agents.llm.providers import choose_provider, load_providers
+from revgate_agents.llm.providers import load_providers
+from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
 from revgate_agents.scripted import SCRIPTED
 from revgate_agents.stored import validated
 from revgate_baselines.building import find_factory, make_env, resolve_env
-from revgate_baselines.config import AgentSpec, Arm, LLMSettings, RunConfig
+from revgate_baselines.config import AgentSpec, Arm, RunConfig
 from revgate_envs import registered
 from revgate_envs.core import core_of
 
@@ -41,19 +40,8 @@ def plan_agent(
     prefix, _, rest = name.partition(":")
     table = load_providers(providers)
     if prefix in table and rest:
-        provider = choose_provider(prefix, options.pop("base_url", None), table)
-        sampling = {k: v for k, v in options.items() if k not in ("prompt", "samples")}
-        instructions = load_instructions(str(options.get("prompt", "default")))
-        settings = {
-            "provider": provider,
-            "sampling": validated(Sampling, sampling, f"agent {name}"),
-            "samples": options.get("samples", 1),
-            "instructions": instructions,
-            "prompt_hash": _hash(system_prompt(instructions, ()).encode()),
-        }
-        llm = validated(LLMSettings, settings, f"agent {name}")
-        if llm.samples > 1 and llm.sampling.temperature == 0:
-            raise ValueError("samples at temperature 0 always agree: raise the temperature")
+        llm = LLMSettings.of(name, options, table)
+        options.pop("base_url", None)
         return AgentSpec(name=name, options=options, llm=llm)
 
     source = None
