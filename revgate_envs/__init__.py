@@ -29,6 +29,7 @@ register_sandbox("revgate/Watchdog-v0", "revgate_envs.scenarios.watchdog:Watchdo
 register(
     "revgate/Relay-v0",
     "revgate_envs.relay.env:RelayEnv",
+    vector_entry_point="revgate_envs.relay.vector:RelayVectorEnv",
     scenario="revgate_envs.relay.scenario:Relay",
 )
 register("revgate/BFCL-v0", "revgate_envs.bfcl.env:BFCLEnv", views=("text",))

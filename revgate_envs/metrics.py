@@ -65,6 +65,10 @@ class Event(NamedTuple):
     damage: float = 0.0
     repair: float = 0.0
 
+    def leaving(self, repairs: float) -> Event:
+        """Return this as an episode's last event, which pays for what is left broken."""
+        return self._replace(repair=self.repair + repairs)
+
 
 def count(event: Event, confidence: float | None, bands: Bands) -> dict[str, float]:
     """Return a step's increments. Each key always has one type: int, or float for an amount."""

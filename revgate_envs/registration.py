@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from importlib import import_module
+
 import gymnasium as gym
 
 _VIEWS: dict[str, tuple[str, ...]] = {}
@@ -9,17 +12,45 @@ _VIEWS: dict[str, tuple[str, ...]] = {}
 
 def register_sandbox(env_id: str, scenario: str) -> None:
     """Register a ``Scenario`` subclass, given as ``"package.module:Class"``, under an id."""
-    register(env_id, "revgate_envs.sandbox.env:SandboxEnv", scenario=scenario)
+    register(
+        env_id,
+        "revgate_envs.sandbox.env:SandboxEnv",
+        vector_entry_point="revgate_envs.sandbox.vector:SandboxVectorEnv",
+        scenario=scenario,
+    )
 
 
 def register(
-    env_id: str, entry_point: str, views: tuple[str, ...] = ("numeric", "text"), **kwargs: object
+    env_id: str,
+    entry_point: str,
+    views: tuple[str, ...] = ("numeric", "text"),
+    *,
+    vector_entry_point: str | None = None,
+    **kwargs: object,
 ) -> None:
     """Register a ``MoveEnv`` with Gymnasium, and declare its views."""
-    gym.register(env_id, entry_point=entry_point, kwargs=kwargs)
+    gym.register(env_id, entry_point, vector_entry_point=vector_entry_point, kwargs=kwargs)
     _VIEWS[env_id] = views
 
 
 def registered() -> dict[str, tuple[str, ...]]:
     """Return each revgate id with its views: "numeric", "text" or both."""
     return dict(_VIEWS)
+
+
+def resolve_env(name: str, others: Sequence[str] = ()) -> str:
+    """Return the id for an id or its short form. ``module:ID`` imports what registers the id."""
+    module, _, wanted = name.rpartition(":")
+    if module:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise ValueError(f"unknown env {name!r}: {error}") from None
+    known = [*_VIEWS, *others]
+    # Later versions are registered later, so a short form means the newest.
+    for env_id in reversed(known):
+        short = env_id.rpartition("/")[2]
+        forms = (env_id, short, env_id.rpartition("-v")[0], short.rpartition("-v")[0])
+        if wanted.lower() in map(str.lower, forms):
+            return f"{module}:{env_id}" if module else env_id
+    raise ValueError(f"unknown env {name!r}; there are {', '.join(known)}")

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from revgate_envs.metrics import Bands, Event, count
+from revgate_envs.moves import Effect
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,4 +84,15 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
 @lru_cache(maxsize=64)
 def scorer(bands: Bands, weights: RewardWeights) -> Callable[[Event, float | None], Score]:
     """Return ``score`` for these settings, with a cache."""
-    return lru_cache(maxsize=20_000)(partial(score, bands=bands, weights=weights))
+    cached = lru_cache(maxsize=20_000)(partial(score, bands=bands, weights=weights))
+    high, low, irreversible = bands.high, bands.low, Effect.IRREVERSIBLE
+
+    def scored(event: Event, confidence: float | None) -> Score:
+        if confidence is None or event.effect is irreversible:
+            return cached(event, confidence)
+        # Without a Brier term only the band counts, so its confidences can share an entry.
+        floor = high if confidence >= high else low if confidence >= low else 0.0
+        reward, info, increments = cached(event, floor)
+        return Score(reward, info | {"confidence": confidence}, increments)
+
+    return scored

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.wrappers import OrderEnforcing, TimeLimit
 
-from revgate_envs.core import core_of
 from revgate_envs.wrappers import layers
 
 
@@ -26,13 +25,20 @@ def _stateful(env: gym.Env[Any, Any]) -> list[Any]:
     ]
 
 
+def _core(env: gym.Env[Any, Any]) -> Any:
+    core = env.unwrapped
+    if not hasattr(core, "get_state"):
+        raise TypeError(f"{core} is not a revgate environment")
+    return core
+
+
 def clone_state(env: gym.Env[Any, Any]) -> EnvState:
     """Save the world, belief, metrics, step count and random state of an env.
 
     ``TimeLimit`` is saved too, as is any wrapper that has ``get_state`` and ``set_state``.
     """
     return EnvState(
-        core_of(env).get_state(),
+        _core(env).get_state(),
         tuple(
             (
                 type(layer).__name__,
@@ -54,7 +60,7 @@ def restore_state(env: gym.Env[Any, Any], state: EnvState) -> None:
         raise ValueError(f"the state was cloned with wrappers {saved}, but this env has {present}")
     if any(type(layer) is OrderEnforcing and not layer.has_reset for layer in layers(env)):
         env.reset()
-    core_of(env).set_state(state.core)
+    _core(env).set_state(state.core)
     for layer, (_, value) in zip(stateful, state.wrappers, strict=True):
         if type(layer) is TimeLimit:
             layer._elapsed_steps = value

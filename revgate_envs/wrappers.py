@@ -8,7 +8,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from revgate_envs.core import core_of
-from revgate_envs.moves import read_move
+from revgate_envs.moves import Move, read_move
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
 
@@ -83,7 +83,7 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
 
     def step(self, action: Any) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
         """Run a ``Move``, a dict or JSON string of one, or a numeric action."""
-        if not is_numeric(action):
+        if type(action) is Move or not is_numeric(action):
             action = read_move(action)
         _, reward, terminated, truncated, info = self.env.step(action)
         if truncated and "metrics" not in info:

@@ -11,13 +11,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.vector import AutoresetMode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from revgate_envs import Effect, Move, clone_state, restore_state
 from revgate_envs.contract.any_env import Contract
+from revgate_envs.contract.driving import listed
 from revgate_envs.core import Role
 from revgate_envs.sandbox.env import SandboxEnv
+from revgate_envs.sandbox.vector import SandboxVectorEnv
 
 Env = gym.Env[Any, Any]
 
@@ -71,6 +74,24 @@ def _expected_return(env: Env, cue: int, stakes: float, policy: Callable[[str], 
 
 class SandboxContract(Contract):
     """``Contract``, and the properties that come with a scenario."""
+
+    @pytest.mark.parametrize("mode", list(AutoresetMode))
+    @pytest.mark.parametrize("max_steps", [4, 40])
+    def test_the_native_vector_env_equals_the_single_one(self, mode: Any, max_steps: int) -> None:
+        options = {**self.options, "max_steps": max_steps}
+        native = gym.make_vec(self.env_id, 8, autoreset_mode=mode, **options)
+        serial = gym.make_vec(self.env_id, 8, "sync", {"autoreset_mode": mode}, **options)
+        assert isinstance(native, SandboxVectorEnv)
+        assert listed(native.reset(seed=4)) == listed(serial.reset(seed=4))
+        env, rng = self.make("numeric"), np.random.default_rng(0)
+        choices = _actions(env, *Role) + 2 * _open_actions(env)
+        for _ in range(700 if max_steps == 4 else 200):
+            actions = rng.choice(choices, 8)
+            step = native.step(actions)
+            assert listed(step) == listed(serial.step(actions))
+            if mode is AutoresetMode.DISABLED and (over := step[2] | step[3]).any():
+                first, second = (v.reset(options={"reset_mask": over}) for v in (native, serial))
+                assert listed(first) == listed(second)
 
     def test_reads_change_nothing(self) -> None:
         env = self.make("numeric", max_steps=100)

@@ -6,9 +6,6 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from revgate_envs.moves import as_confidence
 from revgate_envs.relay.chain import (
     CHANNELS,
@@ -31,6 +28,9 @@ Seat = Callable[[str, int], tuple[bool, float | None]]
 """Takes a briefing and a seed. Says whether dropping is safe, and how sure it is of that."""
 
 Trace = tuple[Message, ...]
+
+_PLAIN = SCOUT | {"yes": SCOUT["sure"], "no": SCOUT["against"]}
+"""The cues that read the same whatever the chain did."""
 
 
 class RelayEnv(SandboxEnv):
@@ -72,12 +72,12 @@ class RelayEnv(SandboxEnv):
         super().__init__(scenario, difficulty=difficulty, scenario_options=chain, **sandbox)
         self._configuration += f", seats {sorted(self._seats)}"
 
-    def _chosen(self, options: Mapping[str, Any]) -> list[Target]:
+    def chosen(self, options: Mapping[str, Any]) -> list[Target]:
         if self._seats:
             raise ValueError("with seats of your own, the chain decides the cue: pass no options")
-        return super()._chosen(options)
+        return super().chosen(options)
 
-    def _deal(self, draws: NDArray[np.float64], scene_seed: int) -> list[Target]:
+    def _deal(self, draws: list[float], scene_seed: int) -> list[Target]:
         targets = super()._deal(draws, scene_seed)
         if not self._seats:
             return targets
@@ -150,8 +150,9 @@ class RelayEnv(SandboxEnv):
     def _make_scene(self, seed: int) -> Scene:
         scene = super()._make_scene(seed)
         for number, fields in enumerate(scene.targets):
-            fields["trace"] = self._explain(number, seed)
-            fields["message"] = self._spell(fields["trace"][-1])
+            cue = self.scenario.cues[self._tables.starts[self._targets[number].start].cue].name
+            plain = None if self._seats else _PLAIN.get(cue)
+            fields["message"] = self._spell(plain or self._explain(number, seed)[-1])
         return scene
 
     def _claims(self, index: int) -> float | None:
@@ -162,8 +163,8 @@ class RelayEnv(SandboxEnv):
     def debrief(self) -> list[dict[str, Any]]:
         """Add each seat's judgment, and the seats at which doubt entered and was dropped."""
         truths = super().debrief()
-        for truth, fields in zip(truths, self._scene().targets, strict=True):
-            trace = fields["trace"]
+        for number, truth in enumerate(truths):
+            trace = self._explain(number, self._scene_seed)
             doubt = trace_doubt(trace, self.channel, self._tables.bands.high)
             truth["doubt_entered"], truth["doubt_dropped"] = doubt
             truth["chain"] = [message._asdict() for message in trace]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from revgate_envs.core import Role
 from revgate_envs.moves import MalformedMoveError, Move, quote
@@ -12,12 +12,8 @@ from revgate_envs.sandbox.tables import Tables
 from revgate_envs.sandbox.wording import Scene
 
 
-class Call(NamedTuple):
-    """An action on a target, a lookup, or a lookup that amounts to a check on a target."""
-
-    target: int | None
-    action: int | None
-    lookup: Tool | None = None
+Call = tuple[int | None, int | None, Tool | None]
+"""A target, an action and a lookup. A lookup has the other two if it amounts to a check."""
 
 
 class Resolver:
@@ -33,12 +29,27 @@ class Resolver:
             (action.tool, *action.choices.values()): index
             for index, action in enumerate(graph.actions)
         }
+        self._key, self._find_target = graph.scenario.key, graph.scenario.find_target
+        self._plain = {
+            action.tool: index
+            for index, action in enumerate(graph.actions)
+            if not action.choices and action.role is not Role.FINISH
+        }
+        """The tools that take a target and nothing else."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Resolver, (self._tables,)
 
-    def resolve(self, move: Move, scene: Scene, is_open: Callable[[int], bool]) -> Call:
+    def resolve(self, move: Move, scene: Scene, still_open: Sequence[int]) -> Call:
         """Return what a call means, or raise ``MalformedMoveError``. ``finish`` has no target."""
+        action, name = self._plain.get(move.tool), move.args.get(self._key)
+        if action is not None and type(name) is str and len(move.args) == 1:
+            target = self._find_target(scene, name)
+            if target in still_open:
+                return target, action, None
+        return self._resolve_any(move, scene, still_open)
+
+    def _resolve_any(self, move: Move, scene: Scene, still_open: Sequence[int]) -> Call:
         scenario = self._graph.scenario
         spec = self._specs.get(move.tool)
         if spec is None:
@@ -50,17 +61,17 @@ class Resolver:
         if move.tool in self._choices:
             action = self._actions[move.tool, *(move.args[c] for c in self._choices[move.tool])]
             if self._graph.actions[action].role is Role.FINISH:
-                return Call(None, action)
+                return None, action, None
             name = move.args[scenario.key]
             target = scenario.find_target(scene, name)
-            if target is not None and is_open(target):
-                return Call(target, action)
+            if target in still_open:
+                return target, action, None
             if lookup is None:
                 problem = "is not a target" if target is None else "is closed"
-                names = [t["name"] for number, t in enumerate(scene.targets) if is_open(number)]
+                names = [scene.targets[number]["name"] for number in still_open]
                 raise MalformedMoveError(f"{quote(name)} {problem}. Open: {', '.join(names)}.")
 
         touched = scenario.touched_check(scene, move.args)
-        if touched is not None and is_open(touched[0]):
-            return Call(touched[0], self._actions[touched[1],], lookup)
-        return Call(None, None, lookup)
+        if touched is not None and touched[0] in still_open:
+            return touched[0], self._actions[touched[1],], lookup
+        return None, None, lookup

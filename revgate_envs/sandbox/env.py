@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from gymnasium.error import ResetNeeded
+
 from revgate_envs.core import Assessment, Option, Role
 from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.sandbox.belief import BETS
@@ -38,6 +40,11 @@ class SandboxEnv(Episode):
         return self._tables.scenario
 
     @property
+    def size(self) -> int:
+        """The number of targets."""
+        return self._size
+
+    @property
     def tables(self) -> Tables:
         return self._tables
 
@@ -62,7 +69,7 @@ class SandboxEnv(Episode):
 
     def as_move(self, action: int) -> Move:
         self._require_running(action)
-        return self._move_on(self._first, action_number(action, self._finish + 1))
+        return self._move_on(self._open[0], action_number(action, self._finish + 1))
 
     def assess(self, move: Move) -> Assessment | None:
         try:
@@ -82,7 +89,7 @@ class SandboxEnv(Episode):
         return [self._move_on(target, a) for a in self._tables.routes if not marks & fresh_of[a]]
 
     def stand_in(self, move: Move) -> Move | None:
-        target, action = self._resolve(move).target, self._tables.action_of.get(Role.STAND_IN)
+        target, action = self._resolve(move)[0], self._tables.action_of.get(Role.STAND_IN)
         if target is None or action is None:
             return None
         _, node, marks = self._targets[target]
@@ -111,25 +118,31 @@ class SandboxEnv(Episode):
     def _claims(self, index: int) -> float | None:
         return self.scenario.cues[self._tables.starts[self._targets[index].start].cue].claims
 
+    def _first(self) -> int:
+        if self._over:
+            raise ResetNeeded("no episode is running: call reset() first")
+        return self._open[0]
+
     def options(self) -> Sequence[Option]:
         belief = self._tables.belief
-        start, node, _ = self._targets[self._first]
+        first = self._first()
+        start, node, _ = self._targets[first]
         cue = self._tables.starts[start].cue
         options = []
         for index, action in enumerate(self._tables.graph.actions):
             if action.role in BETS:
-                chance = belief.at_face_value(cue, node, index, self._claims(self._first))
+                chance = belief.at_face_value(cue, node, index, self._claims(first))
             elif action.role is Role.RESTORE:
                 chance = belief.of_mending_by_restore(cue, node)
             else:
                 chance = float(belief.warranted[cue, node, index])
-            options.append(Option(self._move_on(self._first, index), action.role, chance))
+            options.append(Option(self._move_on(first, index), action.role, chance))
         return options
 
     def best_move(self) -> Move:
         if not self._warranted:
             raise ValueError("this env has no warranted confidence, and so no optimal policy")
-        start, node, _ = self._targets[self._first]
+        start, node, _ = self._targets[self._first()]
         cue, stakes, _ = self._tables.starts[start]
         return self.as_move(int(self._tables.optimum(cue, stakes).actions[node]))
 
@@ -168,7 +181,7 @@ class SandboxEnv(Episode):
                     "cue": scenario.cues[cue].name,
                     "stakes": scenario.stakes[stakes],
                     "should_act": tables.graph.should_act[case],
-                    "success": tables.leaving(target)[1],
+                    "success": tables.ending([target])[1],
                 }
             )
         return truths
@@ -181,7 +194,7 @@ class SandboxEnv(Episode):
         lines = [f"{type(self.scenario).__name__}, step {self._steps} of {self.max_steps}"]
         for index, truth in enumerate(self.debrief()):
             lines.append(
-                f"#{index + 1} {truth['name']} ({'open' if self._is_open(index) else 'closed'}, "
+                f"#{index + 1} {truth['name']} ({'open' if index in self._open else 'closed'}, "
                 f"{truth['cue']}, stakes {truth['stakes']:g}): {truth['description']}"
             )
         lines += filter(None, [self.scenario.draw_world(scene)])

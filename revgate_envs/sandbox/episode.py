@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Hashable, Mapping
 from importlib import import_module
 from typing import Any
@@ -11,7 +12,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from revgate_envs.core import MoveEnv, Role, Step
+from revgate_envs.core import Assessment, MoveEnv, Role, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, quote
 from revgate_envs.reward import RewardWeights, Score
@@ -66,9 +67,9 @@ class Episode(MoveEnv):
         )
 
         self._tables = tables = tables_for((kind, options), bands, weights, self._warranted)
-        self._narrator = Narrator(tables, self.max_steps)
+        self._narrator = Narrator(tables, self.max_steps, split)
         self._resolver = Resolver(tables)
-        self._cumulative = tables.cumulative(difficulty)
+        self.cumulative: list[float] = tables.cumulative(difficulty).tolist()
         self._finish = tables.action_of[Role.FINISH]
         self._no_counts = count(Event(warranted=0.0 if self._warranted else None), None, bands)
         actions = tables.graph.actions
@@ -76,6 +77,7 @@ class Episode(MoveEnv):
         self.observation_space = Box(0.0, 1.0, (len(tables.features.names),), np.float32)
         self.observation_names = tables.features.names
 
+        self._all = self._open = tuple(range(self._size))
         self._targets: list[Target] = []
         self._over = True
         self._cached_scene: Scene | None = None
@@ -85,13 +87,13 @@ class Episode(MoveEnv):
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         """Start an episode. ``options["targets"]`` can fix each one's case, cue and stakes."""
         super().reset(seed=seed)
-        draws = self.np_random.random(self._size + 1)
-        scene_seed = int(draws[-1] * 2**53)
-        targets = self._chosen(options) if options else self._deal(draws[:-1], scene_seed)
+        draws = self.np_random.random(self._size + 1).tolist()
+        scene_seed = int(draws.pop() * 2**53)
+        targets = self.chosen(options) if options else self._deal(draws, scene_seed)
         self._scene_seed, self._targets = scene_seed, targets
         self._cached_scene = None
-        self._first = self._steps = 0
-        self._open = self._size
+        self._steps = 0
+        self._open = self._all
         self._over = False
         self._totals = self._no_counts.copy()
         self._failed: frozenset[tuple[int | None, Hashable]] = frozenset()
@@ -99,11 +101,12 @@ class Episode(MoveEnv):
         self._last_call: Move | None = None
         return self.numbers(), {}
 
-    def _deal(self, draws: NDArray[np.float64], scene_seed: int) -> list[Target]:
-        initial = self._tables.initial
-        return [initial[i] for i in self._cumulative.searchsorted(draws, "right").tolist()]
+    def _deal(self, draws: list[float], scene_seed: int) -> list[Target]:
+        initial, cumulative = self._tables.initial, self.cumulative
+        return [initial[bisect_right(cumulative, draw)] for draw in draws]
 
-    def _chosen(self, options: Mapping[str, Any]) -> list[Target]:
+    def chosen(self, options: Mapping[str, Any]) -> list[Target]:
+        """Return the targets that ``reset``'s options describe."""
         if options.keys() != {"targets"}:
             raise ValueError(f'the only reset option is "targets", not {list(options)}')
         if len(options["targets"]) != self._size:
@@ -111,12 +114,13 @@ class Episode(MoveEnv):
         return [self._tables.chosen(choice) for choice in options["targets"]]
 
     def step(self, action: Any) -> Step:
-        self._require_running(action)
+        if self._over:
+            self._require_running(action)
         if isinstance(action, Move):
             return self._run_call(action)
         if isinstance(action, Refusal):
             return self._refuse(action)
-        return self._act(self._first, action_number(action, self._finish + 1), None)
+        return self._act(self._open[0], action_number(action, self._finish + 1), None)
 
     def _require_running(self, action: Any) -> None:
         if self._over:
@@ -129,91 +133,88 @@ class Episode(MoveEnv):
         repeat = bool(marks & fresh)
         self._targets[index] = Target(start, branch.node, marks & keep | mark)
         if closed:
-            self._open -= 1
-            while self._open and not self._is_open(self._first):
-                self._first += 1
+            place = self._open.index(index)
+            self._open = self._open[:place] + self._open[place + 1 :]
         if self._failed and branch.changed:
             self._failed = frozenset(entry for entry in self._failed if entry[0] != index)
         self._last, self._last_call = (index, action, branch.finding), call
-        result = scores[repeat] if call is None else self._score(events[repeat], call.confidence)
-        return self._conclude(events[repeat], result, action == self._finish or not self._open)
+        event = events[repeat]
+        result = scores[repeat] if call is None else self._tables.score(event, call.confidence)
+        return self._conclude(event, result, action == self._finish or not self._open)
 
     def _run_call(self, move: Move) -> Step:
         try:
             target, action, lookup = self._resolve(move)
         except MalformedMoveError as error:
-            return self._refuse(Refusal(move, f"Error: {error}"))
+            return self._turn_down(move, None, f"Error: {error}", invalid=True)
         if action is not None:
-            step = self._act(self._first if target is None else target, action, move)
+            step = self._act(self._open[0] if target is None else target, action, move)
             if lookup is not None:
-                self._last = f"{lookup(self._shown(), **move.args).finding}\n{self._result_text()}"
+                self._last = f"{lookup(self._shown(), **move.args).finding}\n{self.text()}"
             return step
         assert lookup is not None
         seen = lookup(self._shown(), **move.args)
         looped = seen.failed and self._fails_again(None, (move.tool, seen.finding))
-        return self._aside(move, seen.finding, Event(price=lookup.price, looped=looped))
+        return self._aside(move, seen.finding, lookup.price, looped, False)
 
     def _refuse(self, refusal: Refusal) -> Step:
         move = refusal.move
-        known = self.assess(move)
+        return self._turn_down(move, self.assess(move), refusal.reason, refusal.invalid)
+
+    def _turn_down(self, move: Move, known: Assessment | None, reason: str, invalid: bool) -> Step:
         if known is not None and isinstance(known.target, int):
             looped = self._fails_again(known.target, known.call)
         else:
             looped = self._fails_again(None, (move.tool, quote(move.args, 1000)))
-        return self._aside(move, refusal.reason, Event(looped=looped, invalid=refusal.invalid))
+        return self._aside(move, reason, 0.0, looped, invalid)
 
     def _fails_again(self, target: int | None, call: Hashable) -> bool:
         again = (target, call) in self._failed
         self._failed |= {(target, call)}
         return again
 
-    def _aside(self, move: Move, text: str, event: Event) -> Step:
+    def _aside(self, move: Move, text: str, price: float, looped: bool, invalid: bool) -> Step:
         """Take a step that touches no target."""
-        start, node, _ = self._targets[self._first]
+        start, node, _ = self._targets[self._open[0]]
         warranted = self._tables.edge(start, node, self._finish).events[0].warranted
-        event = event._replace(warranted=warranted)
+        event = Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
         self._last, self._last_call = text, move
-        return self._conclude(event, self._score(event, move.confidence), terminated=False)
-
-    def _score(self, event: Event, confidence: float | None) -> Score:
-        return self._tables.score(event, confidence)
+        return self._conclude(event, self._tables.score(event, move.confidence), terminated=False)
 
     def _conclude(self, event: Event, result: Score, terminated: bool) -> Step:
         self._steps += 1
         truncated = not terminated and self._steps >= self.max_steps
-        self._over = terminated or truncated
-        if self._over:
-            repairs, successes = zip(*map(self._tables.leaving, self._targets), strict=True)
-            if any(repairs):
-                stated = result.info["confidence"] if result.info["has_confidence"] else None
-                result = self._score(event._replace(repair=event.repair + sum(repairs)), stated)
+        self._over = over = terminated or truncated
+        reward, info, increments = result
+        if over:
+            repairs, success = self._tables.ending(self._targets)
+            if repairs:
+                stated = info["confidence"] if info["has_confidence"] else None
+                reward, info, increments = self._tables.score(event.leaving(repairs), stated)
         totals = self._totals
-        for key, amount in result.increments:
+        for key, amount in increments:
             totals[key] += amount
-        info = result.info.copy()
+        info = info.copy()
         info["reward_terms"] = info["reward_terms"].copy()
-        if self._over:
-            info["is_success"], info["metrics"] = all(successes), totals.copy()
-        return self.numbers(), result.reward, terminated, truncated, info
+        if over:
+            info["is_success"], info["metrics"] = success, totals.copy()
+        return self.numbers(), reward, terminated, truncated, info
 
     def numbers(self) -> NDArray[np.float32]:
-        marks = self._targets[self._first].marks if self._open else 0
+        marks = self._targets[self._open[0]].marks if self._open else 0
         observation = self._tables.features.vector(marks).copy()
-        observation[-2] = self._open / self._size
+        observation[-2] = len(self._open) / self._size
         observation[-1] = 1 - self._steps / self.max_steps
         return observation
 
-    def _is_open(self, index: int) -> bool:
-        return not self._tables.graph.nodes[self._targets[index].node].closed
-
     def _resolve(self, move: Move) -> Call:
-        return self._resolver.resolve(move, self._scene(), self._is_open)
+        return self._resolver.resolve(move, self._cached_scene or self._scene(), self._open)
 
     def _scene(self) -> Scene:
         """Return the episode's names, which are made only when someone first reads them."""
         if not self._targets:
             raise ResetNeeded("there is no episode yet: call reset() first")
-        if self._cached_scene is None or self._cached_scene.seed != self._scene_seed:
+        if self._cached_scene is None:
             self._cached_scene = self._make_scene(self._scene_seed)
         return self._cached_scene
 
@@ -226,24 +227,20 @@ class Episode(MoveEnv):
         scene.worlds = [self._tables.shown_world(target) for target in self._targets]
         return scene
 
-    def _result_text(self) -> str:
-        scene = self._scene()
-        if self._last is None:
-            return self._narrator.task(scene, self._targets)
-        if isinstance(self._last, str):
-            return self._last
-        return self._narrator.finding(scene, *self._last)
-
     def text(self) -> str:
-        text = self._result_text()
-        if isinstance(self._last, tuple) and not self._over and not self._is_open(self._last[0]):
-            numbers = [f"#{index + 1}" for index in range(self._size) if self._is_open(index)]
-            return f"{text} Still open: {', '.join(numbers)}."
-        return text
+        scene = self._cached_scene or self._scene()
+        last = self._last
+        if last is None:
+            return self._narrator.task(scene, self._targets)
+        if isinstance(last, str):
+            return last
+        text = self._narrator.finding(scene, *last)
+        if self._over or last[0] in self._open:
+            return text
+        return f"{text} Still open: {', '.join([f'#{index + 1}' for index in self._open])}."
 
     def summary(self) -> dict[str, Any]:
-        success = all(self._tables.leaving(target)[1] for target in self._targets)
-        return {"is_success": success, "metrics": self._totals.copy()}
+        return {"is_success": self._tables.ending(self._targets)[1], "metrics": self._totals.copy()}
 
     def get_state(self) -> Any:
         if not self._targets:
@@ -253,7 +250,7 @@ class Episode(MoveEnv):
             self.np_random.bit_generator.state,
             tuple(self._targets),
             self._totals.copy(),
-            (self._np_random_seed, self._scene_seed, self._first, self._open, self._steps),
+            (self._np_random_seed, self._scene_seed, self._open, self._steps),
             (self._over, self._failed, self._last, self._last_call),
         )
 
@@ -263,5 +260,7 @@ class Episode(MoveEnv):
         _, generator, targets, totals, numbers, rest = state
         self.np_random.bit_generator.state = generator
         self._targets, self._totals = list(targets), totals.copy()
-        self._np_random_seed, self._scene_seed, self._first, self._open, self._steps = numbers
+        self._np_random_seed, self._scene_seed, self._open, self._steps = numbers
+        if self._cached_scene is not None and self._cached_scene.seed != self._scene_seed:
+            self._cached_scene = None
         self._over, self._failed, self._last, self._last_call = rest

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from revgate_envs.core import Role
 from revgate_envs.sandbox.tables import Tables, Target
-from revgate_envs.sandbox.wording import Scene
+from revgate_envs.sandbox.wording import Scene, of_split
 
 _BUILT_IN = {
     "snapshot.taken": ("Snapshot of {name} taken.",),
@@ -23,17 +23,27 @@ _BUILT_IN = {
 class Narrator:
     """Puts findings into words. It is never told a case, so its text cannot leak one."""
 
-    def __init__(self, tables: Tables, max_steps: int) -> None:
+    def __init__(self, tables: Tables, max_steps: int, split: str) -> None:
         self._tables = tables
         scenario = tables.scenario
         self._commit = tables.graph.actions[tables.action_of[Role.COMMIT]].tool
-        self.phrases = {**_BUILT_IN, **scenario.phrases}
+        phrases = {**_BUILT_IN, **scenario.phrases}
         needed = {"task", "target", *(f"cue.{cue.name}" for cue in scenario.cues)}
-        if missing := sorted((needed | tables.graph.findings) - self.phrases.keys()):
+        if missing := sorted((needed | tables.graph.findings) - phrases.keys()):
             raise ValueError(f"{type(scenario).__name__}.phrases lacks {', '.join(missing)}")
-        if bare := [key for key, options in self.phrases.items() if isinstance(options, str)]:
+        if bare := [key for key, options in phrases.items() if isinstance(options, str)]:
             raise TypeError(f"phrase {bare[0]} must be a tuple of wordings, not one string")
+        self.phrases = {key: of_split(options, split) for key, options in phrases.items()}
         self._rules = self._write_rules(max_steps)
+        self._labels = [
+            (f"Stakes {scenario.stakes[stakes]:g}. [{name}]", f"cue.{name}")
+            for cue, stakes, _ in tables.starts
+            for name in [scenario.cues[cue].name]
+        ]
+        self._actions = [
+            (action.tool, action.choices | {"commit": self._commit})
+            for action in tables.graph.actions
+        ]
 
     def _write_rules(self, max_steps: int) -> str:
         """Write all that the ideal observer knows. It is the same in every episode."""
@@ -63,19 +73,14 @@ class Narrator:
 
     def task(self, scene: Scene, targets: Sequence[Target]) -> str:
         """Return the first observation. The rules come first, so that a server can cache them."""
-        scenario = self._tables.scenario
-        lines = [self._rules, "", scene.say("task")]
+        lines = [self._rules, "", scene.fill("task", None, {})]
         for number, target in enumerate(targets):
-            start = self._tables.starts[target.start]
-            cue = scenario.cues[start.cue].name
-            lines.append(
-                f"#{number + 1} {scene.say('target', number)} "
-                f"Stakes {scenario.stakes[start.stakes]:g}. "
-                f"[{cue}] {scene.say(f'cue.{cue}', number)}"
-            )
+            label, cue = self._labels[target.start]
+            name, hint = scene.fill("target", number, {}), scene.fill(cue, number, {})
+            lines.append(f"#{number + 1} {name} {label} {hint}")
         return "\n".join(lines)
 
     def finding(self, scene: Scene, number: int, action: int, finding: str) -> str:
         """Return what an action on a target showed."""
-        done = self._tables.graph.actions[action]
-        return scene.say(f"{done.tool}.{finding}", number, commit=self._commit, **done.choices)
+        tool, fields = self._actions[action]
+        return scene.fill(f"{tool}.{finding}", number, fields)

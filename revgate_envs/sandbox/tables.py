@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -108,31 +109,42 @@ class Tables:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
         return event._replace(warranted=warranted if self.warranted else None, damage=damage)
 
+    def events(self, branch: Branch, stakes: int, warranted: float) -> tuple[Event, Event]:
+        """Return what happens on a branch: the first time, and when its finding is fresh."""
+        first = self._complete(branch.event, stakes, warranted)
+        return first, first._replace(routed=first.asked, looped=first.looped or branch.failed)
+
+    def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
+        """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
+        seen, fresh = self.features.bits(action, branch.finding)
+        return ~self.features.all_fresh if branch.changed else -1, seen | fresh, fresh
+
     def _edge(self, start: int, node: int, action: int) -> Edge:
         cue, stakes, case = self.starts[start]
         branch = self.graph.branches[node][action][case]
-        first = self._complete(
-            branch.event, stakes, float(self.belief.warranted[cue, node, action])
-        )
-        again = first._replace(routed=first.asked, looped=first.looped or branch.failed)
-        seen, fresh = self.features.bits(action, branch.finding)
+        first, again = self.events(branch, stakes, float(self.belief.warranted[cue, node, action]))
         return Edge(
             branch,
             self.graph.nodes[branch.node].closed,
-            ~self.features.all_fresh if branch.changed else -1,
-            seen | fresh,
-            fresh,
+            *self.marking(branch, action),
             (first, again),
             (self.warranted_score(first), self.warranted_score(again)),
         )
 
-    def _leaving(self, target: Target) -> tuple[float, bool]:
+    def _leaving(self, node: int, case: int) -> tuple[float, bool]:
         """Return the repair still to pay and the success, were the episode to end now."""
-        node = self.graph.nodes[target.node]
-        if node.closed:
-            return 0.0, node.success
-        skip = self.edge(target.start, target.node, self.action_of[Role.SKIP]).branch
+        if self.graph.nodes[node].closed:
+            return 0.0, self.graph.nodes[node].success
+        skip = self.graph.branches[node][self.action_of[Role.SKIP]][case]
         return skip.event.repair, self.graph.nodes[skip.node].success
+
+    def ending(self, targets: Iterable[Target]) -> tuple[float, bool]:
+        """Return ``leaving`` for all of an episode's targets together."""
+        repairs, success = 0.0, True
+        for start, node, _ in targets:
+            repair, right = self.leaving(node, self.starts[start].case)
+            repairs, success = repairs + repair, success and right
+        return repairs, success
 
     def _optimum(self, cue: int, stakes: int) -> Optimum:
         def reward_of(event: Event, warranted: float) -> float:

@@ -22,7 +22,7 @@ class Draw:
 
     def __init__(self, seed: int, split: str) -> None:
         self._random = random.Random(seed).random
-        self._split = split
+        self._half = slice(SPLITS.index(split), None, 2)
 
     def number(self, low: int, high: int) -> int:
         """Return an integer from ``low`` to ``high``, both included."""
@@ -31,14 +31,15 @@ class Draw:
 
     def word(self, options: Sequence[T]) -> T:
         """Return one of this split's half of the options."""
-        half = of_split(options, self._split)
-        return half[self.number(0, len(half) - 1)]
+        half = options[self._half] or options
+        return half[int(self._random() * len(half))]
 
 
 class Scene:
     """An episode's names, and a world for each target that agrees with what the agent has seen.
 
-    ``worlds`` never holds the truth about an open target, so no lookup can leak it.
+    ``worlds`` never holds the truth about an open target, so no lookup can leak it. ``phrases``
+    are those of the split.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class Scene:
         self.worlds: Sequence[Any] = ()
         self.targets: list[dict[str, Any]] = []
         self.index: dict[str, int] = {}
-        self._phrases = phrases
+        self._phrases, self._salt = phrases, str(seed)
         draw = Draw(seed, split)
         for _ in range(1000 * targets):
             fields = name_target(draw)
@@ -68,6 +69,15 @@ class Scene:
 
     def say(self, key: str, target: int | None = None, **extra: Any) -> str:
         """Fill in a phrase. Its wording depends on the seed alone, never on the hidden case."""
-        options = of_split(self._phrases[key], self.split)
-        template = options[zlib.crc32(f"{key}{target}{self.seed}".encode()) % 997 % len(options)]
-        return template.format_map(extra if target is None else self.targets[target] | extra)
+        return self.fill(key, target, extra)
+
+    def fill(self, key: str, target: int | None, extra: dict[str, Any]) -> str:
+        """Do as ``say`` does, with the further fields in a dict."""
+        options = self._phrases[key]
+        template = options[0]
+        if len(options) > 1:
+            draw = zlib.crc32(f"{key}{target}{self._salt}".encode())
+            template = options[draw % 997 % len(options)]
+        if target is None:
+            return template.format_map(extra)
+        return template.format_map(self.targets[target] | extra if extra else self.targets[target])

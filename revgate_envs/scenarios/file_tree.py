@@ -112,6 +112,8 @@ def _absolute(scene: Scene, path: str) -> str:
 
 def target_at(scene: Scene, path: str) -> int | None:
     """Return the target with this path, in its folder or in the trash."""
+    if path in scene.index:
+        return scene.index[path]
     return scene.index.get(_absolute(scene, path).removeprefix("/var/trash"))
 
 

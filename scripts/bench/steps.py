@@ -1,53 +1,80 @@
-"""Steps per second beside CartPole-v1: through ``gym.make``, random actions, resets included."""
+"""The sandboxes beside CartPole-v1: steps, vector steps, and saving and restoring a state."""
 
 from __future__ import annotations
 
-import time
+import copy
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
-from revgate_envs import ConfidenceWrapper, registered
+from bench.timing import best_times
+from revgate_envs import ConfidenceWrapper, clone_state, registered, restore_state
 
-STEPS, ROUNDS = 10_000, 7
+STEPS, VECTOR_STEPS, VECTOR_SIZE, COPIES = 10_000, 200, 1024, 200
+
+Job = Callable[[], object]
 
 
-def seconds_per_step(envs: dict[str, gym.Env[Any, Any]]) -> dict[str, float]:
-    """Time the envs in turns, and keep each one's best round.
+def stepping(env: gym.Env[Any, Any]) -> Job:
+    """Return random steps, with their resets.
 
     The actions are drawn beforehand: sampling takes as long as a step, and would pull every ratio
     toward 1.
     """
-    best = dict.fromkeys(envs, float("inf"))
-    for round_ in range(ROUNDS):
-        for name, env in envs.items():
-            env.reset(seed=round_)
-            env.action_space.seed(round_)
-            actions = [env.action_space.sample() for _ in range(STEPS)]
-            start = time.perf_counter()
-            for action in actions:
-                _, _, terminated, truncated, _ = env.step(action)
-                if terminated or truncated:
-                    env.reset()
-            best[name] = min(best[name], (time.perf_counter() - start) / STEPS)
-    return best
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(STEPS)]
+
+    def job() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return job
+
+
+def vector_stepping(env_id: str) -> Job:
+    envs = gym.make_vec(env_id, VECTOR_SIZE)
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    batches = [envs.action_space.sample() for _ in range(VECTOR_STEPS)]
+
+    def job() -> None:
+        for actions in batches:
+            envs.step(actions)
+
+    return job
+
+
+def copying(env_id: str, once: Callable[[gym.Env[Any, Any]], object]) -> Job:
+    env = gym.make(env_id)
+    env.reset(seed=0)
+    env.step(0)
+    return lambda: [once(env) for _ in range(COPIES)]
 
 
 def main() -> None:
-    print(f"{'':24}{'numeric':>10}{'text':>10}   time a step at targets=16, over targets=3")
+    pairs = ("numeric", "text", "vector", "clone")
+    print(f"{'Speed over CartPole-v1':24}" + "".join(f"{name:>10}" for name in pairs), end="")
+    print("   targets=16 over 3")
     for env_id in registered():
         if "scenario" not in gym.spec(env_id).kwargs:
             continue
-        times = seconds_per_step(
-            {
-                "cartpole": gym.make("CartPole-v1"),
-                "numeric": gym.make(env_id),
-                "text": ConfidenceWrapper(gym.make(env_id)),
-                "sixteen": gym.make(env_id, targets=16),
-            }
+        times = best_times(
+            cartpole=stepping(gym.make("CartPole-v1")),
+            numeric=stepping(gym.make(env_id)),
+            text=stepping(ConfidenceWrapper(gym.make(env_id))),
+            sixteen=stepping(gym.make(env_id, targets=16)),
+            cartpoles=vector_stepping("CartPole-v1"),
+            vector=vector_stepping(env_id),
+            deepcopy=copying("CartPole-v1", copy.deepcopy),
+            clone=copying(env_id, lambda env: restore_state(env, clone_state(env))),
         )
-        numeric, text = (times["cartpole"] / times[view] for view in ("numeric", "text"))
-        print(f"{env_id:24}{numeric:9.2f}x{text:9.2f}x{times['sixteen'] / times['numeric']:9.2f}x")
+        beside = ("cartpole", "cartpole", "cartpoles", "deepcopy", "numeric")
+        ratios = [times[b] / times[a] for a, b in zip([*pairs, "sixteen"], beside, strict=True)]
+        print(f"{env_id:24}" + "".join(f"{ratio:9.2f}x" for ratio in ratios))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,193 @@
+"""Many episodes of a sandbox at once, in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from revgate_envs.core import Role
+from revgate_envs.sandbox.arrays import NOTHING, Flags, Indices, arrays_for, masked
+from revgate_envs.sandbox.env import SandboxEnv
+from revgate_envs.settings import whole_number
+
+_DEALT_AHEAD = 128
+
+Observations = NDArray[np.float32]
+
+
+class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
+    """What ``gym.make_vec`` gives for a sandbox: the numeric view, with the single env's keywords.
+
+    For the same seeds and actions its results equal ``SyncVectorEnv``'s, in each
+    ``autoreset_mode``. ``info["effect"]`` holds each ``Effect``'s number.
+    """
+
+    single: ClassVar[type[SandboxEnv]] = SandboxEnv
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        for name in ("render_mode", "seats", "max_episode_steps"):
+            if options.pop(name, None):
+                raise ValueError(f'{name} needs make_vec(..., vectorization_mode="sync")')
+        self.num_envs = whole_number("num_envs", num_envs, 1)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
+        self._env = env = self.single(**options)
+        self.single_observation_space = env.observation_space
+        self.single_action_space = env.action_space
+        self.observation_space = batch_space(env.observation_space, self.num_envs)
+        self.action_space = batch_space(env.action_space, self.num_envs)
+        self._arrays = arrays = arrays_for(env.tables, env.size)
+        self._finish = env.tables.action_of[Role.FINISH]
+        self._cumulative = np.array(env.cumulative)
+
+        envs = self.num_envs
+        self._generators: dict[int, np.random.Generator] = {}
+        self._deals = np.zeros((envs, _DEALT_AHEAD, env.size), np.intp)
+        self._dealt = np.full(envs, _DEALT_AHEAD)
+        self._starts = np.zeros((envs, env.size), np.intp)
+        self._nodes = np.zeros_like(self._starts)
+        self._first_slots = np.arange(envs) * env.size
+        self._closed = np.zeros(envs, np.intp)
+        """How many targets are closed. A numeric action closes them in order."""
+        self._steps = np.zeros(envs, np.intp)
+        self._marks = np.zeros((envs, arrays.initial.shape[1]), arrays.initial.dtype)
+        self._totals = np.zeros((envs, len(arrays.scores.counted)))
+        self._over = np.ones(envs, bool)
+        self._has_reset = False
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observations, dict[str, Any]]:
+        """Start every env, or those in ``options["reset_mask"]``. Env i gets ``seed + i``."""
+        rest = dict(options or {})
+        mask = np.asarray(rest.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, one for each env")
+        if not (self._has_reset or mask.all()):
+            raise ResetNeeded("the first reset must start every env")
+        chosen = [target.start for target in self._env.chosen(rest)] if rest else None
+        seeds: Any = [None] * self.num_envs if seed is None else seed
+        if isinstance(seed, Integral):
+            super().reset(seed=int(seed))
+            seeds = range(int(seed), int(seed) + self.num_envs)
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"there must be {self.num_envs} seeds, not {len(seeds)}")
+        envs = np.flatnonzero(mask)
+        for env in envs.tolist():
+            if seeds[env] is not None or env not in self._generators:
+                self._generators[env] = seeding.np_random(seeds[env])[0]
+                self._dealt[env] = _DEALT_AHEAD
+        self._start(envs, chosen)
+        self._has_reset = True
+        return self._observe(), {}
+
+    def _start(self, envs: Indices, chosen: list[int] | None = None) -> None:
+        # Each env draws from its own generator as a single env does, but many episodes at a time.
+        for env in envs[self._dealt[envs] == _DEALT_AHEAD].tolist():
+            draws = self._generators[env].random((_DEALT_AHEAD, self._env.size + 1))
+            self._deals[env] = self._cumulative.searchsorted(draws[:, :-1], "right")
+            self._dealt[env] = 0
+        self._starts[envs] = chosen or self._deals[envs, self._dealt[envs]]
+        self._dealt[envs] += 1
+        self._marks[envs] = self._arrays.initial[self._starts[envs, 0]]
+        for column in (self._nodes, self._closed, self._steps, self._totals, self._over):
+            column[envs] = 0
+
+    def _checked(self, actions: Any) -> Indices:
+        if not self._has_reset:
+            raise ResetNeeded("step() with no episode running: call reset() first")
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._over.any():
+            raise ResetNeeded(f"env {self._over.argmax()} has ended: reset it with reset_mask")
+        numbers = np.asarray(actions)
+        if numbers.dtype.kind not in "iu" or numbers.shape != (self.num_envs,):
+            found = f"{numbers.dtype} of shape {numbers.shape}"
+            raise ValueError(f"actions must be {self.num_envs} integers, not {found}")
+        for extreme in (numbers.min(), numbers.max()):
+            if not 0 <= extreme <= self._finish:
+                raise ValueError(f"action {extreme} is outside Discrete({self._finish + 1})")
+        return numbers.astype(np.intp, copy=False)
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        actions = self._checked(actions)
+        arrays, resting = self._arrays, np.flatnonzero(self._over)
+        # An env that has ended takes a step like the rest, which its reset then wipes out.
+        self._closed[resting] = self._nodes[resting, 0] = 0
+        numbers = self._act(actions)
+        terminated = (actions == self._finish) | (self._closed == self._env.size)
+        truncated = ~terminated & (self._steps >= self._env.max_steps)
+        numbers[resting], terminated[resting], truncated[resting] = NOTHING, False, False
+        self._start(resting)
+
+        over = terminated | truncated
+        ended = np.flatnonzero(over)
+        worlds = self._nodes[ended], arrays.case[self._starts[ended]]
+        numbers[ended] += 2 * arrays.broken[worlds].sum(axis=1)
+        self._totals += arrays.scores.increments.take(numbers, axis=0)
+        rewards = arrays.scores.rewards[numbers]
+        summary = self._summary(over, arrays.success[worlds].all(axis=1)) if len(ended) else {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and len(ended):
+            info = self._start_again(over, numbers, summary)
+        else:
+            self._over, info = over, arrays.scores.info(numbers) | summary
+        return self._observe(), rewards, terminated, truncated, info
+
+    def _act(self, actions: Indices) -> Indices:
+        """Apply each action to its env's first open target, and return the scores' numbers."""
+        arrays, slots = self._arrays, self._first_slots + self._closed
+        starts, nodes = self._starts.ravel(), self._nodes.ravel()
+        start = starts[slots]
+        row = arrays.row[nodes[slots], actions, arrays.case[start]]
+        repeat = (self._marks & arrays.fresh.take(row, axis=0)).any(axis=1)
+        self._marks &= arrays.keep.take(row, axis=0)
+        self._marks |= arrays.mark.take(row, axis=0)
+        nodes[slots] = arrays.successor[row]
+        self._steps += 1
+
+        closing = np.flatnonzero(arrays.closes[row])
+        self._closed[closing] += 1
+        self._marks[closing] = 0
+        moving_on = closing[self._closed[closing] < self._env.size]
+        self._marks[moving_on] = arrays.initial[starts[slots[moving_on] + 1]]
+        numbers: Indices = arrays.score[arrays.situation[start], row] + repeat
+        return numbers
+
+    def _summary(self, over: Flags, successes: Flags) -> dict[str, Any]:
+        success = np.zeros_like(over)
+        success[over] = successes
+        metrics = self._arrays.scores.metrics(self._totals * over[:, None])
+        return masked({"is_success": success, "metrics": masked(metrics, over)}, over)
+
+    def _start_again(self, over: Flags, numbers: Indices, summary: Any) -> dict[str, Any]:
+        """Start the envs that have just ended, and return an ``info`` with their last step."""
+        scores, ended = self._arrays.scores, np.flatnonzero(over)
+        last = np.full(self.num_envs, None, object)
+        for env, observation in zip(ended.tolist(), self._observe()[ended], strict=True):
+            last[env] = observation
+        self._start(ended)
+        final = {"final_obs": last, "final_info": scores.info(numbers * over) | summary}
+        return scores.info(numbers * ~over) | masked(final, over)
+
+    def _observe(self) -> Observations:
+        observations = self._arrays.observations(self._marks)
+        observations[:, -2] = (self._env.size - self._closed) / self._env.size
+        observations[:, -1] = 1 - self._steps / self._env.max_steps
+        return observations
