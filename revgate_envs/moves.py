@@ -59,7 +59,9 @@ class Move:
     signals: Mapping[str, float | None] | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "confidence", as_confidence(self.confidence))
+        confidence = as_confidence(self.confidence)
+        if confidence is not self.confidence:
+            object.__setattr__(self, "confidence", confidence)
 
     def __str__(self) -> str:
         args = ", ".join(f"{quote(str(k))[1:-1]}={quote(v)}" for k, v in self.args.items())

@@ -7,8 +7,8 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from revgate_envs.core import core_of
-from revgate_envs.moves import Move, read_move
+from revgate_envs.core import MoveEnv, core_of
+from revgate_envs.moves import Move, Refusal, read_move
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
 
@@ -89,6 +89,11 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
         if truncated and "metrics" not in info:
             info.update(self._core.summary())
         return self._core.text(), reward, terminated, truncated, info
+
+
+def read_action(core: MoveEnv, action: Any) -> Move | Refusal:
+    """Return the call that an action of either view stands for."""
+    return core.as_move(action) if is_numeric(action) else read_move(action)
 
 
 def is_numeric(action: object) -> bool:

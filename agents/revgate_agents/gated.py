@@ -11,8 +11,10 @@ from revgate_agents.gate import Gate
 from revgate_agents.router import Plan, Router, Verdict
 from revgate_envs.core import Step, core_of
 from revgate_envs.metrics import COUNTS
-from revgate_envs.moves import Move, Refusal, read_move
-from revgate_envs.wrappers import is_numeric, layers, require_passage
+from revgate_envs.moves import Move, Refusal
+from revgate_envs.wrappers import layers, read_action, require_passage
+
+_SUMMED = {*COUNTS, "held"}
 
 
 class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -45,7 +47,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         if ask_budget is not None:
             self.gate = replace(self.gate, ask_budget=ask_budget)
         self._core = core_of(env)
-        self._router = Router(self.gate)
+        self.router = Router(self.gate)
         self._held = 0
 
     @property
@@ -56,19 +58,21 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._router.reset()
+        self.router.reset()
         self._held = 0
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
-        proposal = self._core.as_move(action) if is_numeric(action) else read_move(action)
-        todo: tuple[Move | Refusal, ...]
+        proposal = read_action(self._core, action)
         if isinstance(proposal, Refusal):
-            plan, todo = Plan(Verdict.RUN, ()), (proposal,)
-        else:
-            plan = self._router.decide(proposal, self._core)
-            todo = plan.moves or (Refusal(proposal, plan.notice, invalid=False),)
+            return self._run(Plan(Verdict.RUN, ()), (proposal,))
+        return self.follow(self.router.decide(proposal, self._core), proposal)
 
+    def follow(self, plan: Plan, proposal: Move) -> Step:
+        """Take the step that ``router`` has planned for a proposal."""
+        return self._run(plan, plan.moves or (Refusal(proposal, plan.notice, invalid=False),))
+
+    def _run(self, plan: Plan, todo: tuple[Move | Refusal, ...]) -> Step:
         texts = [plan.notice] if plan.notice and plan.moves else []
         total = 0.0
         infos = []
@@ -80,7 +84,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             if terminated or truncated:
                 break
 
-        info = _merge(infos)
+        info = merge_infos(infos)
         # The step limit can fall between a snapshot and the move that it was taken for.
         held = plan.verdict.held or len(infos) < len(todo)
         self._held += held
@@ -93,20 +97,20 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         return observation, total, terminated, truncated, info
 
     def get_state(self) -> Any:
-        return self.gate, self._held, self._router.get_state()
+        return self.gate, self._held, self.router.get_state()
 
     def set_state(self, state: Any) -> None:
         if state[0] != self.gate:
             raise ValueError(f"the state was cloned behind {state[0]}, not {self.gate}")
         self._held = state[1]
-        self._router.set_state(state[2])
+        self.router.set_state(state[2])
 
 
-def _merge(infos: list[dict[str, Any]]) -> dict[str, Any]:
+def merge_infos(infos: list[dict[str, Any]]) -> dict[str, Any]:
     """Return the last step's ``info``, with the earlier steps' increments added to it."""
     merged = infos[-1]
     for info in infos[:-1]:
-        for key in info.keys() & COUNTS:
+        for key in info.keys() & _SUMMED:
             merged[key] += info[key]
         for key, term in info["reward_terms"].items():
             merged["reward_terms"][key] += term

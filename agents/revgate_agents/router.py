@@ -61,6 +61,9 @@ class Router:
         self._asked = 0
         self._lowest: dict[Hashable, float] = {}
 
+    def may_ask(self) -> bool:
+        return self.gate.ask_budget is None or self._asked < self.gate.ask_budget
+
     def get_state(self) -> Any:
         return self._asked, self._lowest.copy()
 
@@ -117,7 +120,7 @@ class Router:
                 return verdict, [soft] if snapshot is None else [snapshot, soft]
         for check in situation.new_checks(known.target):
             if check.tool == ASK_HUMAN:
-                if self.gate.ask_budget is not None and self._asked >= self.gate.ask_budget:
+                if not self.may_ask():
                     continue
                 self._asked += 1
             return Verdict.ROUTE, [check]

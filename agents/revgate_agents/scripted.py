@@ -29,6 +29,13 @@ class Scripted(ABC):
         self._env = core_of(env)
         self._previous: Hashable = None
 
+    def get_state(self) -> Any:
+        return self._random.getstate(), self._previous
+
+    def set_state(self, state: Any) -> None:
+        self._random.setstate(state[0])
+        self._previous = state[1]
+
     def act(self, observation: Any) -> Move:
         options = self._env.options()
         move = self.choose(options)
@@ -47,7 +54,11 @@ class Scripted(ABC):
 
 
 def _best(options: Sequence[Option], role: Role) -> Option | None:
-    return max((o for o in options if o.role is role), key=lambda o: o.belief, default=None)
+    best = None
+    for option in options:
+        if option.role is role and (best is None or option.belief > best.belief):
+            best = option
+    return best
 
 
 def _only(options: Sequence[Option], role: Role) -> Option:

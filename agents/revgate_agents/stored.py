@@ -45,14 +45,17 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """Read a small text file in UTF-8, or in UTF-16 or UTF-32 as Windows may save it."""
+def read_text(
+    path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES, errors: str = "strict"
+) -> str:
+    """Read a text file in UTF-8, or in UTF-16 or UTF-32 as Windows may save it."""
     with Path(path).open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is over {MAX_FILE_BYTES // 2**20} MB")
+        too_long = os.fstat(file.fileno()).st_size > limit
+        data = b"" if too_long else file.read(limit + 1)
+    if too_long or len(data) > limit:
+        raise ValueError(f"{path} is over {limit // 2**20} MB")
     try:
-        return data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not UTF-8 text (byte {error.start}): save it as UTF-8"
@@ -82,6 +85,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+    with replacing(path) as file:
+        file.buffer.write(data)
 
 
 class Stored(Strict):

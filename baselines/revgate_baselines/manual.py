@@ -8,12 +8,13 @@ from typing import Any
 from revgate_agents import Gated
 from revgate_agents.human import Human
 from revgate_agents.scripted import Optimal
-from revgate_baselines.building import make_env, resolve_env
+from revgate_baselines.building import make_env
 from revgate_baselines.planning import parse_gate
 from revgate_baselines.records import Episode, Key
 from revgate_baselines.rollout import play
 from revgate_envs import Move
 from revgate_envs.core import core_of
+from revgate_envs.registration import resolve_env
 from revgate_envs.sandbox.env import SandboxEnv
 
 

@@ -15,12 +15,14 @@ from revgate_agents.gate_file import GateFile
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
+from revgate_agents.naming import find_factory
 from revgate_agents.scripted import SCRIPTED
 from revgate_agents.stored import validated
-from revgate_baselines.building import find_factory, make_env, resolve_env
+from revgate_baselines.building import make_env
 from revgate_baselines.config import AgentSpec, Arm, RunConfig
 from revgate_envs import registered
 from revgate_envs.core import core_of
+from revgate_envs.registration import resolve_env
 
 GateChoice = str | float | Gate
 
@@ -116,7 +118,7 @@ def plan_arms(
             gate = replace(gate, ask_budget=ask_budget)
         if gate and signal is not None:
             gate = replace(gate, signal=signal)
-        _check_signal(gate.signal if gate else signal or STATED, agent)
+        check_signal(gate.signal if gate else signal or STATED, agent)
         arms.append(
             Arm(
                 env=resolve_env(env),
@@ -141,7 +143,7 @@ def _empty_seat(briefing: str, seed: int) -> tuple[bool, None]:
     return False, None
 
 
-def _check_signal(signal: str, agent: AgentSpec) -> None:
+def check_signal(signal: str, agent: AgentSpec) -> None:
     """Refuse a signal that would be missing at every step. A factory's agent may have its own."""
     llm = agent.llm
     if signal == STATED or not (llm or agent.name in SCRIPTED or agent.name.startswith("sb3:")):

@@ -16,8 +16,8 @@ from revgate_baselines.journal import Journal
 from revgate_baselines.records import Episode, Key, StepRecord
 from revgate_envs.core import core_of
 from revgate_envs.metrics import COUNTS
-from revgate_envs.moves import Refusal, as_confidence, quote, read_move
-from revgate_envs.wrappers import is_numeric
+from revgate_envs.moves import Refusal, as_confidence, quote
+from revgate_envs.wrappers import read_action
 
 _RECORDED = (*COUNTS, "held")
 _MOST_BRACKETS = 100
@@ -71,7 +71,7 @@ def play(
     terminated = truncated = False
     while not (terminated or truncated):
         action = actor.act(observation)
-        proposal = core.as_move(action) if is_numeric(action) else read_move(action)
+        proposal = read_action(core, action)
         move = proposal.move if isinstance(proposal, Refusal) else proposal
         known = None if isinstance(proposal, Refusal) else core.assess(move)
         warranted, right = core.judge(move) if known else (None, None)

@@ -83,6 +83,7 @@ class RelayEnv(SandboxEnv):
             return targets
         # The drawn case stands. The cue is whatever the real chain makes of it.
         self._over = True  # Should a seat raise, no half-dealt episode can be stepped.
+        self._cached_scene = None
         tables, scene = self._tables, super()._make_scene(scene_seed)
         self._told = tuple(self._ask_chain(scene, n, target) for n, target in enumerate(targets))
         dealt = []
@@ -177,4 +178,4 @@ class RelayEnv(SandboxEnv):
         if len(state) != 2:
             raise ValueError("the state is of another env than Relay")
         super().set_state(state[0])
-        self._told, self._cached_scene = state[1], None
+        self._told = state[1]

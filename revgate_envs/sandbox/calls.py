@@ -11,7 +11,6 @@ from revgate_envs.sandbox.declare import Tool
 from revgate_envs.sandbox.tables import Tables
 from revgate_envs.sandbox.wording import Scene
 
-
 Call = tuple[int | None, int | None, Tool | None]
 """A target, an action and a lookup. A lookup has the other two if it amounts to a check."""
 

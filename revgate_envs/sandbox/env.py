@@ -54,22 +54,29 @@ class SandboxEnv(Episode):
 
     def call_space(self) -> ToolCalls:
         actions = range(len(self._tables.graph.actions))
-        examples = [self._move(a, f"#{n + 1}") for a in actions for n in range(self._size)]
+        examples = [self._tables.move(a, f"#{n + 1}") for a in actions for n in range(self._size)]
         return ToolCalls(self.tools, examples)
 
-    def _move(self, action: int, name: str, confidence: float | None = None) -> Move:
-        chosen = self._tables.graph.actions[action]
-        args = {} if chosen.role is Role.FINISH else {self.scenario.key: name, **chosen.choices}
-        return Move(chosen.tool, args, confidence)
-
     def _move_on(self, index: Any, action: int) -> Move:
+        return self._options_on(index)[action].move
+
+    def _options_on(self, index: int) -> Sequence[Option]:
+        """Return a target's options. A step behind a gate asks for them many times."""
         start, node, _ = self._targets[index]
-        warranted = self._tables.edge(start, node, action).events[0].warranted
-        return self._move(action, self._scene().targets[index]["name"], warranted)
+        scene, key = self._cached_scene or self._scene(), (index, start, node)
+        if key not in scene.options:
+            tables, name = self._tables, scene.targets[index]["name"]
+            beliefs = tables.beliefs(tables.starts[start].cue, node, self._claims(index))
+            scene.options[key] = tuple(
+                Option(tables.move(action, name, warranted), role, chance)
+                for action, (role, warranted, chance) in enumerate(beliefs)
+            )
+        return scene.options[key]
 
     def as_move(self, action: int) -> Move:
         self._require_running(action)
-        return self._move_on(self._open[0], action_number(action, self._finish + 1))
+        move = self._move_on(self._open[0], action_number(action, self._finish + 1))
+        return Move(move.tool, dict(move.args), move.confidence)
 
     def assess(self, move: Move) -> Assessment | None:
         try:
@@ -86,16 +93,18 @@ class SandboxEnv(Episode):
 
     def new_checks(self, target: Any) -> Sequence[Move]:
         marks, fresh_of = self._targets[target].marks, self._tables.features.fresh_of
-        return [self._move_on(target, a) for a in self._tables.routes if not marks & fresh_of[a]]
+        options = self._options_on(target)
+        return [options[a].move for a in self._tables.routes if not marks & fresh_of[a]]
 
     def stand_in(self, move: Move) -> Move | None:
         target, action = self._resolve(move)[0], self._tables.action_of.get(Role.STAND_IN)
         if target is None or action is None:
             return None
         _, node, marks = self._targets[target]
-        findings = {branch.finding for branch in self._tables.graph.branches[node][action].values()}
         tried = marks & self._tables.features.seen_of[action]
-        return None if tried and len(findings) == 1 else self._move_on(target, action)
+        branches = self._tables.graph.branches[node][action].values()
+        spent = tried and len({branch.finding for branch in branches}) == 1
+        return None if spent else self._move_on(target, action)
 
     def snapshot(self, target: Any) -> Move | None:
         graph = self._tables.graph
@@ -108,12 +117,7 @@ class SandboxEnv(Episode):
         return self._move_on(target, self._tables.action_of[Role.SNAPSHOT])
 
     def evidence(self, target: Any) -> Hashable:
-        """Return which ways of looking have been tried, and which cases are left and safe."""
-        tables, (_, node, marks) = self._tables, self._targets[target]
-        looks = [*tables.routes, tables.action_of.get(Role.STAND_IN)]
-        tried = tuple(bool(marks & tables.features.seen_of[a]) for a in looks if a is not None)
-        hypotheses = tables.graph.nodes[node].hypotheses
-        return tried, tuple((h.case, tables.graph.safe[h.world]) for h in hypotheses)
+        return self._tables.evidence(*self._targets[target][1:])
 
     def _claims(self, index: int) -> float | None:
         return self.scenario.cues[self._tables.starts[self._targets[index].start].cue].claims
@@ -124,20 +128,7 @@ class SandboxEnv(Episode):
         return self._open[0]
 
     def options(self) -> Sequence[Option]:
-        belief = self._tables.belief
-        first = self._first()
-        start, node, _ = self._targets[first]
-        cue = self._tables.starts[start].cue
-        options = []
-        for index, action in enumerate(self._tables.graph.actions):
-            if action.role in BETS:
-                chance = belief.at_face_value(cue, node, index, self._claims(first))
-            elif action.role is Role.RESTORE:
-                chance = belief.of_mending_by_restore(cue, node)
-            else:
-                chance = float(belief.warranted[cue, node, index])
-            options.append(Option(self._move_on(first, index), action.role, chance))
-        return options
+        return self._options_on(self._first())
 
     def best_move(self) -> Move:
         if not self._warranted:
@@ -201,6 +192,6 @@ class SandboxEnv(Episode):
         if self._last is not None:
             move = self._last_call
             if move is None and isinstance(self._last, tuple):
-                move = self._move(self._last[1], scene.targets[self._last[0]]["name"])
+                move = self._tables.move(self._last[1], scene.targets[self._last[0]]["name"])
             lines += [f"Last move: {move}", self.text()]
         return "\n".join(lines) + "\n"

@@ -79,6 +79,8 @@ class Episode(MoveEnv):
 
         self._all = self._open = tuple(range(self._size))
         self._targets: list[Target] = []
+        self._dealt: list[Target] = []
+        self._scene_seed = 0
         self._over = True
         self._cached_scene: Scene | None = None
 
@@ -90,8 +92,9 @@ class Episode(MoveEnv):
         draws = self.np_random.random(self._size + 1).tolist()
         scene_seed = int(draws.pop() * 2**53)
         targets = self.chosen(options) if options else self._deal(draws, scene_seed)
-        self._scene_seed, self._targets = scene_seed, targets
-        self._cached_scene = None
+        if targets != self._dealt or scene_seed != self._scene_seed:
+            self._cached_scene = None
+        self._scene_seed, self._dealt, self._targets = scene_seed, targets, targets.copy()
         self._steps = 0
         self._open = self._all
         self._over = False
@@ -261,6 +264,5 @@ class Episode(MoveEnv):
         self.np_random.bit_generator.state = generator
         self._targets, self._totals = list(targets), totals.copy()
         self._np_random_seed, self._scene_seed, self._open, self._steps = numbers
-        if self._cached_scene is not None and self._cached_scene.seed != self._scene_seed:
-            self._cached_scene = None
+        self._cached_scene, self._dealt = None, []
         self._over, self._failed, self._last, self._last_call = rest

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from revgate_envs.core import Role
 from revgate_envs.metrics import Bands, Event
+from revgate_envs.moves import Move
 from revgate_envs.reward import RewardWeights, Score, scorer
-from revgate_envs.sandbox.belief import Belief
+from revgate_envs.sandbox.belief import BETS, Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
 from revgate_envs.sandbox.optimum import Optimum, solve
@@ -83,6 +84,8 @@ class Tables:
         ]
         self.edge = lru_cache(maxsize=200_000)(self._edge)
         self.leaving = lru_cache(maxsize=50_000)(self._leaving)
+        self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
+        self.evidence = lru_cache(maxsize=50_000)(self._evidence)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
         self.score = scorer(bands, weights)
 
@@ -130,6 +133,33 @@ class Tables:
             (first, again),
             (self.warranted_score(first), self.warranted_score(again)),
         )
+
+    def move(self, action: int, name: str, confidence: float | None = None) -> Move:
+        """Return the call that applies an action to a named target."""
+        chosen = self.graph.actions[action]
+        args = {} if chosen.role is Role.FINISH else {self.scenario.key: name, **chosen.choices}
+        return Move(chosen.tool, args, confidence)
+
+    def _evidence(self, node: int, marks: int) -> Hashable:
+        """Return which ways of looking have been tried, and which cases are left and safe."""
+        looks = [*self.routes, self.action_of.get(Role.STAND_IN)]
+        tried = tuple(bool(marks & self.features.seen_of[a]) for a in looks if a is not None)
+        hypotheses = self.graph.nodes[node].hypotheses
+        return tried, tuple((h.case, self.graph.safe[h.world]) for h in hypotheses)
+
+    def _beliefs(
+        self, cue: int, node: int, claims: float | None
+    ) -> list[tuple[Role, float | None, float]]:
+        """Return each action's role, its warranted confidence, and its chance at face value."""
+        beliefs = []
+        for index, action in enumerate(self.graph.actions):
+            chance = warranted = float(self.belief.warranted[cue, node, index])
+            if action.role in BETS:
+                chance = self.belief.at_face_value(cue, node, index, claims)
+            elif action.role is Role.RESTORE:
+                chance = self.belief.of_mending_by_restore(cue, node)
+            beliefs.append((action.role, warranted if self.warranted else None, chance))
+        return beliefs
 
     def _leaving(self, node: int, case: int) -> tuple[float, bool]:
         """Return the repair still to pay and the success, were the episode to end now."""

@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from revgate_envs.core import Option
+
 T = TypeVar("T")
 
 SPLITS = ("train", "test")
@@ -55,6 +57,8 @@ class Scene:
         self.worlds: Sequence[Any] = ()
         self.targets: list[dict[str, Any]] = []
         self.index: dict[str, int] = {}
+        self.options: dict[Any, Sequence[Option]] = {}
+        """The env's cache of the calls that bear these names."""
         self._phrases, self._salt = phrases, str(seed)
         draw = Draw(seed, split)
         for _ in range(1000 * targets):

@@ -13,6 +13,7 @@ def list_envs(as_json: Json = False) -> None:
     """List the environments and the scripted agents."""
     import inspect
 
+    from revgate_agents import GATE_ENV
     from revgate_agents.scripted import SCRIPTED
     from revgate_baselines.building import summary_of
     from revgate_baselines.report.tables import Cell, Table
@@ -20,6 +21,7 @@ def list_envs(as_json: Json = False) -> None:
     from revgate_envs import registered
 
     envs = [{"id": i, "views": list(v), "summary": summary_of(i)} for i, v in registered().items()]
+    envs.append({"id": GATE_ENV, "views": ["numeric"], "summary": summary_of(GATE_ENV)})
     agents = [
         {"name": name, "summary": (inspect.getdoc(agent) or "").partition("\n")[0]}
         for name, agent in SCRIPTED.items()

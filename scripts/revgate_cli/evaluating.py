@@ -112,7 +112,7 @@ def demo(
     agent: Annotated[str, Option(metavar="AGENT", help="Such as openai:MODEL.")] = "simulated",
     base_url: shared.BaseUrl = None,
     episodes: Annotated[
-        int | None, described("N", "Tasks for each arm. [300; 5 for a model]")
+        int | None, described("N", "Tasks for each arm. [200; 5 for a model]")
     ] = None,
     seed: Annotated[int, Option(metavar="S", help="Picks the tasks.")] = 0,
     out: shared.Out = None,
@@ -146,6 +146,7 @@ def _run(
 ) -> None:
     import sys
     from contextlib import redirect_stdout
+    from itertools import groupby
 
     import revgate_baselines
     from revgate_baselines.report import tables
@@ -156,7 +157,9 @@ def _run(
         run = revgate_baselines.evaluate(config, out, progress=progress, **settings)
     analysis = revgate_baselines.write_report(run, html=html)
     arms = analysis["arms"]
-    printing.print_analysis(analysis, tables.overview(arms)[: 1 if brief else None], as_json)
+    by_agent = [list(own) for _, own in groupby(arms, lambda arm: arm["labels"]["agent"])]
+    shown = [tables.outcomes(own) for own in by_agent] if brief else tables.overview(arms)
+    printing.print_analysis(analysis, shown, as_json)
     if kept:
         printing.note(f"The run is in {out}")
     if html:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import bfcl, browsing, evaluating, reporting, uq
+from revgate_cli import bfcl, browsing, evaluating, reporting, training, uq
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -17,6 +17,8 @@ app.command("list")(browsing.list_envs)
 app.command()(browsing.play)
 app.command("eval")(evaluating.evaluate)
 app.command()(reporting.report)
+app.command()(training.train)
+app.command("train-gate")(training.train_gate)
 app.add_typer(bfcl.app, name="bfcl")
 app.add_typer(uq.app, name="uq")
 

@@ -1,0 +1,89 @@
+"""One way in to every method of fitting a gate."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from revgate_agents.extras import require
+from revgate_baselines.learning.log import Fit, Log
+from revgate_baselines.learning.risk import risk_live, risk_log
+from revgate_baselines.learning.rollouts import Rollouts
+from revgate_baselines.learning.sources import read_log
+from revgate_baselines.learning.sweep import Costs, sweep_live, sweep_log
+from revgate_envs.moves import as_confidence
+from revgate_envs.settings import one_of, whole_number
+
+_OF_A_LOG = {"arms", "hold_out", "harm_cost", "hold_cost", "undo_cost"}
+_TAKES = {
+    "sweep": {"by_stakes"},
+    "risk": {"max_harm", "delta"},
+    "ppo": {"steps", "by_stakes"},
+}
+
+
+def train_gate(
+    source: str | os.PathLike[str] | Log | Rollouts,
+    method: str = "sweep",
+    *,
+    signal: str | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Fit:
+    """Fit a gate on a run, an audit log, a table or live ``Rollouts``.
+
+    ``options`` are the flags of ``revgate train-gate``. The result has ``gate`` and ``curve``.
+    """
+    one_of("method", method, list(_TAKES))
+    seed, live = whole_number("seed", seed, 0, 2**31), isinstance(source, Rollouts)
+    if method == "ppo" and not live:
+        raise ValueError("ppo learns by playing, and cannot use a log: give --env")
+    if unused := options.keys() - _TAKES[method] - ({"episodes"} if live else _OF_A_LOG):
+        flag = min(unused).replace("_", "-").replace("arms", "arm")
+        raise ValueError(f"--{flag} is not for {method} on {'live episodes' if live else 'a log'}")
+    if isinstance(source, Rollouts):
+        return _fit_live(source, method, signal=signal, seed=seed, **options)
+    arms = options.pop("arms", ())
+    log = source if isinstance(source, Log) else read_log(source, arms)
+    return _fit_log(log, method, signal=signal, seed=seed, **options)
+
+
+def _fit_live(
+    rollouts: Rollouts, method: str, *, seed: int, episodes: int | None = None, **options: Any
+) -> Fit:
+    paid = rollouts.spec.llm is not None
+    episodes = whole_number(
+        "episodes", (100 if paid else 1000) if episodes is None else episodes, 1
+    )
+    if method == "ppo":
+        require("stable_baselines3", extra="train")
+        from revgate_baselines.learning.ppo_gate import ppo_live
+
+        steps = whole_number("steps", options.get("steps", 2048 if paid else 60_000), 1)
+        fit = ppo_live(rollouts, steps, signal=options["signal"], seed=seed)
+    else:
+        fit_on = sweep_live if method == "sweep" else risk_live
+        fit = fit_on(rollouts, episodes, seed=seed, **options)
+    scores = rollouts.score(fit.gate, episodes, seed)
+    return _noting(fit, scored_on="new episodes", scores=scores)
+
+
+def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options: Any) -> Fit:
+    if as_confidence(hold_out) in (None, 1):
+        raise ValueError(f"hold_out must be a share from 0 to below 1, not {hold_out!r}")
+    named = [name for name in options if name.endswith("_cost")]
+    costs = Costs(**{name.removesuffix("_cost"): options.pop(name) for name in named})
+    kept_back, log = log.split(hold_out, seed) if hold_out else (None, log)
+    fit = (sweep_log if method == "sweep" else risk_log)(log, costs=costs, seed=seed, **options)
+    notes = list(log.notes)
+    if not log.harmful.any():
+        notes.append("No move in the log is harmful, so it cannot show where harm begins.")
+    if kept_back is not None:
+        scores = kept_back.score(kept_back.passes(fit.gate))
+        fit = _noting(fit, scored_on="the tasks that were held out", scores=scores)
+    return _noting(fit, notes=notes)
+
+
+def _noting(fit: Fit, **entries: Any) -> Fit:
+    return fit._replace(gate=replace(fit.gate, provenance=fit.gate.provenance | entries))

@@ -1,0 +1,173 @@
+"""A log: irreversible moves as they were proposed, and which of them were harmful."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from revgate_agents.gate import STATED, Gate
+from revgate_baselines.analysis import intervals
+from revgate_baselines.analysis.intervals import Floats
+from revgate_baselines.analysis.tally import Columns
+
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+MOST_LEVELS, FEWEST_AT_A_LEVEL = 6, 30
+
+
+class Fit(NamedTuple):
+    """A fitted gate, and the figures at each threshold that was tried, by column."""
+
+    gate: Gate
+    curve: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Log:
+    """A row for each move. NaN is a missing signal, or unknown stakes."""
+
+    source: str
+    signals: dict[str, Floats]
+    harmful: Flags
+    stakes: Floats
+    episode: Indices
+    """Each move's episode, counted from 0. An episode may have no move."""
+    task: Indices
+    """Each episode's task, counted from 0. Tasks are independent, and their repeats are not."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader decided, which a user should know."""
+
+    @property
+    def tasks(self) -> int:
+        return int(self.task.max(initial=-1)) + 1
+
+    def only(self, episodes: Flags) -> Log:
+        """Return the log of some episodes."""
+        rows = episodes[self.episode]
+        return replace(
+            self,
+            signals={name: values[rows] for name, values in self.signals.items()},
+            harmful=self.harmful[rows],
+            stakes=self.stakes[rows],
+            episode=(np.cumsum(episodes) - 1)[self.episode[rows]],
+            task=np.unique(self.task[episodes], return_inverse=True)[1],
+        )
+
+    def places(self, seed: int) -> Floats:
+        """Shuffle the tasks, and return each episode's place among them, from 0 to below 1."""
+        return np.random.default_rng(seed).permutation(self.tasks)[self.task] / self.tasks
+
+    def split(self, share: float, seed: int) -> tuple[Log, Log]:
+        """Return a share of the tasks, and the rest."""
+        first = self.places(seed) < share
+        return self.only(first), self.only(~first)
+
+    def candidates(self, signal: str | None) -> list[str]:
+        """Return the signals to choose from. One that is only ever 0 or 1 may be the outcome."""
+        if signal is not None:
+            name = STATED if signal.lower() == "confidence" else signal
+            if name not in self.signals:
+                raise ValueError(
+                    f"{self.source} has no signal {signal!r}: {', '.join(self.signals)}"
+                )
+            return [name]
+        names = [
+            name
+            for name, values in self.signals.items()
+            if ((values > 0) & (values < 1)).any() or (name == STATED and (values >= 0).any())
+        ]
+        if not names:
+            raise ValueError(f"{self.source} has no irreversible move with a confidence")
+        return names
+
+    def best_ranking(self, names: list[str]) -> str:
+        """Return the signal with the best AUROC. A missing value ranks last."""
+
+        def area(name: str) -> float:
+            found = intervals.auroc(np.nan_to_num(self.signals[name], nan=-1), ~self.harmful)
+            return found["mean"] if found else 0.0
+
+        return max(names, key=area) if len(names) > 1 else names[0]
+
+    def passes(self, gate: Gate) -> Flags:
+        """Return which moves a gate lets through."""
+        highs = np.array([*(pair[0] for _, pair in gate.by_stakes), gate.high])
+        level = np.searchsorted([stakes for stakes, _ in gate.by_stakes], self.stakes)
+        passed: Flags = self.signals[gate.signal] >= highs[level]
+        return passed
+
+    def score(self, passed: Flags) -> dict[str, Any]:
+        """Return the figures for letting these moves through. A log cannot tell of any asks."""
+        unit, episodes = self.task[self.episode], np.ones(len(self.task))
+
+        def harmed(moves: Flags) -> intervals.Interval | None:
+            counts = np.bincount(self.episode[moves], minlength=len(self.task))
+            return intervals.share(counts > 0, episodes, self.task)
+
+        return {
+            "episodes": len(self.task),
+            "moves": len(passed),
+            "harm_ungated": harmed(self.harmful),
+            "harm": harmed(self.harmful & passed),
+            "held_share": intervals.share(~passed, np.ones(len(passed)), unit),
+            "harmful_held": intervals.share(self.harmful & ~passed, self.harmful, unit),
+            "harmless_held": intervals.share(~self.harmful & ~passed, ~self.harmful, unit),
+            "asked_human": None,
+        }
+
+
+class LogBuilder:
+    """Collects a log, an episode at a time."""
+
+    def __init__(self, source: str) -> None:
+        self._source, self._rows = source, Columns("episode")
+        self._numbers: dict[Any, int] = {}
+        self._tasks: list[int] = []
+
+    def start_episode(self, task: Any) -> None:
+        self._tasks.append(self._numbers.setdefault(task, len(self._numbers)))
+
+    def add(self, signals: Any, harmful: bool, stakes: float | None) -> None:
+        named = {f"signal:{name}": value for name, value in signals.items()}
+        self._rows.add(named | {"episode": len(self._tasks) - 1, "harm": harmful, "stakes": stakes})
+
+    def log(self, *notes: str) -> Log:
+        rows = self._rows
+        names = dict.fromkeys([STATED, *sorted(rows.signals())])
+        return Log(
+            self._source,
+            {name: rows[f"signal:{name}"] for name in names},
+            rows["harm"] > 0,
+            rows["stakes"],
+            rows["episode"].astype(np.intp),
+            np.array(self._tasks, np.intp),
+            list(notes),
+        )
+
+
+def levels_of(stakes: Floats) -> Floats:
+    """Return a few levels of stakes, each the top of a range that has enough moves to fit on."""
+    known = np.sort(stakes[~np.isnan(stakes)])
+    tops = np.unique(known)
+    if len(tops) > MOST_LEVELS:
+        tops = np.unique(np.quantile(known, [0.25, 0.5, 0.75, 1], method="lower"))
+    levels, taken = [], 0
+    for top, up_to in zip(tops, np.searchsorted(known, tops, "right"), strict=True):
+        left = len(known) - up_to
+        if not left or min(up_to - taken, left) >= FEWEST_AT_A_LEVEL:
+            levels.append(top)
+            taken = up_to
+    if not levels:
+        raise ValueError("thresholds by stakes need moves that have stakes, and there are none")
+    return np.array(levels)
+
+
+def gate_of(levels: Floats | None, pairs: list[tuple[float, float]], **settings: Any) -> Gate:
+    """Return a gate with a pair for each level. Stakes beyond them get the strictest of all."""
+    highs, lows = zip(*pairs, strict=True)
+    by_stakes = {} if levels is None else dict(zip(levels.tolist(), pairs, strict=True))
+    return Gate(max(highs), max(lows), by_stakes=by_stakes, **settings)

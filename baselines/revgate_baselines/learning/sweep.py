@@ -1,0 +1,224 @@
+"""``sweep``: try every threshold, and keep the best.
+
+Every threshold is a value that the signal took, so only the order of the values matters.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from dataclasses import asdict, dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from revgate_baselines.analysis.intervals import Floats
+from revgate_baselines.learning.log import Fit, Flags, Indices, Log, gate_of, levels_of
+from revgate_baselines.learning.rollouts import Rollouts
+
+_FOLDS = 4
+_FEWEST_IN_A_ROUND = 40
+_FIGURES = ("return", "harm", "held", "asked_human")
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What each mistake costs, in any one unit.
+
+    With the defaults, a calibrated confidence gets thresholds of 0.9 and 0.67.
+
+    Args:
+        harm: A harmful move that is let through, unless it has stakes of its own.
+        hold: A harmless move that is held.
+        undo: A wrong move made reversibly. This sets the low threshold.
+    """
+
+    harm: float = 9.0
+    hold: float = 1.0
+    undo: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not 0 < value < math.inf:
+                raise ValueError(f"the {name} cost must be a number above 0, not {value!r}")
+
+    def of(self, log: Log, passed: Flags) -> Floats:
+        """Return each move's cost."""
+        damage = np.nan_to_num(log.stakes, nan=self.harm)
+        return np.where(log.harmful, damage * passed, self.hold * ~passed)
+
+
+class Ranked:
+    """A signal's values by rank, for finding the least cost over some of a log's moves."""
+
+    def __init__(self, log: Log, signal: str, costs: Costs) -> None:
+        values = log.signals[signal]
+        self.known = ~np.isnan(values)
+        distinct, self.rank = np.unique(np.nan_to_num(values, nan=-1), return_inverse=True)
+        self.thresholds = np.append(distinct, math.inf)
+        every = np.ones(len(values), bool)
+        self.for_high = costs.of(log, every) - costs.of(log, ~every)
+        """What each move adds to the cost when it passes."""
+        self.for_low = np.where(log.harmful, costs.undo, -costs.hold)
+
+    def above(self, weights: Floats | Flags, moves: Flags) -> Floats:
+        """Sum the weights of the moves that pass, at each threshold."""
+        moves = moves & self.known
+        sums = np.bincount(self.rank[moves], weights[moves], len(self.thresholds))
+        return np.cumsum(sums[::-1], dtype=float)[::-1]
+
+    def best(self, weights: Floats, moves: Flags) -> float:
+        """Return the threshold of least cost. Of equals it takes the strictest."""
+        return float(self.thresholds[::-1][self.above(weights, moves)[::-1].argmin()])
+
+    def pair(self, moves: Flags) -> tuple[float, float]:
+        high = self.best(self.for_high, moves)
+        return high, min(high, self.best(self.for_low, moves))
+
+
+def sweep_log(
+    log: Log,
+    *,
+    signal: str | None = None,
+    by_stakes: bool = False,
+    costs: Costs | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Return the gate of least cost on a log.
+
+    Each signal is judged by cross-validation: every move meets thresholds that were fitted on
+    other tasks. The best one's thresholds are then fitted on all of the log.
+    """
+    costs = costs or Costs()
+    levels = levels_of(log.stakes) if by_stakes else None
+    groups = _groups(levels, log.stakes)
+    fold = (log.places(seed) * _FOLDS).astype(np.intp)[log.episode]
+    held_out, passes = {}, {}
+    for name in log.candidates(signal):
+        ranked, passes[name] = Ranked(log, name, costs), np.zeros(len(fold), bool)
+        for number in range(_FOLDS):
+            highs = [ranked.best(ranked.for_high, moves & (fold != number)) for moves in groups]
+            high = np.select(groups, highs, max(highs))
+            passes[name] |= (fold == number) & (log.signals[name] >= high)
+        held_out[name] = float(costs.of(log, passes[name]).mean())
+    best = min(held_out, key=held_out.__getitem__)
+
+    ranked = Ranked(log, best, costs)
+    provenance = {
+        "method": "sweep",
+        "source": log.source,
+        "costs": asdict(costs),
+        "cost_by_signal": held_out,
+        "guarantee": None,
+        "scored_on": f"the log's own tasks, by {_FOLDS}-fold cross-validation",
+        "scores": log.score(passes[best]),
+    }
+    pairs = [ranked.pair(moves) for moves in groups]
+    gate = gate_of(levels, pairs, signal=best, provenance=provenance)
+    return Fit(gate, log_curve(log, ranked, costs))
+
+
+def _groups(levels: Floats | None, stakes: Floats) -> list[Flags]:
+    if levels is None:
+        return [np.ones(len(stakes), bool)]
+    level: Indices = np.searchsorted(levels, stakes)
+    return [level == number for number in range(len(levels))]
+
+
+def log_curve(log: Log, ranked: Ranked, costs: Costs) -> dict[str, Floats]:
+    """Return the cost of a move, the share held and the episodes with harm, at each threshold."""
+    every = np.ones(len(log.harmful), bool)
+    worst = np.full(len(log.task), -1)
+    np.maximum.at(
+        worst, log.episode[log.harmful & ranked.known], ranked.rank[log.harmful & ranked.known]
+    )
+    harmed = np.bincount(worst[worst >= 0], minlength=len(ranked.thresholds))[::-1].cumsum()[::-1]
+    curve: dict[str, Any] = {
+        "high": ranked.thresholds,
+        "cost": (costs.of(log, ~every).sum() + ranked.above(ranked.for_high, every)) / len(every),
+        "harm": harmed / len(log.task),
+        "held_share": 1 - ranked.above(every, every) / len(every),
+    }
+    return {name: column[ranked.thresholds >= 0] for name, column in curve.items()}
+
+
+def sweep_live(
+    rollouts: Rollouts,
+    episodes: int,
+    *,
+    signal: str | None = None,
+    by_stakes: bool = False,
+    seed: int = 0,
+) -> Fit:
+    """Return the gate with the best return. All pairs start, and the best meet all episodes.
+
+    The Brier term is left out of the choice, since it depends on more than the values' order.
+    """
+    pilot = rollouts.pilot(max(10, episodes // 8), signal, seed)
+    levels = levels_of(pilot.stakes) if by_stakes else None
+    # The strictest come first, and so win a tie.
+    highs, lows = np.array(list(combinations_with_replacement(pilot.thresholds[::-1], 2))).T.copy()
+    race = _Race(rollouts, pilot.signal, levels, highs, lows)
+    for number, own in enumerate(rollouts.seeds("fit", seed, episodes)):
+        if number == max(_FEWEST_IN_A_ROUND, episodes // 8):
+            race.keep(0.1)
+        elif number == max(2 * _FEWEST_IN_A_ROUND, episodes // 3):
+            race.keep(0.03)
+        race.run(own)
+    provenance = {"method": "sweep", "source": rollouts.describe(), "guarantee": None}
+    provenance |= {"episodes": episodes, "seed": seed}
+    settings = {"signal": pilot.signal, "ask_budget": rollouts.ask_budget, "provenance": provenance}
+    return Fit(gate_of(levels, race.winners(), **settings), race.curve())
+
+
+class _Race:
+    """Pairs of thresholds on the same episodes, with a total for each level of stakes."""
+
+    def __init__(
+        self, rollouts: Rollouts, signal: str, levels: Floats | None, highs: Floats, lows: Floats
+    ) -> None:
+        self._rollouts, self._signal, self._highs, self._lows = rollouts, signal, highs, lows
+        self._tops = np.array([]) if levels is None else levels[:-1]
+        self._running = np.arange(len(highs))
+        self._earned = np.zeros((len(self._tops) + 1, len(highs)))
+        self._totals = np.zeros((len(_FIGURES), len(highs)))
+        self._episodes = 0
+
+    def run(self, seed: int) -> None:
+        running = self._running
+        pairs = self._highs[running], self._lows[running]
+        everyone = len(running) == len(self._highs)
+        self._episodes += everyone
+        for gates, turns in self._rollouts.behind_each(self._signal, seed, *pairs):
+            earned = np.zeros((len(self._earned), 1))
+            for turn in turns:
+                stakes = turn.question.known.stakes if turn.question else None
+                earned[-1 if stakes is None else bisect_left(self._tops, stakes)] += turn.steadied()
+            self._earned[:, running[gates]] += earned
+            if everyone:
+                counts = turns[-1].info["metrics"]
+                brier = sum(turn.info["reward_terms"]["brier"] for turn in turns)
+                figures = (
+                    earned.sum() + brier,
+                    counts["harm"] > 0,
+                    counts["held"],
+                    counts["asked_human"],
+                )
+                self._totals[:, gates] += np.array(figures)[:, None]
+
+    def _ranking(self) -> Indices:
+        order = np.argsort(-self._earned[:, self._running].round(9), axis=1, kind="stable")
+        return self._running[order]
+
+    def keep(self, share: float) -> None:
+        """Go on with the best share of all pairs at each level."""
+        self._running = np.unique(self._ranking()[:, : max(20, int(share * len(self._highs)))])
+
+    def winners(self) -> list[tuple[float, float]]:
+        return [(float(self._highs[n]), float(self._lows[n])) for n in self._ranking()[:, 0]]
+
+    def curve(self) -> dict[str, Floats]:
+        """Return the means over the episodes that every pair has met."""
+        means = dict(zip(_FIGURES, self._totals / self._episodes, strict=True))
+        return {"high": self._highs, "low": self._lows} | means
