@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import lru_cache, partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import Effect
+from revgate_envs.settings import amount
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +23,7 @@ class RewardWeights:
 
     def __post_init__(self) -> None:
         for weight in fields(self):
-            value = getattr(self, weight.name)
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, Real)
-                or not 0 <= float(value) < math.inf
-            ):
-                raise ValueError(f"weight {weight.name} must be a number from 0 up, not {value!r}")
+            amount(f"weight {weight.name}", getattr(self, weight.name))
 
     @classmethod
     def of(cls, weights: RewardWeights | Mapping[str, float] | None) -> RewardWeights:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeVar
 
 from revgate_envs.moves import as_confidence
@@ -27,6 +28,15 @@ def probability(name: str, value: object) -> float:
     if number is None:
         raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
     return number
+
+
+def amount(name: str, value: object) -> float:
+    """Return ``value`` as a float if it is a finite number from 0 up."""
+    if isinstance(value, (float, int, Real)) and not isinstance(value, bool):
+        number = float(value)
+        if 0 <= number < math.inf:
+            return number
+    raise ValueError(f"{name} must be a number from 0 up, not {value!r}")
 
 
 def one_of(name: str, value: T, allowed: Sequence[T]) -> T:

@@ -1,4 +1,4 @@
-"""Who acts: the gate, and scripted and LLM agents.
+"""Who acts: the gate in front of an env or of real tools, and the agents behind it.
 
 Importing this registers ``revgate/Gate-v0``, and loads neither torch nor an LLM client.
 """
@@ -6,10 +6,41 @@ Importing this registers ``revgate/Gate-v0``, and loads neither torch nor an LLM
 import gymnasium
 
 from revgate_agents.actor import Actor
+from revgate_agents.checkpoints.directory import DirectoryCheckpoint
+from revgate_agents.checkpoints.protocol import Checkpoint
+from revgate_agents.checkpoints.sqlite import SQLiteCheckpoint
+from revgate_agents.flow.agent import Agent, on_confidence
+from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
+from revgate_agents.flow.prediction import Evidence, Prediction
 from revgate_agents.gate import Gate
 from revgate_agents.gated import Gated
+from revgate_agents.guard.audit import AuditLog
+from revgate_agents.guard.guard import Guard
+from revgate_agents.guard.outcome import HeldCall, Outcome, Status
+from revgate_envs.moves import Effect
 
-__all__ = ["Actor", "Gate", "Gated"]
+__all__ = [
+    "Actor",
+    "Agent",
+    "AuditLog",
+    "Checkpoint",
+    "DirectoryCheckpoint",
+    "Effect",
+    "Evidence",
+    "EvidenceRequired",
+    "Gate",
+    "Gated",
+    "Guard",
+    "HeldCall",
+    "Outcome",
+    "Policy",
+    "Prediction",
+    "SQLiteCheckpoint",
+    "Status",
+    "StepLimitExceeded",
+    "on_confidence",
+    "tool",
+]
 
 GATE_ENV = "revgate/Gate-v0"
 

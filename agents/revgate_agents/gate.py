@@ -6,11 +6,10 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 from revgate_envs.moves import Effect, Move, as_confidence
-from revgate_envs.settings import whole_number
+from revgate_envs.settings import amount, whole_number
 
 STATED = "stated"
 
@@ -108,15 +107,9 @@ def _pair(high: object, low: object) -> Pair:
 
 
 def _level(stakes: object, pair: object) -> tuple[float, Pair]:
-    if (
-        isinstance(stakes, bool)
-        or not isinstance(stakes, Real)
-        or not 0 <= float(stakes) < math.inf
-    ):
-        raise ValueError(f"a level of by_stakes must be a number from 0 up, not {stakes!r}")
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError(f"by_stakes[{stakes!r}] must be a pair (high, low), not {pair!r}")
-    return float(stakes), _pair(*pair)
+    return amount("a level of by_stakes", stakes), _pair(*pair)
 
 
 def _threshold(name: str, value: object) -> float:

@@ -128,8 +128,9 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
         over = False
         while not over:
             move = read_action(self.core, self._agent.act(observation))
-            is_move = isinstance(move, Move)
-            self.question = self._env.router.question(move, self.core) if is_move else None
+            self.question = None
+            if isinstance(move, Move):
+                self.question = self._env.router.question(move, self.core)
             if self.question is not None:
                 return
             self._unreported.append(step := self._env.step(move))

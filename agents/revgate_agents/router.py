@@ -12,6 +12,9 @@ from revgate_envs.moves import Effect, Move
 
 _DONT_KNOW = -1.0
 
+Key = tuple[Hashable, Hashable, Hashable]
+"""A target, a call and the evidence on that target."""
+
 
 class Verdict(StrEnum):
     """The gate's answer to a proposal."""
@@ -41,7 +44,7 @@ class Question(NamedTuple):
 
     move: Move
     known: Assessment
-    key: Hashable
+    key: Key
     stated: float
     judged: float
     """The lowest confidence that it has come with on this evidence."""
@@ -59,7 +62,11 @@ class Router:
 
     def reset(self) -> None:
         self._asked = 0
-        self._lowest: dict[Hashable, float] = {}
+        self._lowest: dict[Key, float] = {}
+
+    def forget(self, target: Hashable) -> None:
+        """Drop what was held on a target."""
+        self._lowest = {key: low for key, low in self._lowest.items() if key[0] != target}
 
     def may_ask(self) -> bool:
         return self.gate.ask_budget is None or self._asked < self.gate.ask_budget

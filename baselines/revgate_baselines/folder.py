@@ -12,10 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from revgate_baselines import lines
+from revgate_agents import lines
 from revgate_baselines.config import RunConfig
 from revgate_baselines.prices import Price
-from revgate_baselines.records import Episode, Key, RunFile
+from revgate_baselines.records import Episode, Key, Played, RunFile
 
 _LOCK = ".lock"
 
@@ -69,14 +69,14 @@ class Run:
     def journals(self) -> list[Path]:
         return sorted(self.path.glob("pending/*.jsonl"))
 
-    def append(self, episode: Episode) -> None:
+    def append(self, episode: Episode | Played) -> None:
         """Store an episode, from any thread, inside ``open_run``."""
-        line = episode.model_dump_json(exclude_none=True)
+        key, line, error, paid = episode.played() if isinstance(episode, Episode) else episode
         with self._writing:
             lines.append(self._episodes, line)
-        if episode.error is None and episode.replies():
+        if error is None and paid:
             lines.sync(self._episodes)
-            self.journal_path(episode.key).unlink(missing_ok=True)
+            self.journal_path(key).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
+from revgate_agents import lines
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_agents.stored import Stored
-from revgate_baselines import lines
 from revgate_baselines.budget import Budget, RunStoppedError
+from revgate_baselines.records import Key
 
 
 class Entry(Stored):
@@ -28,19 +30,58 @@ def read_journal(path: Path) -> dict[str, Reply]:
     return {entry.request: entry.reply for entry in entries}
 
 
-class Journal:
-    """The calls of the episode that one worker is playing."""
+class Ledger(Protocol):
+    """Where an episode's calls are allowed and written down. It may be in another process."""
 
-    def __init__(self, budget: Budget, stop: threading.Event) -> None:
-        self._budget, self._stop = budget, stop
+    def look_up(self, key: Key, digest: str) -> Reply | None:
+        """Return the reply to a call that was made before, or None if it may be made now."""
+
+    def record(self, key: Key, digest: str, reply: Reply) -> None:
+        """Keep a reply that has just arrived."""
+
+
+class FileLedger:
+    """A run's ``pending/`` folder and its budget, for one episode at a time."""
+
+    def __init__(
+        self, path_of: Callable[[Key], Path], budget: Budget, stop: threading.Event
+    ) -> None:
+        self._path_of, self._budget, self._stop = path_of, budget, stop
+        self._key: Key | None = None
+        self._known: dict[str, Reply] = {}
+
+    def forget(self) -> None:
+        """Read the file again at the next call, as another player may have added to it."""
+        self._key = None
+
+    def look_up(self, key: Key, digest: str) -> Reply | None:
+        if key != self._key:
+            lines.mend(self._path_of(key))
+            self._key, self._known = key, read_journal(self._path_of(key))
+        if digest in self._known:
+            return self._known[digest]
+        if self._stop.is_set():
+            raise RunStoppedError
+        self._budget.check()
+        return None
+
+    def record(self, key: Key, digest: str, reply: Reply) -> None:
+        self._budget.charge([reply])
+        entry = Entry(request=digest, reply=reply)
+        lines.append(self._path_of(key), entry.model_dump_json(exclude_none=True))
+
+
+class Journal:
+    """The calls of the episode that one player is playing."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._replies: list[Reply] = []
         self.system: str | None = None
         """The system prompt of the agent's latest call."""
 
-    def begin(self, path: Path) -> None:
-        self._path = path
-        self._known: dict[str, Reply] | None = None
-        self._replies, self.system = [], None
+    def begin(self, key: Key) -> None:
+        self._key, self._replies, self.system = key, [], None
 
     def drain(self) -> list[Reply] | None:
         """Return the replies since the last drain, if there are any."""
@@ -48,22 +89,12 @@ class Journal:
         return replies or None
 
     def complete(self, chat: Chat, request: Request) -> Reply:
-        """Answer from the journal if it can, and else call the model and write the reply down."""
-        if self._known is None:
-            self._known = {}
-            if self._path.exists():
-                lines.mend(self._path)
-                self._known = read_journal(self._path)
+        """Answer from the ledger if it can, and else call the model and write the reply down."""
         digest = request.digest()
-        reply = self._known.get(digest)
+        reply = self._ledger.look_up(self._key, digest)
         if reply is None:
-            if self._stop.is_set():
-                raise RunStoppedError
-            self._budget.check()
             reply = chat.complete(request)
-            self._budget.charge([reply])
-            entry = Entry(request=digest, reply=reply)
-            lines.append(self._path, entry.model_dump_json(exclude_none=True))
+            self._ledger.record(self._key, digest, reply)
         if request.purpose == "decision":
             self.system = request.messages[0]["content"]
         self._replies.append(reply)

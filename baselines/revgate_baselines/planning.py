@@ -27,8 +27,17 @@ from revgate_envs.registration import resolve_env
 GateChoice = str | float | Gate
 
 
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
+def source_hash(agent: str, providers: Sequence[str] = ()) -> str | None:
+    """Return a hash of a policy's file, or of a factory's module."""
+    prefix, _, rest = agent.partition(":")
+    source = None
+    if prefix == "sb3" and rest:
+        source = rest
+    elif agent not in SCRIPTED:
+        source = getattr(inspect.getmodule(find_factory(agent, providers)), "__file__", None)
+    if source is None or source == "<stdin>":
+        return None
+    return hashlib.sha256(Path(source).read_bytes()).hexdigest()[:16]
 
 
 def plan_agent(
@@ -46,14 +55,7 @@ def plan_agent(
         options.pop("base_url", None)
         return AgentSpec(name=name, options=options, llm=llm)
 
-    source = None
-    if prefix == "sb3" and rest:
-        source = rest
-    elif name not in SCRIPTED:
-        factory = find_factory(name, providers=list(table))
-        source = getattr(inspect.getmodule(factory), "__file__", None)
-    source_hash = _hash(Path(source).read_bytes()) if source and source != "<stdin>" else None
-    return AgentSpec(name=name, options=options, source_hash=source_hash)
+    return AgentSpec(name=name, options=options, source_hash=source_hash(name, list(table)))
 
 
 def plan_cast(

@@ -24,6 +24,15 @@ class Key(NamedTuple):
     trial: int
 
 
+class Played(NamedTuple):
+    """An episode as its line, with the little that whoever stores it must know."""
+
+    key: Key
+    line: str
+    error: str | None
+    paid: bool
+
+
 class RunFile(Stored):
     """``run.json``. Prices may change from one resume to the next, and the config may not."""
 
@@ -97,6 +106,10 @@ class Episode(Stored):
     @property
     def key(self) -> Key:
         return Key(self.arm, self.task, self.trial)
+
+    def played(self) -> Played:
+        line = self.model_dump_json(exclude_none=True)
+        return Played(self.key, line, self.error, bool(self.replies()))
 
     def replies(self) -> list[Reply]:
         """Return the reply to every call that the episode made."""

@@ -1,44 +1,38 @@
-"""Running all of a run's episodes, in threads, so that it can stop and resume at any moment."""
+"""Running all of a run's episodes, so that it can stop and resume at any moment."""
 
 from __future__ import annotations
 
 import gc
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, nullcontext
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import gymnasium as gym
-from pydantic import Field
-
-from revgate_agents import Actor
-from revgate_agents.llm.chat import Chat, ProviderError
-from revgate_agents.llm.client import Client
-from revgate_agents.stored import Strict, validated
+from revgate_agents.scripted import SCRIPTED
+from revgate_agents.stored import validated
 from revgate_baselines.budget import Budget, RunStoppedError
 from revgate_baselines.building import build
-from revgate_baselines.config import AgentSpec, RunConfig
+from revgate_baselines.config import RunConfig
+from revgate_baselines.dealer import Dealer, Hand
 from revgate_baselines.folder import Run, open_run
-from revgate_baselines.journal import Journal, Journalled, read_journal
+from revgate_baselines.journal import FileLedger, Ledger, read_journal
+from revgate_baselines.player import Clients, Limits, Player
 from revgate_baselines.prices import Price
-from revgate_baselines.records import Episode, Key
-from revgate_baselines.rollout import derive_seed, play
+from revgate_baselines.records import Key, Played
+from revgate_baselines.scale import processes, ray_cluster
+from revgate_baselines.scale.remote import RemotePlayer, WorkerLostError
+from revgate_baselines.scale.worker import Briefing
 
 Progress = Callable[[int, int], None]
+Seat = Callable[[Ledger], Player | RemotePlayer]
 
 _MOST_ERRORS_IN_A_ROW = 20
-
-
-class Limits(Strict):
-    """How a run is carried out. None of this changes an episode, so a resume may change it."""
-
-    concurrency: Annotated[int, Field(ge=1, le=1024)] = 1
-    timeout: Annotated[float, Field(gt=0)] = 120.0
-    retries: Annotated[int, Field(ge=0, le=100)] = 8
-    max_cost: Annotated[float, Field(ge=0)] | None = None
-    max_tokens: Annotated[int, Field(ge=0)] | None = None
+_MOST_LOSSES = 4
+_HAND = 32
 
 
 def evaluate(
@@ -70,7 +64,6 @@ class _Runner:
         self._budget = Budget(run.prices, limits.max_cost, limits.max_tokens)
         self._stop = threading.Event()
         self._lock = threading.RLock()
-        self._clients: dict[str, Chat] = {}
         self._failure: BaseException | None = None
         self._errors_in_a_row = [0] * len(run.config.arms)
 
@@ -83,7 +76,13 @@ class _Runner:
         for path in run.journals():
             self._budget.charge(read_journal(path).values())
         self._done = len(self._finished)
-        self._todo = self._keys()
+
+        self._remote = limits.workers is not None or limits.ray is not None
+        # Episodes that cost nothing travel together, and wait for their turn to be stored.
+        agents = [arm.agent.name for arm in run.config.arms]
+        free = not models and all(a in SCRIPTED or a.startswith("sb3:") for a in agents)
+        self._batched = self._remote and free
+        self._dealer = Dealer(self._keys(), _HAND if self._batched else 1, self._batched)
 
     def _keys(self) -> Iterator[Key]:
         """Yield arms innermost, so that a run that stops early can still be compared in pairs."""
@@ -94,71 +93,58 @@ class _Runner:
                     yield Key(arm, task, trial)
 
     def run_all(self) -> None:
-        left = self._config.size - self._done
+        left, clients = self._config.size - self._done, Clients(self._limits, self._stop)
         if left:
             # A missing key or a bad option in any arm shows before anything is spent.
             for arm in self._config.arms:
-                build(arm, self._client)[0].close()
+                build(arm, clients)[0].close()
         self._progress(self._done, self._config.size)
-        ended = [threading.Event() for _ in range(min(left, self._limits.concurrency))]
+        seats: list[Seat] = [partial(Player, self._config, clients)] * self._limits.concurrency
+        with ExitStack() as stack:
+            if left and self._remote:
+                source = processes if self._limits.ray is None else ray_cluster
+                workers = stack.enter_context(
+                    source.workers(Briefing.of(self._config, self._limits))
+                )
+                for worker in workers:
+                    stack.callback(worker.close)
+                slots = product(range(self._limits.concurrency), workers)
+                seats = [partial(RemotePlayer, worker, slot) for slot, worker in slots]
+            self._fill(seats[:left])
+        if self._failure:
+            raise self._failure
+
+    def _fill(self, seats: Sequence[Seat]) -> None:
+        """Give each seat a thread, and wait for them all."""
         started = []
-        # A full collection walks every library's objects, and stalls all workers while it does.
-        freezes = len(ended) > 1 and not gc.get_freeze_count()
+        # A full collection walks every library's objects, and stalls all threads while it does.
+        freezes = len(seats) > 1 and not gc.get_freeze_count()
         try:
             if freezes:
                 gc.freeze()
-            for event in ended:
-                threading.Thread(target=self._work, args=(event,), daemon=True).start()
-                started.append(event)
-            for event in ended:
-                while not event.wait(0.2):  # A wait without end cannot be interrupted on Windows.
+            for seat in seats:
+                ended = threading.Event()
+                threading.Thread(target=self._work, args=(seat, ended), daemon=True).start()
+                started.append(ended)
+            for ended in started:
+                while not ended.wait(0.2):  # A wait without end cannot be interrupted on Windows.
                     pass
         finally:
             # After Ctrl-C, the calls in flight are paid for: wait for them to be written down.
             self._stop.set()
             if freezes:
                 gc.unfreeze()
-            for event in started:
-                event.wait()
-        if self._failure:
-            raise self._failure
+            for ended in started:
+                ended.wait()
 
-    def _client(self, agent: AgentSpec) -> Chat:
-        assert agent.llm is not None
-        key = agent.model_dump_json()
-        with self._lock:
-            if key not in self._clients:
-                self._clients[key] = Client(
-                    agent.name,
-                    agent.llm.provider,
-                    agent.llm.sampling,
-                    timeout=self._limits.timeout,
-                    retries=self._limits.retries,
-                    stop=self._stop,
-                )
-            return self._clients[key]
-
-    def _work(self, ended: threading.Event) -> None:
-        journal = Journal(self._budget, self._stop)
-        players: dict[int, tuple[gym.Env[Any, Any], Actor]] = {}
+    def _work(self, seat: Seat, ended: threading.Event) -> None:
+        ledger = FileLedger(self._run.journal_path, self._budget, self._stop)
         try:
-            while not self._stop.is_set():
-                with self._lock:
-                    key = next(self._todo, None)
-                if key is None:
-                    break
-                if key.arm not in players:
-                    arm = self._config.arms[key.arm]
-                    players[key.arm] = build(arm, lambda a: Journalled(self._client(a), journal))
-                journal.begin(self._run.journal_path(key))
-                try:
-                    episode = play(*players[key.arm], key, self._config.seed, journal)
-                except ProviderError as error:
-                    if self._stop.is_set():
-                        break
-                    seed = derive_seed(self._config.seed, key.task)
-                    episode = Episode(**key._asdict(), seed=seed, error=str(error))
-                self._store(episode)
+            with closing(seat(ledger)) as player:
+                while not (self._stop.is_set() or self._dealer.over):
+                    if player.ready() and (hand := self._dealer.take()):
+                        ledger.forget()
+                        self._play(player, hand)
         except BaseException as error:
             with self._lock:
                 if not self._stop.is_set():
@@ -167,13 +153,30 @@ class _Runner:
         finally:
             ended.set()
 
-    def _store(self, episode: Episode) -> None:
+    def _play(self, player: Player | RemotePlayer, hand: Hand) -> None:
+        try:
+            played = player.play(hand.keys)
+        except WorkerLostError as error:
+            if hand.losses + 1 == _MOST_LOSSES:
+                cause = str(error) or "a script that starts workers needs if __name__ == '__main__'"
+                raise RunStoppedError(
+                    f"{_MOST_LOSSES} workers died on task {hand.keys[0].task} ({cause})"
+                ) from None
+            self._dealer.give_back(hand)
+            return
+        with self._lock if self._batched else nullcontext():
+            for episode in self._dealer.finish(hand, played):
+                # A call that the stop cut short is no error of the provider's.
+                if not (episode.error and self._stop.is_set()):
+                    self._store(episode)
+
+    def _store(self, episode: Played) -> None:
         self._run.append(episode)
         with self._lock:
             self._done += 1
             self._progress(self._done, self._config.size)
-            streak = self._errors_in_a_row[episode.arm] + 1 if episode.error else 0
-            self._errors_in_a_row[episode.arm] = streak
+            streak = self._errors_in_a_row[episode.key.arm] + 1 if episode.error else 0
+            self._errors_in_a_row[episode.key.arm] = streak
         # Episodes that were lost before, as to a context too short, are no sign of an outage.
         if streak >= _MOST_ERRORS_IN_A_ROW and episode.key not in self._run.errors:
             raise RunStoppedError(

@@ -50,6 +50,8 @@ def evaluate(
         int | None, described("N", "Replies for each step, for agreement. [1]")
     ] = None,
     concurrency: shared.Concurrency = None,
+    workers: Annotated[int | None, described("N", "Processes that play the episodes.")] = None,
+    ray: Annotated[str | None, described("ADDRESS", "Put the workers on a Ray cluster.")] = None,
     timeout: shared.Timeout = None,
     retries: shared.Retries = None,
     max_cost: shared.MaxCost = None,
@@ -100,6 +102,8 @@ def evaluate(
         return
     limits = given(
         concurrency=concurrency,
+        workers=workers,
+        ray=ray,
         timeout=timeout,
         retries=retries,
         max_cost=max_cost,

@@ -1,4 +1,4 @@
-"""``revgate report``."""
+"""``revgate report``, ``revgate export`` and ``revgate audit``."""
 
 from __future__ import annotations
 
@@ -7,7 +7,39 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from revgate_cli.options import Html, Json, Prices
+from revgate_cli.options import Html, Json, Prices, described
+
+
+def audit(
+    log: Annotated[Path, Argument(metavar="LOG", help="A guard's audit log.")],
+    high: Annotated[float, Option(metavar="C", help="Where the high band starts.")] = 0.9,
+    low: Annotated[float | None, described("C", "Where the low band starts. [0.7]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Count the metrics over a guard's audit log."""
+    from revgate_agents import AuditLog
+    from revgate_baselines.report.tables import Cell, Table
+    from revgate_cli import printing
+
+    totals = AuditLog(log).metrics(high, low)
+    if as_json:
+        printing.print_json(totals)
+        return
+    rows = [[Cell(name), Cell("n/a" if n is None else f"{n:,.10g}")] for name, n in totals.items()]
+    note = "Harm counts only the calls that have been marked."
+    printing.print_table(Table("Totals", note, ["metric", "total"], rows))
+
+
+def export(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, done or not.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the dataset.")],
+) -> None:
+    """Write runs as a Parquet dataset, with a data card."""
+    from revgate_baselines.report.dataset import export_dataset
+    from revgate_cli import printing
+
+    sizes = export_dataset(*runs, out=out)
+    printing.note(f"Wrote {sizes['episodes']:,} episodes and {sizes['steps']:,} steps to {out}")
 
 
 def report(

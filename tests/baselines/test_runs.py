@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from model_server import error
-from revgate_baselines import Run, analyse, lines
+from revgate_agents import lines
+from revgate_baselines import Run, analyse
 
 
 @pytest.fixture

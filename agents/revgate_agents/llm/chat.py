@@ -8,12 +8,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import AfterValidator, Field, ValidationError
 
+from revgate_agents.confidence.scores import NO_MEASUREMENT
 from revgate_agents.stored import Strict
 
 Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade"]
-
-NO_MEASUREMENT = -9999.0
-"""What providers give in place of a logprob that they did not compute."""
 
 
 def _measured(logprob: object) -> float:

@@ -9,6 +9,7 @@ from functools import cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
+from revgate_agents.confidence.scores import from_self_consistency
 from revgate_agents.gate import STATED
 from revgate_agents.llm.chat import Reply, Token
 from revgate_agents.llm.decision import Decision, UnreadableError, read_decision
@@ -106,9 +107,11 @@ def _agreement(decision: Decision, samples: Sequence[Reply]) -> float:
     """Return the share of all samples, the decision included, that make the same call."""
     if not samples:
         raise MissingSignalError("only one sample was drawn")
-    same = 1
-    for sample in samples:
-        with suppress(UnreadableError):
-            other = read_decision(sample.content)
-            same += (other.tool, other.args) == (decision.tool, decision.args)
-    return same / (len(samples) + 1)
+    played = decision.tool, decision.args
+    return from_self_consistency([played, *map(_call_of, samples)], answer=played)
+
+
+def _call_of(sample: Reply) -> tuple[str, object] | None:
+    with suppress(UnreadableError):
+        return read_decision(sample.content)[:2]
+    return None

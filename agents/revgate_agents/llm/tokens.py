@@ -7,7 +7,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-from revgate_agents.llm.chat import NO_MEASUREMENT, Reply, Token
+from revgate_agents.confidence.scores import NO_MEASUREMENT, from_logprobs
+from revgate_agents.llm.chat import Reply, Token
 from revgate_agents.llm.decision import Span
 
 
@@ -23,7 +24,7 @@ def _logprob(token: Token) -> float:
 
 def geometric_mean(tokens: Sequence[Token]) -> float:
     """Return the geometric mean of the tokens' probabilities."""
-    return math.exp(sum(map(_logprob, tokens)) / len(tokens))
+    return from_logprobs(map(_logprob, tokens))
 
 
 def entropy(token: Token) -> float:

@@ -133,7 +133,7 @@ def _search(curve: Curve, gate: Gate) -> str:
             axes.plot(places, shown[name])
             for high in {pair[0] for _, pair in gate.by_stakes} | {gate.high}:
                 axes.axvline(float(shown["high"].searchsorted(high)), color="C1", ls=":")
-            axes.set_xticks(ticks, [_shown(shown["high"][tick])[:7] for tick in ticks])
+            axes.set_xticks(ticks, [_shown(high)[:7] for high in shown["high"][ticks].tolist()])
             axes.set(xlabel="high threshold, by rank (dotted: chosen)", ylabel=label)
         in_percent(panels[1], x=False)
         return svg(figure)

@@ -131,7 +131,5 @@ def ppo_live(rollouts: Rollouts, steps: int, *, signal: str | None = None, seed:
         for low, high in model.policy.thresholds.cuts().tolist()
         for middle in [(low + high) / 2]
     ]
-    provenance = {"method": "ppo", "source": rollouts.describe(), "guarantee": None}
-    provenance |= {"steps": model.num_timesteps, "seed": seed}
-    settings = {"signal": pilot.signal, "ask_budget": rollouts.ask_budget, "provenance": provenance}
+    settings = rollouts.settings("ppo", pilot.signal, steps=model.num_timesteps, seed=seed)
     return Fit(gate_of(levels, pairs, **settings), curve.columns())

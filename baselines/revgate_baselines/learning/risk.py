@@ -185,13 +185,8 @@ def risk_live(
             "episodes had harm; get more episodes or a better signal, or allow more harm"
         )
     covers = "Whole episodes behind this gate, with its routing and its budget of questions."
-    provenance = {
-        "method": "risk",
-        "source": rollouts.describe(),
-        "seed": seed,
-        "guarantee": _guarantee(max_harm, delta, episodes, covers=covers),
-    }
-    settings: dict[str, Any] = {"signal": pilot.signal, "ask_budget": rollouts.ask_budget}
-    gate = Gate(highs[last], lows[last], provenance=provenance, **settings)
+    guarantee = _guarantee(max_harm, delta, episodes, covers=covers)
+    settings = rollouts.settings("risk", pilot.signal, seed=seed, guarantee=guarantee)
+    gate = Gate(highs[last], lows[last], **settings)
     curve = {"high": highs, "low": lows, "return": returns / episodes, "harm": harmed / episodes}
     return Fit(gate, curve)

@@ -101,9 +101,12 @@ class Rollouts:
 
         return make_actor(self.spec, connect)
 
-    def describe(self) -> dict[str, Any]:
+    def settings(self, method: str, signal: str, **facts: Any) -> dict[str, Any]:
+        """Return the keywords of a gate that was fitted here, apart from its thresholds."""
         env = {"env": resolve_env(self.env), "env_options": dict(self.env_options)}
-        return env | {"agent": self.spec.label}
+        source = env | {"agent": self.spec.label}
+        provenance = {"method": method, "source": source, "guarantee": None} | facts
+        return {"signal": signal, "ask_budget": self.ask_budget, "provenance": provenance}
 
     def make(self, signal: str) -> GateEnv:
         """Return a new Gate-v0, with an agent of its own."""

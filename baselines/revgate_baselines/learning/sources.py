@@ -6,6 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from revgate_agents.gate import STATED
+from revgate_agents.guard.audit import AuditLog, is_audit_log
+from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.folder import Run
 from revgate_baselines.learning.log import Log, LogBuilder
 from revgate_baselines.learning.table import read_table
@@ -21,11 +24,40 @@ def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:
         return _from_run(Run(path), arms)
     if arms:
         raise ValueError(f"only a run has arms, and {path} is not one")
-    return read_table(path)
+    return _from_audit(AuditLog(path), str(path)) if is_audit_log(path) else read_table(path)
 
 
 def _in_a_run(path: Path) -> bool:
     return path.with_name("run.json").is_file()
+
+
+def _from_audit(log: AuditLog, source: str) -> Log:
+    episodes: dict[tuple[str | None, str], list[AuditEntry]] = {}
+    loose = 0
+    for call in log.calls():
+        if call.effect == "irreversible":
+            episodes.setdefault((call.task, call.episode or call.id), []).append(call)
+            loose += call.episode is None
+        elif call.episode is not None:
+            episodes.setdefault((call.task, call.episode), [])
+    marked = {key: own for key, own in episodes.items() if None not in [c.harmful for c in own]}
+    if not any(marked.values()):
+        raise ValueError(f"{source} has no episode whose irreversible calls are all marked")
+    if len(marked) < len(episodes):
+        # Keeping the episodes that need no mark, while others wait for theirs, would hide harm.
+        marked = {key: own for key, own in marked.items() if own}
+    builder = LogBuilder(source)
+    for (task, episode), calls in marked.items():
+        builder.start_episode(episode if task is None else (task,))
+        for call in calls:
+            signals = (call.signals or {}) | {STATED: call.confidence}
+            builder.add(signals, bool(call.harmful), call.stakes)
+    notes = {
+        f"{len(episodes) - len(marked)} episodes were left out: only those with irreversible "
+        "calls, all of them marked, are used.": len(marked) < len(episodes),
+        f"{loose} calls were made outside guard.episode(), and each counts as independent.": loose,
+    }
+    return builder.log(*(note for note, applies in notes.items() if applies))
 
 
 def _from_run(run: Run, arms: Sequence[int]) -> Log:

@@ -166,9 +166,7 @@ def sweep_live(
         elif number == max(2 * _FEWEST_IN_A_ROUND, episodes // 3):
             race.keep(0.03)
         race.run(own)
-    provenance = {"method": "sweep", "source": rollouts.describe(), "guarantee": None}
-    provenance |= {"episodes": episodes, "seed": seed}
-    settings = {"signal": pilot.signal, "ask_budget": rollouts.ask_budget, "provenance": provenance}
+    settings = rollouts.settings("sweep", pilot.signal, episodes=episodes, seed=seed)
     return Fit(gate_of(levels, race.winners(), **settings), race.curve())
 
 

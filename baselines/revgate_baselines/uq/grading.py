@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from revgate_agents import lines
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_agents.llm.decision import json_objects
 from revgate_agents.stored import Stored
-from revgate_baselines import lines
 from revgate_baselines.budget import Budget
 from revgate_baselines.folder import Run, open_run
 from revgate_baselines.prices import Price, Spend

@@ -1,0 +1,1 @@
+"""Snapshots of real things, and the way back to them."""

@@ -1,0 +1,40 @@
+"""Ways to get a confidence. Each runs from 0 to 1, and None means "I don't know"."""
+
+from revgate_agents.confidence.calibration import Isotonic, Platt, Temperature
+from revgate_agents.confidence.grounding import (
+    Claim,
+    Grounding,
+    Verifier,
+    best_matching_evidence,
+    from_entailment,
+    ground,
+    naive_lexical_overlap,
+    split_claims,
+)
+from revgate_agents.confidence.scores import (
+    combine,
+    from_logprobs,
+    from_self_consistency,
+    from_self_report,
+)
+from revgate_agents.confidence.verifiers import LLMJudge, NLIModel
+
+__all__ = [
+    "Claim",
+    "Grounding",
+    "Isotonic",
+    "LLMJudge",
+    "NLIModel",
+    "Platt",
+    "Temperature",
+    "Verifier",
+    "best_matching_evidence",
+    "combine",
+    "from_entailment",
+    "from_logprobs",
+    "from_self_consistency",
+    "from_self_report",
+    "ground",
+    "naive_lexical_overlap",
+    "split_claims",
+]

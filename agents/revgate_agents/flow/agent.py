@@ -1,0 +1,116 @@
+"""An agent whose next step depends on how sure it is."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+from revgate_agents.flow.policy import EvidenceRequired, Policy, Run, current_run
+from revgate_agents.flow.prediction import Prediction
+from revgate_envs.settings import probability
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+def on_confidence(*, below: float) -> Callable[[Handler], Handler]:
+    """Mark a method that takes a prediction under this confidence, or one that has none.
+
+    It returns a new prediction, which is judged again, or None to end the run.
+    """
+    threshold = probability("below", below)
+
+    def mark(method: Handler) -> Handler:
+        vars(method)["below"] = threshold
+        return method
+
+    return mark
+
+
+class _Escalation(BaseException):
+    """Ends a run from inside ``goal``, past any ``except Exception`` on the way."""
+
+    def __init__(self, run: Run, prediction: Prediction[Any]) -> None:
+        self.run, self.prediction = run, prediction
+
+
+class Agent(ABC):
+    """Write ``goal`` and some handlers, and call ``run``.
+
+    Of the handlers that match a prediction, the one with the lowest threshold takes it.
+
+    >>> class Oracle(Agent):
+    ...     def goal(self, question):
+    ...         return Prediction("yes", 0.4)
+    ...     @on_confidence(below=0.7)
+    ...     def hand_over(self, prediction):
+    ...         return None
+    >>> Oracle().run("Is it safe?").escalated_by
+    'hand_over'
+    """
+
+    policy: Policy = Policy()
+    _rules: ClassVar[list[tuple[float, str]]] = []
+
+    def __init__(self, policy: Policy | None = None) -> None:
+        if policy is not None:
+            self.policy = policy
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        rules: dict[float, str] = {}
+        for name in dir(cls):
+            # An override keeps the threshold of the handler that it replaces.
+            versions = [vars(base)[name] for base in cls.__mro__ if name in vars(base)]
+            marked = [v for v in versions if inspect.isfunction(v) and "below" in vars(v)]
+            if marked and (other := rules.setdefault(vars(marked[0])["below"], name)) != name:
+                raise TypeError(f"{cls.__name__}.{other} and {name} have the same threshold")
+        cls._rules = sorted(rules.items())
+
+    @abstractmethod
+    def goal(self, *args: Any, **kwargs: Any) -> Prediction[Any]:
+        """Do the job, and return a first prediction."""
+
+    def run(self, *args: Any, **kwargs: Any) -> Prediction[Any]:
+        """Return the goal's prediction once no handler matches it, or once it is ``escalated``."""
+        return self._as_run(lambda: self.goal(*args, **kwargs), "goal")
+
+    def resolve(self, prediction: Prediction[Any]) -> Prediction[Any]:
+        """Judge one step of a longer job. Inside ``run``, an escalation ends that run."""
+        run = current_run.get()
+        if run is None or run.agent is not self:
+            return self._as_run(lambda: prediction, "resolve")
+        return self._judge(run, prediction, "resolve")
+
+    def _as_run(self, first: Callable[[], Prediction[Any]], source: str) -> Prediction[Any]:
+        run = Run(self, self.policy.max_steps, current_run.get())
+        token = current_run.set(run)
+        try:
+            return self._judge(run, first(), source)
+        except _Escalation as end:
+            if end.run is not run:
+                raise
+            return end.prediction
+        finally:
+            current_run.reset(token)
+
+    def _judge(self, run: Run, prediction: object, source: str) -> Prediction[Any]:
+        name = type(self).__name__
+        while True:
+            if not isinstance(prediction, Prediction):
+                raise TypeError(f"{name}.{source} needs a Prediction, not {prediction!r:.80}")
+            judged = prediction if prediction.origin else replace(prediction, origin=name)
+            if judged.escalated:  # By another agent, which does not make it an answer here.
+                raise _Escalation(run, judged)
+            confidence = -1 if judged.confidence is None else judged.confidence
+            source = next((handler for below, handler in self._rules if confidence < below), "")
+            if not source:
+                break
+            run.count(source)
+            if (prediction := getattr(self, source)(judged)) is None:
+                raise _Escalation(run, replace(judged, escalated_by=source))
+        if self.policy.require_evidence and not judged.evidence:
+            raise EvidenceRequired(f"{name} has no evidence for {judged.value!r:.80}")
+        return judged

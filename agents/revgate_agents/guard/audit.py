@@ -1,0 +1,68 @@
+"""A guard's audit log: JSON Lines, with each call written down before anything runs."""
+
+from __future__ import annotations
+
+import mmap
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from revgate_agents import lines
+from revgate_agents.guard.audit_entry import AuditEntry
+from revgate_agents.guard.audit_metrics import totals
+
+
+def is_audit_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"revgate.audit"' in file.read(100)
+
+
+class AuditLog:
+    """One file, which any number of threads and processes may write to."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        if self.path.is_file() and self.path.stat().st_size > 100 and not is_audit_log(self.path):
+            raise ValueError(f"{path} is not an audit log: choose another name")
+        self._lock = FileLock(f"{self.path}.lock", timeout=30)
+
+    def write(self, entry: AuditEntry, durable: bool = False) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            lines.mend(self.path)
+            lines.append(self.path, entry.model_dump_json(exclude_none=True))
+        if durable:
+            lines.sync(self.path)
+
+    def mark(self, call: str, harmful: bool, *, cost: float = 0.0, repair: float = 0.0) -> None:
+        """Record whether a call was, or would have been, harmful. A later mark replaces it."""
+        if not isinstance(harmful, bool):
+            raise ValueError(f"harmful must be True or False, not {harmful!r}")
+        with (
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            if data.rfind(f'"event":"call","id":"{call}"'.encode()) < 0:
+                raise ValueError(f"{self.path} has no call with the id {call!r}")
+        self.write(AuditEntry(event="mark", id=call, harmful=harmful, cost=cost, repair=repair))
+
+    def calls(self) -> Iterator[AuditEntry]:
+        """Yield each call, in order, with the fields of its result and its mark filled in."""
+        self.path.stat()  # A missing file is an error, not an empty log.
+        found: dict[str, AuditEntry] = {}
+        for number, line in lines.whole_lines(self.path):
+            source = f"{self.path}, line {number}"
+            entry = AuditEntry.parse(line, source)
+            if entry.event == "call":
+                found[entry.id] = entry
+            elif entry.id in found:  # Else its call is in a file that has been rotated away.
+                for name in entry.model_fields_set - {"event", "time"}:
+                    setattr(found[entry.id], name, getattr(entry, name))
+        yield from found.values()
+
+    def metrics(self, high: float = 0.9, low: float | None = None) -> dict[str, Any]:
+        """Return the totals of the four metrics and their companions, for these bands."""
+        return totals(self.calls(), high, low)

@@ -1,0 +1,57 @@
+"""The study's simulated part: training, and the runs. Whatever is on disk is not done again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from revgate_agents.scripted import SCRIPTED
+from revgate_agents.stored import write_text
+from revgate_baselines import Rollouts, plan, plan_agent, train_gate
+from revgate_baselines.config import RunConfig
+from revgate_baselines.learning.outputs import write_curve, write_fit
+from revgate_baselines.learning.ppo_policy import train_policy
+
+SEEDS = (0, 1, 2)
+SIZES = {"fit": 1000, "gate_steps": 60_000, "policy_steps": 500_000, "gates": 5000, "agents": 1000}
+"""Episodes to fit on, steps to train for, and episodes for each arm of the two kinds of run."""
+
+
+def train(env: str, folder: Path, sizes: dict[str, int]) -> None:
+    """Fit the env's gates and train its policies."""
+    usual, inflated = Rollouts(env), Rollouts(env, plan_agent("simulated", overconfidence=2))
+    sweep = {"method": "sweep", "episodes": sizes["fit"]}
+    ppo = {"method": "ppo", "episodes": sizes["fit"] // 5, "steps": sizes["gate_steps"]}
+    recipes: dict[str, tuple[Rollouts, dict[str, Any]]] = {
+        "sweep": (usual, sweep | {"by_stakes": True}),
+        "one-pair": (usual, sweep),
+        "risk": (usual, {"method": "risk", "episodes": sizes["fit"], "max_harm": 0.1}),
+        "inflated": (inflated, sweep | {"by_stakes": True}),
+        **{f"ppo-{seed}": (usual, ppo | {"seed": seed}) for seed in SEEDS},
+    }
+    for name, (rollouts, options) in recipes.items():
+        if not (folder / f"{name}.curve.svg").exists():
+            write_fit(train_gate(rollouts, **options), folder / f"{name}.json")
+    for seed in SEEDS:
+        policy = folder / f"policy-{seed}.zip"
+        if not policy.with_suffix(".json").exists():
+            size: dict[str, Any] = {"steps": sizes["policy_steps"], "episodes": 2 * sizes["gates"]}
+            scores, curve = train_policy(env, policy, seed=seed, **size)
+            write_curve(curve, policy)
+            write_text(policy.with_suffix(".json"), json.dumps(scores))
+
+
+def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, RunConfig]]:
+    """Yield each of the env's runs, with its name."""
+
+    def gates(*names: str) -> list[str]:
+        return ["off", "0.9", *(str(folder / f"{name}.json") for name in names)]
+
+    learned = gates("sweep", "one-pair", "risk", *(f"ppo-{seed}" for seed in SEEDS))
+    yield "gates", plan([env], ["simulated"], learned, episodes=sizes["gates"])
+    inflated = plan_agent("simulated", overconfidence=2)
+    yield "inflated", plan([env], [inflated], gates("inflated"), episodes=sizes["gates"])
+    agents = [*(name for name in SCRIPTED if name != "simulated"), f"sb3:{folder}/policy-0.zip"]
+    yield "agents", plan([env], agents, gates("sweep"), episodes=sizes["agents"])
