@@ -1,4 +1,8 @@
 import os
+import socket
+import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -6,7 +10,30 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "GEMINI_", "GOOGLE_", "OLLAMA_")
+_PROVIDER_VARIABLES = (
+    "OPENAI_",
+    "ANTHROPIC_",
+    "DEEPSEEK_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OLLAMA_",
+    "LANGCHAIN_",
+    "LANGSMITH_",
+    "LOGFIRE_",
+)
+_NO_TELEMETRY = {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+os.environ.update(_NO_TELEMETRY)
+# Models are large, so they stay in the user's own cache, which the tests otherwise hide.
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface"))
+)
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +42,9 @@ def _isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(_PROVIDER_VARIABLES) or name in ("REVGATE_API_KEY", "REVGATE_TRACEBACK"):
             monkeypatch.delenv(name)
+    for name, value in _NO_TELEMETRY.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path.parent / "matplotlib"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
@@ -45,6 +75,40 @@ def server():
 
     with ModelServer() as running:
         yield running
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A client of a Redis server of the test's own."""
+    import redis
+
+    import needs
+
+    binary = needs.program("redis-server", "valkey-server")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [binary, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(200):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            with redis.Redis("127.0.0.1", port) as client:
+                yield client
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def live():
+    """A real model's name and address, from REVGATE_LIVE_MODEL and REVGATE_LIVE_URL."""
+    import needs
+
+    url = os.environ.get("REVGATE_LIVE_URL") or needs.lacking("REVGATE_LIVE_URL is not set")
+    return os.environ.get("REVGATE_LIVE_MODEL", "smollm2-360m"), url
 
 
 @pytest.fixture

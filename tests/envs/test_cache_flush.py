@@ -1,37 +1,10 @@
 """CacheFlush against a real Redis or Valkey server, which the test starts on loopback."""
 
 import random
-import socket
-import subprocess
-import time
 from collections import Counter
 
-import pytest
-import redis
-
-import needs
 from revgate_envs.scenarios.cache_flush import SAMPLE, CacheFlush
 from worlds import Episode
-
-
-@pytest.fixture
-def store(tmp_path):
-    binary = needs.program("redis-server", "valkey-server")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [binary, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            for _ in range(200):
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            with redis.Redis("127.0.0.1", port) as client:
-                yield client
-        finally:
-            process.terminate()
 
 
 def keys_of(target, world):

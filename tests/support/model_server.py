@@ -46,7 +46,9 @@ def error(status, message, /, **fields):
 
 def _rules(provider, body):
     form = body.get("response_format", {})
-    if any(not message["content"] for message in body["messages"]):
+    if any(
+        not (message.get("content") or message.get("tool_calls")) for message in body["messages"]
+    ):
         return "messages must not be empty"
     if body.get("top_logprobs") and not body.get("logprobs"):
         return "top_logprobs requires logprobs"
@@ -172,6 +174,13 @@ class ModelServer:
         if problem := _rules(self.provider, body):
             return error(400, problem, type="invalid_request_error")
         content = self.policy(body["messages"], body.get("seed"))
+        if isinstance(content, tuple):  # A native tool call: its name and arguments.
+            arguments = content[1] if isinstance(content[1], str) else json.dumps(content[1])
+            function = {"name": content[0], "arguments": arguments}
+            call = {"id": f"call_{len(self.requests)}", "type": "function", "function": function}
+            return self._completion(
+                body, {"content": None, "tool_calls": [call]}, None, "tool_calls"
+            )
         logprobs = None
         if self.provider == "anthropic":  # It ignores response_format and logprobs.
             content = f"Here is my decision:\n```json\n{content}\n```"
@@ -186,9 +195,14 @@ class ModelServer:
                 for text, logprob, top in tokens_of(content, body["top_logprobs"])
             ]
             logprobs = {"content": entries}
-        choice = {"message": {"content": content}, "logprobs": logprobs, "finish_reason": "stop"}
-        usage = {"prompt_tokens": 1000, "completion_tokens": 50}
-        return 200, {"model": f"{body['model']}-0501", "choices": [choice], "usage": usage}
+        return self._completion(body, {"content": content}, logprobs, "stop")
+
+    def _completion(self, body, message, logprobs, reason):
+        message = {"role": "assistant", **message}
+        choice = {"index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason}
+        usage = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
+        head = {"id": "reply", "object": "chat.completion", "created": 1}
+        return 200, head | {"model": f"{body['model']}-0501", "choices": [choice], "usage": usage}
 
     def _gemini(self, path, body):
         config = body["generationConfig"]

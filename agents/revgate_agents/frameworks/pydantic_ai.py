@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import SchemaValidator, core_schema
+
 from revgate_agents.extras import require
 from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActor, server
 from revgate_agents.frameworks.offers import Offer
@@ -15,6 +17,14 @@ if TYPE_CHECKING:
     import pydantic_ai as sdk
 else:
     sdk = require("pydantic_ai", extra="pydantic-ai")
+
+
+def _tool(described: Offer | EnvTool, call: Callable[..., Any], **options: Any) -> sdk.Tool[Any]:
+    name, description, schema = described.name, described.description, described.schema
+    tool = sdk.Tool.from_schema(call, name, description, schema, **options)
+    # Unchecked, arguments that are not an object would crash the run.
+    tool.function_schema.validator = SchemaValidator(core_schema.dict_schema())
+    return tool
 
 
 def as_tool(guarded: Callable[..., Any]) -> sdk.Tool[Any]:
@@ -30,7 +40,7 @@ def as_tool(guarded: Callable[..., Any]) -> sdk.Tool[Any]:
             raise sdk.ApprovalRequired(asdict(held))
         return await run_async(offer.run(args, ticket, approved))
 
-    return sdk.Tool.from_schema(call, offer.name, offer.description, offer.schema, takes_ctx=True)
+    return _tool(offer, call, takes_ctx=True)
 
 
 def as_actor(
@@ -46,7 +56,7 @@ def as_actor(
         async def call(**args: Any) -> str:
             return await tool.call(args)
 
-        return sdk.Tool.from_schema(call, tool.name, tool.description, tool.schema, sequential=True)
+        return _tool(tool, call, sequential=True)
 
     async def turn(tools: Sequence[EnvTool], text: str, history: Any) -> Any:
         result = await build(list(map(convert, tools))).run(

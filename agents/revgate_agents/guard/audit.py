@@ -14,10 +14,16 @@ from revgate_agents import lines
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.audit_metrics import totals
 
+_START = b'{"format":"revgate.audit"'
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(100).replace(b" ", b"")[: len(_START)]
+
 
 def is_audit_log(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b'"revgate.audit"' in file.read(100)
+    return _head(path) == _START
 
 
 class AuditLog:
@@ -25,7 +31,7 @@ class AuditLog:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
-        if self.path.is_file() and self.path.stat().st_size > 100 and not is_audit_log(self.path):
+        if self.path.is_file() and not _START.startswith(_head(self.path)):
             raise ValueError(f"{path} is not an audit log: choose another name")
         self._lock = FileLock(f"{self.path}.lock", timeout=30)
 

@@ -1,19 +1,15 @@
 """A real model. Set REVGATE_LIVE_URL, and REVGATE_LIVE_MODEL unless it is smollm2-360m."""
 
-import os
-
 import pytest
 
-import needs
 from revgate_baselines import Run
 
 pytestmark = pytest.mark.live
 
 
 @pytest.fixture
-def model():
-    url = os.environ.get("REVGATE_LIVE_URL") or needs.lacking("REVGATE_LIVE_URL is not set")
-    return f"openai:{os.environ.get('REVGATE_LIVE_MODEL', 'smollm2-360m')}", "--base-url", url
+def model(live):
+    return f"openai:{live[0]}", "--base-url", live[1]
 
 
 def test_a_real_model_plays_with_the_gate_off_and_on_and_yields_token_signals(revgate, model):

@@ -1,0 +1,177 @@
+"""Workers give what a serial run gives, whatever happens to them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import needs
+from model_server import error
+from revgate_baselines import Run
+
+SCRIPTED = ["eval", "FileOps", "Relay", "--gate", "off", "--gate", "0.9", "--episodes", "40"]
+
+MORTAL = '''
+import os, signal
+from pathlib import Path
+from revgate_agents.scripted import Simulated
+
+class Agent(Simulated):
+    """Its process is killed in the middle of an episode, ``deaths`` times in all."""
+
+    def __init__(self, deaths=0, raises=False):
+        super().__init__()
+        self.deaths, self.raises, self.steps = deaths, raises, 0
+
+    def act(self, observation):
+        print("chatter")
+        self.steps += 1
+        if self.raises:
+            raise KeyError("my own bug")
+        for number in range(self.deaths * (self.steps > 12) * Path("armed").exists()):
+            try:
+                Path(f"death-{number}").touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().act(observation)
+'''
+
+
+def lines(run):
+    return Path(run, "episodes.jsonl").read_text().splitlines()
+
+
+@pytest.fixture
+def mortal(monkeypatch):
+    Path("mortal.py").write_text(MORTAL)
+    monkeypatch.syspath_prepend(Path.cwd())
+    return ["eval", "FileOps", "--agent", "mortal:Agent", "--episodes", "30"]
+
+
+def test_the_file_is_the_serial_runs_byte_for_byte(revgate):
+    revgate(*SCRIPTED, "--out", "serial")
+    Path("resumed").mkdir()
+    Path("resumed/run.json").write_bytes(Path("serial/run.json").read_bytes())
+    Path("resumed/episodes.jsonl").write_text("\n".join(lines("serial")[:7]))
+    assert revgate(*SCRIPTED, "--workers", 2, "--concurrency", 2, "--out", "resumed").status == 0
+    assert lines("resumed") == lines("serial")
+
+
+def test_killed_workers_lose_and_repeat_nothing(revgate, mortal):
+    revgate(*mortal, "-a", "deaths=2", "--out", "serial")
+    Path("armed").touch()
+    command = [sys.executable, "-m", "revgate_cli", *mortal, "-a", "deaths=2", "--workers", "2"]
+    done = subprocess.run([*command, "--out", "run", "--json"], capture_output=True, check=True)
+    assert json.loads(done.stdout)["arms"][0]["episodes"] == 30
+    assert len(list(Path().glob("death-*"))) == 2
+    assert sorted(lines("run")) == sorted(lines("serial"))
+
+
+def test_an_agent_that_kills_every_worker_stops_the_run(revgate, mortal):
+    Path("armed").touch()
+    Path("mortal.py").write_text(MORTAL.replace("> 12", "> 0"))
+    sys.modules.pop("mortal", None)
+    assert revgate(*mortal, "-a", "deaths=99", "--workers", 1).fails_with(
+        "4 workers died on task 0"
+    )
+
+
+def test_an_agents_own_error_comes_back_with_its_trace(revgate, mortal):
+    with pytest.raises(KeyError, match="(?s)my own bug.*In a worker.*mortal.py"):
+        revgate(*mortal, "-a", "raises=true", "--workers", 1)
+
+
+def children(pid):
+    listed = [path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    found = [int(child) for group in listed for child in group]
+    return [
+        child for child in found if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes()
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
+def test_a_killed_worker_repeats_no_call_that_was_answered(revgate, server):
+    command = ["eval", "FileOps", "--agent", "openai:m", "--base-url", server.url, "--episodes", 6]
+    revgate(*command, "--out", "serial")
+    calls, before = len(server.answered), set(children(os.getpid()))
+    server.answered.clear()
+
+    def kill(number):
+        if number == calls + 5:
+            [worker] = set(children(os.getpid())) - before
+            os.kill(worker, signal.SIGKILL)
+            return "drop"
+        return None
+
+    server.fault = kill
+    assert revgate(*command, "--workers", 1, "--out", "run").status == 0
+    assert (
+        len(server.answered)
+        == len(set(server.answered))
+        == calls
+        == len(server.requests) - calls - 1
+    )
+    assert lines("run") == lines("serial")
+
+
+def test_the_budget_and_a_bad_key_reach_across_processes(revgate, server):
+    command = ["eval", "FileOps", "--agent", "openai:m", "--base-url", server.url, "--workers", 2]
+    assert revgate(*command, "--max-tokens", 5000, "--out", "run").fails_with("--max-tokens")
+    assert 5 <= len(server.answered) <= 6
+    server.fault = lambda number: error(401, "no")
+    assert revgate(*command, "--out", "run").fails_with("key was not accepted")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
+def test_workers_end_when_their_run_is_killed():
+    command = [sys.executable, "-m", "revgate_cli", "eval", "FileOps", "--episodes", "1000000"]
+    with subprocess.Popen(
+        [*command, "--workers", "1", "--out", "run"], stderr=subprocess.PIPE
+    ) as run:
+        while not Path("run/episodes.jsonl").exists():
+            time.sleep(0.05)
+        assert children(run.pid)
+        run.kill()
+        run.stderr.read()  # This ends only when every process that shares the pipe has.
+    tasks = [episode.task for episode in Run("run").episodes()]
+    assert tasks == list(range(len(tasks)))
+
+
+def test_revgate_never_starts_a_ray_cluster(revgate):
+    assert revgate("eval", "FileOps", "--ray", "local").fails_with("running cluster", "--workers")
+
+
+ON_RAY = """
+set -e
+ray start --head --node-ip-address 127.0.0.1 --port 6379 --num-cpus 2 --num-gpus 0 --temp-dir /tmp/ray \
+    --include-dashboard false --disable-usage-stats --object-store-memory 100000000 >&2
+revgate "$@" --ray 127.0.0.1:6379 --workers 3 --out scripted >&2
+touch armed
+revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 --ray 127.0.0.1:6379 --out killed --json
+"""
+
+
+def test_a_real_ray_cluster(revgate, mortal, tmp_path):
+    """Ray looks for cloud metadata servers, so it gets a network of its own, with only loopback."""
+    revgate(*SCRIPTED, "--out", "serial")
+    revgate(*mortal, "-a", "deaths=1", "--out", "unharmed")
+    (tmp_path / "ray").mkdir()
+    Path("/tmp/ray").mkdir(exist_ok=True)
+    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--bind", "ray", "/tmp/ray"]
+    jail += ["--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"PATH": path, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    done = subprocess.run(
+        [*jail, "sh", "-c", ON_RAY, "sh", *SCRIPTED], env=variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["arms"][0]["episodes"] == 30
+    assert lines("scripted") == lines("serial")
+    assert Path("death-0").exists()
+    assert sorted(lines("killed")) == sorted(lines("unharmed"))
