@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCH ?= steps startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test lint bench docs study
 
 demo: $(VENV)/.base
 	$(BIN)/revgate demo $(ARGS)
@@ -16,11 +17,14 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.base
-	for script in scripts/bench/*.py; do $(BIN)/python $$script || exit 1; done
+	for name in $(BENCH); do $(BIN)/python -m bench.$$name || exit 1; done
 
 docs: $(VENV)/.base
-	$(BIN)/python scripts/docs/env_pages.py
-	$(BIN)/python scripts/docs/relay_figure.py
+	$(BIN)/python -m pages.env_pages
+	$(BIN)/python -m pages.relay_figure
+
+study: $(VENV)/.dev
+	$(BIN)/python -m study.run $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

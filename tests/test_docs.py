@@ -2,7 +2,6 @@
 
 import doctest
 import re
-import runpy
 import shlex
 from importlib import import_module
 
@@ -11,6 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 from needs import ROOT
+from pages.env_pages import definition
 from worlds import SANDBOXES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -55,6 +55,12 @@ def test_links_lead_somewhere(page):
         "revgate_envs.wrappers",
         "revgate_agents.gate",
         "revgate_agents.gated",
+        "revgate_agents.guard.guard",
+        "revgate_agents.flow.agent",
+        "revgate_agents.flow.prediction",
+        "revgate_agents.confidence.scores",
+        "revgate_agents.frameworks.mcp",
+        "revgate_baselines.learning.risk",
         "revgate_envs.uq.answers",
         "revgate_envs.uq.estimators",
     ],
@@ -67,7 +73,6 @@ def test_the_docstrings_examples(module):
 
 @pytest.mark.parametrize("name", SANDBOXES)
 def test_each_envs_page_follows_its_definition(name):
-    definition = runpy.run_path(str(ROOT / "scripts/docs/env_pages.py"))["definition"]
     page = (ROOT / f"docs/envs/{name}.md").read_text(encoding="utf-8")
     assert page.startswith(definition(name)), "run `make docs`"
 
@@ -75,6 +80,15 @@ def test_each_envs_page_follows_its_definition(name):
 def test_the_example_panel(revgate):
     arms = revgate("eval", "--panel", ROOT / "docs/examples/panel.toml", "--dry-run", "--json").arms
     assert len(arms) == 3 * 5
+
+
+def test_the_hosted_studys_panel_crosses_what_the_local_one_does(revgate, monkeypatch):
+    monkeypatch.setenv("REVGATE_LIVE_URL", "http://127.0.0.1:9/v1")
+    local, hosted = (
+        revgate("eval", "--panel", ROOT / f"docs/study/{name}.toml", "--dry-run", "--json").arms
+        for name in ("local", "hosted")
+    )
+    assert (len(local), len(hosted)) == (7 * 3, 4 * 7 * 3)
 
 
 def test_the_notebook(tmp_path, monkeypatch):

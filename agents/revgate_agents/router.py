@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -64,9 +64,9 @@ class Router:
         self._asked = 0
         self._lowest: dict[Key, float] = {}
 
-    def forget(self, target: Hashable) -> None:
-        """Drop what was held on a target."""
-        self._lowest = {key: low for key, low in self._lowest.items() if key[0] != target}
+    def forget(self, targets: Container[Hashable]) -> None:
+        """Drop what was held on some targets."""
+        self._lowest = {key: low for key, low in self._lowest.items() if key[0] not in targets}
 
     def may_ask(self) -> bool:
         return self.gate.ask_budget is None or self._asked < self.gate.ask_budget

@@ -25,9 +25,7 @@ def main() -> None:
         guarded=lambda: [guarded("a", confidence=0.95).value for _ in range(CALLS)],
     )
     added = (times["guarded"] - times["bare"]) / CALLS
-    print(
-        f"a permitted call: {1e6 * added:.1f} µs over the bare function's {1e6 * times['bare'] / CALLS:.2f}"
-    )
+    print(f"a permitted call: {1e6 * added:.1f} µs over the bare function")
 
     with tempfile.TemporaryDirectory() as scratch:
         root, numbers = Path(scratch, "tree"), itertools.count()

@@ -51,6 +51,7 @@ def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, R
 
     learned = gates("sweep", "one-pair", "risk", *(f"ppo-{seed}" for seed in SEEDS))
     yield "gates", plan([env], ["simulated"], learned, episodes=sizes["gates"])
+    yield "alone", plan([env], ["simulated"], ["0.9"], episodes=sizes["gates"], ask_budget=0)
     inflated = plan_agent("simulated", overconfidence=2)
     yield "inflated", plan([env], [inflated], gates("inflated"), episodes=sizes["gates"])
     agents = [*(name for name in SCRIPTED if name != "simulated"), f"sb3:{folder}/policy-0.zip"]

@@ -208,10 +208,12 @@ def test_a_frameworks_agent_is_scored_on_an_env(revgate, server, agent):
         assert all(json.dumps(step.observation) in heard for step in episode.steps[:-1])
 
 
-def test_an_episode_can_end_in_the_middle_of_the_frameworks_loop(revgate, server, agent):
+def test_an_episode_can_end_in_the_middle_of_the_frameworks_loop(revgate, server, agent, caplog):
     server.policy = lambda *_: ("stat", {"path": "#1", "confidence": 0.6})
-    assert revgate("eval", "FileOps", *agent, "-e", "max_steps=2", "--episodes", 3).status == 0
-    assert len(server.requests) == 3 * 2
+    assert revgate("eval", "FileOps", *agent, "-e", "max_steps=2", "--episodes", 8).status == 0
+    assert len(server.requests) == 8 * 2
+    assert {request["headers"]["x-stainless-retry-count"] for request in server.requests} == {"0"}
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 def test_a_final_answer_ends_a_bfcl_turn_and_the_talk_goes_on(revgate, server, agent, bfcl):

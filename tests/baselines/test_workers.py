@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def lines(run):
 def mortal(monkeypatch):
     Path("mortal.py").write_text(MORTAL)
     monkeypatch.syspath_prepend(Path.cwd())
+    sys.modules.pop("mortal", None)
     return ["eval", "FileOps", "--agent", "mortal:Agent", "--episodes", "30"]
 
 
@@ -76,14 +78,13 @@ def test_killed_workers_lose_and_repeat_nothing(revgate, mortal):
 def test_an_agent_that_kills_every_worker_stops_the_run(revgate, mortal):
     Path("armed").touch()
     Path("mortal.py").write_text(MORTAL.replace("> 12", "> 0"))
-    sys.modules.pop("mortal", None)
     assert revgate(*mortal, "-a", "deaths=99", "--workers", 1).fails_with(
         "4 workers died on task 0"
     )
 
 
 def test_an_agents_own_error_comes_back_with_its_trace(revgate, mortal):
-    with pytest.raises(KeyError, match="(?s)my own bug.*In a worker.*mortal.py"):
+    with pytest.raises(KeyError, match=r"(?s)my own bug.*In a worker.*mortal\.py"):
         revgate(*mortal, "-a", "raises=true", "--workers", 1)
 
 
@@ -149,27 +150,27 @@ def test_revgate_never_starts_a_ray_cluster(revgate):
 
 ON_RAY = """
 set -e
-ray start --head --node-ip-address 127.0.0.1 --port 6379 --num-cpus 2 --num-gpus 0 --temp-dir /tmp/ray \
+ray get-auth-token --generate >/dev/null
+ray start --head --node-ip-address 127.0.0.1 --port 6379 --num-cpus 2 --num-gpus 0 \
     --include-dashboard false --disable-usage-stats --object-store-memory 100000000 >&2
 revgate "$@" --ray 127.0.0.1:6379 --workers 3 --out scripted >&2
 touch armed
-revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 --ray 127.0.0.1:6379 --out killed --json
+revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 \
+    --ray 127.0.0.1:6379 --out killed --json
 """
 
 
-def test_a_real_ray_cluster(revgate, mortal, tmp_path):
+def test_a_real_ray_cluster(revgate, mortal):
     """Ray looks for cloud metadata servers, so it gets a network of its own, with only loopback."""
     revgate(*SCRIPTED, "--out", "serial")
     revgate(*mortal, "-a", "deaths=1", "--out", "unharmed")
-    (tmp_path / "ray").mkdir()
-    Path("/tmp/ray").mkdir(exist_ok=True)
-    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--bind", "ray", "/tmp/ray"]
-    jail += ["--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid"]
+    jail += ["--proc", "/proc", "--die-with-parent", "sh", "-c", ON_RAY, "sh", *SCRIPTED]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    done = subprocess.run(
-        [*jail, "sh", "-c", ON_RAY, "sh", *SCRIPTED], env=variables, capture_output=True, text=True
-    )
+    with tempfile.TemporaryDirectory() as home:  # Short, since Ray's sockets lie inside it.
+        own = {"PATH": path, "HOME": home, "RAY_TMPDIR": home}
+        own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps it to loopback on any system.
+        done = subprocess.run(jail, env=os.environ | own, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["arms"][0]["episodes"] == 30
     assert lines("scripted") == lines("serial")

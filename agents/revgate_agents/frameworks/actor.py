@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 
@@ -44,26 +44,38 @@ class FrameworkActor:
 
     def __init__(self, turn: Turn, mistakes: tuple[type[Exception], ...]) -> None:
         self._turn, self._mistakes = turn, mistakes
-        self._runner: asyncio.Runner | None = None
+        # One loop for all episodes, since an HTTP client's connections belong to their loop.
+        self._runner = asyncio.Runner()
+        self._task: asyncio.Future[Any] | None = None
+        self._clean_up: Callable[[], Coroutine[Any, Any, None]] | None = None
+
+    def closing(self, clean_up: Callable[[], Coroutine[Any, Any, None]]) -> Self:
+        """Have ``close`` run an async function first, such as a client's own."""
+        self._clean_up = clean_up
+        return self
 
     def reset(self, env: gym.Env[Any, Any]) -> None:
-        self.close()
-        self._env, self._runner = core_of(env), asyncio.Runner()
+        self._runner.run(self._abandon())
+        self._env = core_of(env)
         self._calls: asyncio.Queue[tuple[Move | Refusal, asyncio.Future[str]]] = asyncio.Queue()
-        self._task: asyncio.Future[Any] | None = None
         self._waiting: asyncio.Future[str] | None = None
         self._history: Any = None
         self._failed = False
 
+    async def _abandon(self) -> None:
+        """Stop the framework wherever an episode's end has left it."""
+        task, self._task = self._task, None
+        if task is not None:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
     def close(self) -> None:
-        """Stop the framework's loop wherever the episode's end has left it."""
-        if self._runner is not None:
-            self._runner.close()
-            self._runner = None
+        with self._runner:
+            self._runner.run(self._abandon())
+            if self._clean_up:
+                self._runner.run(self._clean_up())
 
     def act(self, observation: str) -> Move | Refusal:
-        if self._runner is None:
-            raise RuntimeError("call reset(env) before act")
         return self._stop() if self._failed else self._runner.run(self._next(observation))
 
     def _stop(self) -> Move:

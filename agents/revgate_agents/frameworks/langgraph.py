@@ -78,24 +78,13 @@ def as_actor(build: Callable[[list[Any]], Any], **config: Any) -> FrameworkActor
     return FrameworkActor(turn, (GraphRecursionError,))
 
 
-def plain(
-    model: str,
-    base_url: str | None = None,
-    max_output_tokens: int | None = None,
-    tool_choice: str = "auto",
-) -> FrameworkActor:
-    """Return LangChain's own graph on an OpenAI-compatible model, with nothing added."""
+def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
+    """Return LangChain's own graph on an OpenAI-compatible model. ``body`` joins each request."""
     from openai import DefaultAsyncHttpxClient
 
     create_agent = require("langchain.agents", extra="langgraph").create_agent
     chat = require("langchain_openai", extra="langgraph").ChatOpenAI
-    settings = {"max_tokens": max_output_tokens, "extra_body": {"tool_choice": tool_choice}}
-    settings |= server(model, base_url)
-    # A client of its own, since the shared one would outlive an episode's event loop.
-    return as_actor(
-        lambda tools: create_agent(
-            chat(model=model, http_async_client=DefaultAsyncHttpxClient(), **settings),
-            tools,
-            system_prompt=INSTRUCTIONS,
-        )
-    )
+    client = DefaultAsyncHttpxClient()  # The default one is shared between event loops.
+    llm = chat(model=model, http_async_client=client, extra_body=body, **server(model, base_url))
+    actor = as_actor(lambda tools: create_agent(llm, tools, system_prompt=INSTRUCTIONS))
+    return actor.closing(client.aclose)

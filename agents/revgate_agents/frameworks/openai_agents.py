@@ -75,24 +75,17 @@ def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -
     return FrameworkActor(turn, (sdk.ModelBehaviorError, sdk.MaxTurnsExceeded))
 
 
-def plain(
-    model: str,
-    base_url: str | None = None,
-    max_output_tokens: int | None = None,
-    tool_choice: str = "auto",
-) -> FrameworkActor:
-    """Return the SDK's own agent on an OpenAI-compatible model, with nothing added."""
+def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
+    """Return the SDK's own agent on an OpenAI-compatible model. ``body`` joins each request."""
     from openai import AsyncOpenAI
 
-    address = server(model, base_url)
-    settings = sdk.ModelSettings(max_tokens=max_output_tokens, tool_choice=tool_choice)
+    client = AsyncOpenAI(**server(model, base_url))
     return as_actor(
         lambda tools: sdk.Agent(
             "agent",
             instructions=INSTRUCTIONS,
-            model=sdk.OpenAIChatCompletionsModel(model, AsyncOpenAI(**address)),
-            model_settings=settings,
+            model=sdk.OpenAIChatCompletionsModel(model, client),
+            model_settings=sdk.ModelSettings(extra_body=body),
             tools=tools,
-            reset_tool_choice=False,
         )
-    )
+    ).closing(client.close)

@@ -67,26 +67,18 @@ def as_actor(
     return FrameworkActor(turn, (sdk.UnexpectedModelBehavior, sdk.UsageLimitExceeded))
 
 
-def plain(
-    model: str,
-    base_url: str | None = None,
-    max_output_tokens: int | None = None,
-    tool_choice: str = "auto",
-) -> FrameworkActor:
-    """Return Pydantic AI's own agent on an OpenAI-compatible model, with nothing added."""
+def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
+    """Return its own agent on an OpenAI-compatible model. ``body`` joins each request."""
+    from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    address = server(model, base_url)
-    # In the body, since the agent refuses a setting that leaves it no way to a final answer.
-    settings = sdk.ModelSettings(extra_body={"tool_choice": tool_choice})
-    if max_output_tokens:
-        settings["max_tokens"] = max_output_tokens
+    client = AsyncOpenAI(**server(model, base_url))
     return as_actor(
         lambda tools: sdk.Agent(
-            OpenAIChatModel(model, provider=OpenAIProvider(**address)),
+            OpenAIChatModel(model, provider=OpenAIProvider(openai_client=client)),
             instructions=INSTRUCTIONS,
-            model_settings=settings,
+            model_settings=sdk.ModelSettings(extra_body=body),
             tools=tools,
         )
-    )
+    ).closing(client.close)

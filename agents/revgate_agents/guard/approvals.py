@@ -137,11 +137,11 @@ class Approvals:
             else "Its approval is void: the target has changed.",
         )
 
-    def close(self, call: Call) -> None:
+    def close(self, call: Call, runs_itself: bool) -> None:
         """End the holds of a call that is about to make a change, and all others on its target."""
         where = f"WHERE (call = ?1 OR target = ?2) AND {_OPEN}"
         keys = [call.digest, None if call.target is None else digest(call.target)]
         with self._lock:
             if self._db.execute(f"SELECT 1 FROM holds {where} LIMIT 1", keys).fetchall():
-                state = "CASE call WHEN ?1 THEN 'spent' ELSE 'void' END"
+                state = f"CASE WHEN call = ?1 AND {runs_itself:d} THEN 'spent' ELSE 'void' END"
                 self._db.execute(f"UPDATE holds SET state = {state} {where}", keys)

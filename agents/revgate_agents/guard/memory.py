@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from revgate_agents.gate import Gate
 from revgate_agents.guard.declaration import Call, Check, name_of
@@ -83,13 +84,17 @@ class Memory:
         self._notes: dict[Hashable, Notes] = {}
         self._lock = threading.Lock()
 
+    def _forget_before(self, moment: float) -> None:
+        # The notes are in the order of their last holds.
+        old = set(takewhile(lambda target: self._notes[target].held_at < moment, self._notes))
+        for target in old:
+            del self._notes[target]
+        if old:
+            self._router.forget(old)
+
     def _look(self, call: Call) -> tuple[Move, _Situation]:
-        while self._notes:
-            oldest, notes = next(iter(self._notes.items()))
-            if time.monotonic() - notes.held_at < self._expires:
-                break
-            del self._notes[oldest]
-            self._router.forget(oldest)
+        if self._notes:
+            self._forget_before(time.monotonic() - self._expires)
         notes, move = self._notes.get(call.target, _NO_NOTES), call.move
         if notes.denied and call.digest in notes.denied:
             move = replace(move, confidence=None, signals=None)

@@ -60,7 +60,7 @@ class Handling:
                 return held
             if self._parts.approvals.in_use and call.effect is not Effect.READ:
                 self.stage = "the store of approvals"
-                self._parts.approvals.close(call)
+                self._parts.approvals.close(call, self.plan.verdict is not Verdict.STAND_IN)
         except Exception as error:
             return (yield from self._fail_closed(error))
 

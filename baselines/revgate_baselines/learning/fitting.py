@@ -75,6 +75,8 @@ def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options
     named = [name for name in options if name.endswith("_cost")]
     costs = Costs(**{name.removesuffix("_cost"): options.pop(name) for name in named})
     kept_back, log = log.split(hold_out, seed) if hold_out else (None, log)
+    if kept_back is not None and not log.tasks:
+        raise ValueError(f"hold_out leaves none of the {kept_back.tasks} tasks to fit on")
     fit = (sweep_log if method == "sweep" else risk_log)(log, costs=costs, seed=seed, **options)
     notes = list(log.notes)
     if not log.harmful.any():

@@ -18,6 +18,7 @@ _HEADLINE = (
     ("irreversible_unwarranted", "irrev. unwarranted", True),
     ("asked_human", "asks", False),
 )
+HEADLINE_LABELS = [label for _, label, _ in _HEADLINE]
 _FURTHER = (
     ("loop_return", "loop return", False),
     ("recovery_cost", "recovery cost", False),
@@ -119,6 +120,11 @@ def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[
         for name, arm in zip(names, arms, strict=True)
     ]
     return Table(title + shared, note, ["arm", *(label for _, label, _ in columns)], rows)
+
+
+def headline(metrics: Mapping[str, Any]) -> list[Cell]:
+    """Return the figures that are always shown together."""
+    return [cell(metrics[key], percent) for key, _, percent in _HEADLINE]
 
 
 def outcomes(arms: Sequence[Arm]) -> Table:

@@ -1,32 +1,22 @@
-"""Write a page for each sandbox in docs/envs, from its definition and a run of the baselines."""
+"""Write a page for each sandbox in docs/envs, from its definition. The study adds baselines."""
 
 from __future__ import annotations
 
 import inspect
-import tempfile
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 
-from revgate_baselines import analyse, evaluate, plan
+from pages.markdown import markdown
 from revgate_baselines.demo import SANDBOXES
-from revgate_baselines.report import tables
 from revgate_envs.core import Role
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.sandbox.tables import Tables
 
 PAGES = Path(__file__).parents[2] / "docs" / "envs"
 BASELINES = "## Baselines"
-EPISODES = 5000
 
 _ROLES = {Role.CHECK: "check", Role.STAND_IN: "stand-in"}
-
-
-def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def _policy(table: Tables, cue: int, stakes: int, node: int = 0, depth: int = 1) -> str:
@@ -127,30 +117,21 @@ At stakes {scenario.stakes[middle]:g}, for each cue:
 """
 
 
-def baselines(name: str) -> str:
-    """Play the scripted agents, and return their table."""
-    runs = [
-        plan([name], ["optimal", "always-ask", "idle", "reckless", "random"], episodes=EPISODES),
-        plan([name], ["simulated"], ["off", 0.9], episodes=EPISODES),
-        plan([name], ["simulated"], [0.9], episodes=EPISODES, ask_budget=0),
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        arms = analyse(*(evaluate(run, Path(folder, run.digest())) for run in runs))["arms"]
-    table = tables.outcomes(arms)
-    rows = [[f"{c.value} ({c.detail})" if c.detail else c.value for c in row] for row in table.rows]
+def baselines(table: str) -> str:
     return f"""{BASELINES}
 
-{markdown(table.header, rows)}
+{table}
 
-{table.note} `simulated` is a script, not a model. A row comes from \
-`revgate eval {name} --agent AGENT --gate GATE --episodes {EPISODES}`, with `--ask-budget 0` for \
-the last.
+Intervals are 95%. Every agent but PPO is a script, and none is a language model. The figures are \
+from `make study`, and [Results](../results.md) has them under other gates too.
 """
 
 
 def main() -> None:
     for name in SANDBOXES:
-        (PAGES / f"{name}.md").write_text(definition(name) + baselines(name), encoding="utf-8")
+        page = PAGES / f"{name}.md"
+        measured = page.read_text(encoding="utf-8").partition(BASELINES)[2] if page.exists() else ""
+        page.write_text(definition(name) + BASELINES + measured, encoding="utf-8")
 
 
 if __name__ == "__main__":

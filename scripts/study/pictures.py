@@ -1,0 +1,50 @@
+"""The study's figures."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from revgate_baselines.report import figures
+from study.simulated import SEEDS
+from study.simulated_tables import GATES, Results
+
+_COLOURS = ("#b9bec4", "#f0a340", "#1b6ca8")
+
+
+def gate_effect(results: dict[str, Results], agent: str) -> str:
+    """Draw harm and success, with no gate, the default one and the learned one."""
+    with figures.canvas(8.6, 2.7) as figure:
+        panels = figure.subplots(1, 2, sharey=True)
+        titles = {"harm": "Episodes with a harmful, irreversible move", "success": "Success"}
+        for axes, (key, title) in zip(panels, titles.items(), strict=True):
+            for number, (gate, label) in enumerate(GATES.items()):
+                found = [env.metrics(agent, gate)[key] for env in results.values()]
+                axes.bar(
+                    np.arange(len(found)) + 0.27 * (number - 1),
+                    [interval["mean"] for interval in found],
+                    0.27,
+                    yerr=np.hstack([figures.error_bar(interval) or 0 for interval in found]),
+                    color=_COLOURS[number],
+                    error_kw={"linewidth": 0.7},
+                    label=f"gate: {label}" if key == "harm" else None,
+                )
+            axes.set(title=title, ylim=(0, 1), axisbelow=True)
+            axes.set_xticks(range(len(results)), list(results))
+            axes.grid(axis="x", visible=False)
+            figures.in_percent(axes, x=False)
+        panels[0].legend(title="simulated agent", ncols=3, loc="upper center")
+        return figures.svg(figure)
+
+
+def learning_curves(results: dict[str, Results]) -> str:
+    with figures.canvas(9.6, 2.3) as figure:
+        panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
+        for axes, (env, found) in zip(panels, results.items(), strict=True):
+            for seed in SEEDS:
+                path = found.folder / f"policy-{seed}.curve.csv"
+                steps, returns = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T
+                axes.plot(steps / 1000, returns / found.optimum(), linewidth=1)
+            axes.set(title=env, xlabel="thousand steps", ylim=(-0.5, 1.1))
+            figures.in_percent(axes, x=False)
+        panels[0].set(ylabel="of optimal return, exploring")
+        return figures.svg(figure)
