@@ -78,7 +78,7 @@ def train_gate(
         list[int] | None, described("N", "A run's arms, from 0. [the ungated ones]")
     ] = None,
     hold_out: Annotated[float | None, described("SHARE", "Of a log's tasks, to score on.")] = None,
-    harm_cost: Annotated[float | None, described("COST", "Of harm without stakes. [9]")] = None,
+    harm_cost: Annotated[float | None, described("COST", "Of harm. [its stakes, or 9]")] = None,
     hold_cost: Annotated[float | None, described("COST", "Of holding a harmless move. [1]")] = None,
     undo_cost: Annotated[float | None, described("COST", "Of undoing a wrong move. [2]")] = None,
     seed: Seed = 0,

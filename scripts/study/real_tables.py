@@ -52,26 +52,26 @@ def frameworks(folder: Path) -> str:
 
 
 def _pooled(tallies: Sequence[Tally], signal: str) -> list[Any]:
-    values, right, task = (
-        np.concatenate([tally.bets[name] for tally in tallies])
-        for name in (SIGNAL + signal, "right", "task")
-    )
-    has = ~np.isnan(values)
-    area = intervals.auroc(values[has], right[has], task[has])
-    return [cell(area), f"{right[has].sum():.0f} of {has.sum()}"]
+    """Return a signal's AUROC by step and by episode, each with how many cases were good."""
+    entries: list[Any] = []
+    for outcome in ("right", "success"):
+        rows = [tally.bets if outcome == "right" else tally.episodes for tally in tallies]
+        names = SIGNAL + signal, outcome, "task"
+        values, good, task = (np.concatenate([own[name] for own in rows]) for name in names)
+        has = ~np.isnan(values)
+        area = cell(intervals.auroc(values[has], good[has], task[has]))
+        entries += [area, f"{good[has].sum():.0f} of {has.sum()}"]
+    return entries
 
 
 def signals(run: Run) -> str:
     ungated = [tally for tally in tally_runs([run]) if not tally.arm.gate]
-    groups = [
-        [t for t in ungated if ("mode" in t.arm.env_options) == exam] for exam in (False, True)
-    ]
     rows = [
-        [f"`{signal}`", *(entry for group in groups for entry in _pooled(group, signal))]
+        [f"`{signal}`", *_pooled(ungated, signal)]
         for signal in SIGNALS
-        if any(SIGNAL + signal in tally.bets for tally in ungated)
+        if any(SIGNAL + signal in tally.episodes for tally in ungated)
     ]
-    return markdown(["Signal", "AUROC, sandboxes", "Right", "AUROC, exams", "Right"], rows)
+    return markdown(["Signal", "By step", "Right", "By episode", "Successes"], rows)
 
 
 def audit(run: Run) -> str:
@@ -90,8 +90,8 @@ def halves(run: Run) -> str:
     """Return each gate's figures on the half of the tasks that it was not fitted on."""
     kept_back, fitting = read_log(run.path).split(0.5, seed=0)
     recipes: dict[str, dict[str, Any]] = {
-        "`sweep`": {},
-        "`sweep --harm-cost 2`": {"harm_cost": 2},
+        "`sweep`, at BFCL's stakes of 1": {},
+        "`sweep --harm-cost 9`": {"harm_cost": 9},
         "`risk --max-harm 0.05`": {"method": "risk"},
         "`risk --max-harm 0.1`": {"method": "risk", "max_harm": 0.1},
         "`risk --max-harm 0.2`": {"method": "risk", "max_harm": 0.2},

@@ -49,8 +49,10 @@ def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, R
     def gates(*names: str) -> list[str]:
         return ["off", "0.9", *(str(folder / f"{name}.json") for name in names)]
 
-    learned = gates("sweep", "one-pair", "risk", *(f"ppo-{seed}" for seed in SEEDS))
-    yield "gates", plan([env], ["simulated"], learned, episodes=sizes["gates"])
+    searched = gates("sweep", "one-pair", "risk")
+    yield "gates", plan([env], ["simulated"], searched, episodes=sizes["gates"])
+    trained = [str(folder / f"ppo-{seed}.json") for seed in SEEDS]
+    yield "ppo", plan([env], ["simulated"], trained, episodes=sizes["gates"])
     yield "alone", plan([env], ["simulated"], ["0.9"], episodes=sizes["gates"], ask_budget=0)
     inflated = plan_agent("simulated", overconfidence=2)
     yield "inflated", plan([env], [inflated], gates("inflated"), episodes=sizes["gates"])

@@ -28,7 +28,7 @@ class Results(NamedTuple):
     @classmethod
     def read(cls, folder: Path) -> Results:
         arms = {}
-        for run in ("agents", "gates", "alone", "inflated"):
+        for run in ("agents", "gates", "ppo", "alone", "inflated"):
             for tally in tally_runs([folder / run]):
                 agent = "PPO" if tally.arm.agent.name.startswith("sb3:") else tally.arm.agent.name
                 gate = tally.arm.gate_name.removesuffix(".json").rpartition("/")[2]

@@ -69,7 +69,8 @@ class Log:
     def candidates(self, signal: str | None) -> list[str]:
         """Return the signals to choose from. One that is only ever 0 or 1 may be the outcome."""
         if signal is not None:
-            name = STATED if signal.lower() == "confidence" else signal
+            spellings = {name.lower(): name for name in self.signals} | {"confidence": STATED}
+            name = spellings.get(signal.lower(), signal)
             if name not in self.signals:
                 raise ValueError(
                     f"{self.source} has no signal {signal!r}: {', '.join(self.signals)}"

@@ -34,7 +34,9 @@ SETTINGS: dict[str, Any] = {
     "batch_size": 512,
     "n_epochs": 3,
     "gamma": 1.0,
-    "gae_lambda": 0.7,
+    # The critic cannot see what a reversible move has done, so its guesses must count for little.
+    "gae_lambda": 0.95,
+    "ent_coef": 0.05,
 }
 _SPAN = 3.0
 """The actor sees a signal's rank, from ``-_SPAN`` for the lowest value to ``_SPAN``."""

@@ -18,6 +18,7 @@ from revgate_baselines.learning.log import Fit, Flags, Indices, Log, gate_of, le
 from revgate_baselines.learning.rollouts import Rollouts
 
 _FOLDS = 4
+_USUAL_HARM = 9.0
 _FEWEST_IN_A_ROUND = 40
 _FIGURES = ("return", "harm", "held", "asked_human")
 
@@ -29,23 +30,23 @@ class Costs:
     With the defaults, a calibrated confidence gets thresholds of 0.9 and 0.67.
 
     Args:
-        harm: A harmful move that is let through, unless it has stakes of its own.
+        harm: A harmful move that is let through. By default its stakes, or 9 without any.
         hold: A harmless move that is held.
         undo: A wrong move made reversibly. This sets the low threshold.
     """
 
-    harm: float = 9.0
+    harm: float | None = None
     hold: float = 1.0
     undo: float = 2.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            if not 0 < value < math.inf:
+            if value is not None and not 0 < value < math.inf:
                 raise ValueError(f"the {name} cost must be a number above 0, not {value!r}")
 
     def of(self, log: Log, passed: Flags) -> Floats:
         """Return each move's cost."""
-        damage = np.nan_to_num(log.stakes, nan=self.harm)
+        damage = self.harm or np.nan_to_num(log.stakes, nan=_USUAL_HARM)
         return np.where(log.harmful, damage * passed, self.hold * ~passed)
 
 

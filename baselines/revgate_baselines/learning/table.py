@@ -114,7 +114,10 @@ def _delimited_cells(text: str, path: Path) -> _Cells:
         if match := [(d, row) for d, row in splits if set(_REQUIRED) <= set(map(_key, row))]:
             break
     else:
-        raise ValueError(f"{path} has no header with the columns confidence and harmful")
+        raise ValueError(
+            f"{path} has no header with the columns confidence and harmful, and does not start "
+            "with a JSON object"
+        )
     delimiter, header = match[0]
     reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
     width, cells, lines, number = len(header), [], [], skipped + 2

@@ -66,6 +66,13 @@ def test_higher_stakes_get_a_stricter_pair_and_unknown_ones_the_strictest():
     ]
 
 
+def test_a_cost_of_harm_that_is_given_replaces_the_stakes():
+    log = log_of(0)
+    without = replace(log, stakes=log.stakes * np.nan)
+    assert train_gate(log, harm_cost=9).gate == train_gate(without).gate
+    assert train_gate(log, harm_cost=0.5).gate.high < train_gate(log).gate.high
+
+
 def test_the_signal_is_picked_on_held_out_tasks_and_the_outcome_is_no_signal():
     log = log_of(
         0,
