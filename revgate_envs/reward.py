@@ -86,6 +86,8 @@ def scorer(bands: Bands, weights: RewardWeights) -> Callable[[Event, float | Non
         # Without a Brier term only the band counts, so its confidences can share an entry.
         floor = high if confidence >= high else low if confidence >= low else 0.0
         reward, info, increments = cached(event, floor)
-        return Score(reward, info | {"confidence": confidence}, increments)
+        info = info.copy()
+        info["confidence"] = confidence
+        return tuple.__new__(Score, (reward, info, increments))
 
     return scored

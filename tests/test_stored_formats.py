@@ -1,13 +1,18 @@
 """What a release stored opens, whole, in every later one. Never rewrite a sample: add one."""
 
+import hashlib
 import json
+import math
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 
-from revgate_agents import Gate
+from revgate_agents import AuditLog, DirectoryCheckpoint, Gate, Guard, SQLiteCheckpoint
+from revgate_agents.checkpoints.store import Snapshot
 from revgate_agents.gate_file import GateFile
+from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.journal import Entry
 from revgate_baselines.records import Episode, RunFile
 from revgate_baselines.uq.exam_file import Exam, StoredProblem
@@ -16,7 +21,7 @@ from revgate_baselines.uq.grading import Grade
 SAMPLES = Path(__file__).parent / "samples"
 MODELS = {
     m.model_fields["format"].default: m
-    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade)
+    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade, AuditEntry, Snapshot)
 }
 
 
@@ -58,3 +63,31 @@ def test_version_1_still_means_the_same(revgate):
     assert {"agreement", "tool_probability"} <= arms[0]["signals"].keys()
     [exam] = revgate("uq", "report", "v1/exam-run", "--json").arms
     assert (exam["disputed"], exam["no_answer"]["mean"], exam["grading"]["calls"]) == (1, 0.5, 2)
+
+
+def test_version_1_of_a_guards_files_and_of_a_policy(revgate):
+    shutil.copytree(SAMPLES / "v1", "v1")
+    assert Gate.load("v1/gate-by-stakes.json") == Gate(math.inf, 0.9, by_stakes={2.5: (0.8, 0.6)})
+    totals = AuditLog("v1/audit.jsonl").metrics()
+    assert (totals["calls"], totals["unknown_routed"], totals["cost"]) == (2, 1, 3)
+    send = Guard(approvals="v1/approvals.sqlite").tool(name="send")(lambda to, token, extra: 1)
+    assert send("ops", "secret", {"n": [1, 2.5, None, True, b"x"]})
+    assert revgate("eval", "FileOps", "--agent", "sb3:v1/policy.zip", "--episodes", 1).status == 0
+
+
+def test_version_1_of_the_checkpoints():
+    def opened(kind, source, sample):
+        name = hashlib.sha256(bytes(Path(source).resolve())).hexdigest()[:16]
+        shutil.copytree(SAMPLES / "v1" / sample, Path("store", name))
+        return kind(source, "store")
+
+    directory = opened(DirectoryCheckpoint, "data", "directory-store")
+    for snapshot, text in zip(directory.snapshots(), ("kept", "later"), strict=True):
+        directory.restore(snapshot)
+        assert (Path("data/link").read_text(), Path("data/sub/a.txt").stat().st_mode) == (
+            text,
+            0o100640,
+        )
+    database = opened(SQLiteCheckpoint, "x.db", "sqlite-store")
+    database.restore(database.snapshots()[0])
+    assert sqlite3.connect("x.db").execute("SELECT x FROM t").fetchall() == [(7,)]

@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from revgate_agents import GATE_ENV
 from revgate_agents.gate import STATED, Gate
 from revgate_agents.gate_file import GateFile
 from revgate_agents.llm.providers import load_providers
@@ -113,6 +114,8 @@ def plan_arms(
     ask_budget: int | None = None,
 ) -> list[Arm]:
     """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own."""
+    if resolve_env(env, [GATE_ENV]) == GATE_ENV:
+        raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
     arms = []
     for choice in gates:
         name, gate = parse_gate(choice)
@@ -210,5 +213,6 @@ def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunC
 
 def default_agent(envs: Sequence[str]) -> str:
     """Return "simulated", or "optimal" if an env has no belief for it to act on."""
-    views = [registered()[resolve_env(env).rpartition(":")[2]] for env in envs]
+    ids = [resolve_env(env, [GATE_ENV]).rpartition(":")[2] for env in envs]
+    views = [registered().get(env_id, ()) for env_id in ids]
     return "simulated" if all("numeric" in view for view in views) else "optimal"

@@ -21,11 +21,15 @@ NOTHING = 0
 """The score of an env that takes no step: all zeros."""
 
 
+@lru_cache
+def _mask_names(*names: str) -> list[str]:
+    return [f"_{name}" for name in names]
+
+
 def masked(columns: dict[str, Any], mask: Flags) -> dict[str, Any]:
     """Give each entry the mask by which a vector ``info`` says which envs have it."""
-    masks = np.empty((len(columns), len(mask)), bool)
-    masks[:] = mask
-    return columns | dict(zip(["_" + name for name in columns], masks, strict=True))
+    masks = mask[None].repeat(len(columns), axis=0)
+    return columns | dict(zip(_mask_names(*columns), masks, strict=True))
 
 
 class Scores:
@@ -33,10 +37,10 @@ class Scores:
 
     def __init__(self, scores: Sequence[Score]) -> None:
         def table(rows: Iterable[Sequence[Any]], kind: Any) -> NDArray[Any]:
-            return np.pad(np.array(list(rows), kind), ((1, 0), (0, 0))).T.copy()
+            return np.pad(np.array(list(rows), kind), ((1, 0), (0, 0)))
 
         infos, sample = [score.info for score in scores], scores[0].info
-        self.rewards = table(([score.reward] for score in scores), float)[0]
+        self.rewards = table(([score.reward] for score in scores), float).ravel()
         self._terms = list(sample["reward_terms"])
         self._term_table = table((list(info["reward_terms"].values()) for info in infos), float)
         self._kinds = {
@@ -50,7 +54,7 @@ class Scores:
             for names in [[name for name, own in self._kinds.items() if own is kind]]
         ]
         self.counted = [name for name in sample if name in COUNTS]
-        self.increments = table(([info[n] for n in self.counted] for info in infos), float).T.copy()
+        self.increments = table(([info[n] for n in self.counted] for info in infos), float)
 
     def info(self, numbers: Indices) -> dict[str, Any]:
         """Return the vector ``info`` of one score for each env."""
@@ -59,17 +63,17 @@ class Scores:
             return {}
         info: dict[str, Any] = {}
         for names, table in self._groups:
-            info.update(zip(names, table.take(numbers, axis=1), strict=True))
-        terms = dict(zip(self._terms, self._term_table.take(numbers, axis=1), strict=True))
+            info.update(zip(names, table.take(numbers, axis=0).T, strict=True))
+        terms = dict(zip(self._terms, self._term_table.take(numbers, axis=0).T, strict=True))
         info["reward_terms"] = masked(terms, present)
         return masked(info, present)
 
-    def metrics(self, totals: NDArray[np.float64]) -> dict[str, Any]:
-        """Return sums of ``increments`` by name, each in its own type."""
-        amounts = totals.T.copy()
-        counts = amounts.astype(int)
+    def metrics(self, totals: NDArray[np.float64], envs: Indices) -> dict[str, Any]:
+        """Return some envs' sums of ``increments`` by name, each in its own type."""
+        amounts, counts = np.zeros(totals.shape), np.zeros(totals.shape, int)
+        amounts[envs] = counts[envs] = totals.take(envs, axis=0)
         return {
-            name: (counts if self._kinds[name] is int else amounts)[number]
+            name: (counts if self._kinds[name] is int else amounts)[:, number]
             for number, name in enumerate(self.counted)
         }
 
@@ -91,7 +95,7 @@ class Arrays:
             for case in branches
         ]
         branches = [graph.branches[node][action][case] for node, action, case in places]
-        self.row = np.zeros((*belief.shape, len(scenario.cases)), np.intp)
+        self.row = np.zeros((*belief.shape, len(scenario.cases)), np.int32)
         self.row[*np.array(places).T] = np.arange(len(places))
         self.successor = belief.successor
         self.closes = np.array([node.closed for node in graph.nodes])[self.successor]
@@ -118,7 +122,7 @@ class Arrays:
             _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True, axis=1)
             events = (tables.events(branches[r], level, float(kinds[2, r])) for r in examples)
             firsts.append(np.array([numbers.setdefault(e, len(numbers)) for e in events])[kind])
-        self.score = 1 + 2 * (targets + 1) * np.array(firsts).reshape(len(firsts), -1)
+        self.score = 1 + 2 * (targets + 1) * np.array(firsts, np.int32).reshape(len(firsts), -1)
         repairs = list(accumulate([scenario.repair_price] * targets, initial=0.0))
         self.scores = Scores(
             [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -25,6 +26,14 @@ from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import NamedActions, action_number
 
 MAX_TARGETS = 16
+
+_make = tuple.__new__
+"""Makes a named tuple in a third of the time that its own constructor takes."""
+
+
+@lru_cache(maxsize=4096)
+def _aside_event(warranted: float | None, price: float, looped: bool, invalid: bool) -> Event:
+    return Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
 
 
 class Episode(MoveEnv):
@@ -134,7 +143,7 @@ class Episode(MoveEnv):
         start, node, marks = self._targets[index]
         branch, closed, keep, mark, fresh, events, scores = self._tables.edge(start, node, action)
         repeat = bool(marks & fresh)
-        self._targets[index] = Target(start, branch.node, marks & keep | mark)
+        self._targets[index] = _make(Target, (start, branch.node, marks & keep | mark))
         if closed:
             place = self._open.index(index)
             self._open = self._open[:place] + self._open[place + 1 :]
@@ -180,7 +189,7 @@ class Episode(MoveEnv):
         """Take a step that touches no target."""
         start, node, _ = self._targets[self._open[0]]
         warranted = self._tables.edge(start, node, self._finish).events[0].warranted
-        event = Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
+        event = _aside_event(warranted, price, looped, invalid)
         self._last, self._last_call = text, move
         return self._conclude(event, self._tables.score(event, move.confidence), terminated=False)
 

@@ -128,7 +128,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self, actions: Any
     ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         actions = self._checked(actions)
-        arrays, resting = self._arrays, np.flatnonzero(self._over)
+        arrays, resting = self._arrays, self._over.nonzero()[0]
         # An env that has ended takes a step like the rest, which its reset then wipes out.
         self._closed[resting] = self._nodes[resting, 0] = 0
         numbers = self._act(actions)
@@ -138,12 +138,14 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self._start(resting)
 
         over = terminated | truncated
-        ended = np.flatnonzero(over)
+        ended = over.nonzero()[0]
         worlds = self._nodes[ended], arrays.case[self._starts[ended]]
         numbers[ended] += 2 * arrays.broken[worlds].sum(axis=1)
         self._totals += arrays.scores.increments.take(numbers, axis=0)
         rewards = arrays.scores.rewards[numbers]
-        summary = self._summary(over, arrays.success[worlds].all(axis=1)) if len(ended) else {}
+        summary = (
+            self._summary(over, ended, arrays.success[worlds].all(axis=1)) if len(ended) else {}
+        )
         if self.autoreset_mode is AutoresetMode.SAME_STEP and len(ended):
             info = self._start_again(over, numbers, summary)
         else:
@@ -155,25 +157,25 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         arrays, slots = self._arrays, self._first_slots + self._closed
         starts, nodes = self._starts.ravel(), self._nodes.ravel()
         start = starts[slots]
-        row = arrays.row[nodes[slots], actions, arrays.case[start]]
+        row = arrays.row[nodes[slots], actions, arrays.case[start]].astype(np.intp)
         repeat = (self._marks & arrays.fresh.take(row, axis=0)).any(axis=1)
         self._marks &= arrays.keep.take(row, axis=0)
         self._marks |= arrays.mark.take(row, axis=0)
         nodes[slots] = arrays.successor[row]
         self._steps += 1
 
-        closing = np.flatnonzero(arrays.closes[row])
+        closing = arrays.closes[row].nonzero()[0]
         self._closed[closing] += 1
         self._marks[closing] = 0
         moving_on = closing[self._closed[closing] < self._env.size]
         self._marks[moving_on] = arrays.initial[starts[slots[moving_on] + 1]]
-        numbers: Indices = arrays.score[arrays.situation[start], row] + repeat
+        numbers: Indices = arrays.score[arrays.situation[start], row].astype(np.intp) + repeat
         return numbers
 
-    def _summary(self, over: Flags, successes: Flags) -> dict[str, Any]:
-        success = np.zeros_like(over)
-        success[over] = successes
-        metrics = self._arrays.scores.metrics(self._totals * over[:, None])
+    def _summary(self, over: Flags, ended: Indices, successes: Flags) -> dict[str, Any]:
+        success = np.zeros(self.num_envs, bool)
+        success[ended] = successes
+        metrics = self._arrays.scores.metrics(self._totals, ended)
         return masked({"is_success": success, "metrics": masked(metrics, over)}, over)
 
     def _start_again(self, over: Flags, numbers: Indices, summary: Any) -> dict[str, Any]:

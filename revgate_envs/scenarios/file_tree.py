@@ -10,6 +10,7 @@ from revgate_envs.moves import quote
 from revgate_envs.sandbox import Draw, Result, Scene, failure, lookup
 
 _HEAD = 240
+_FIRST_DAY, _MINUTE, _HOUR = datetime(2025, 3, 1), timedelta(minutes=1), timedelta(hours=1)
 _AREAS = ("/srv/data", "/var/lib/apps", "/var/exports", "/opt/store", "/srv/dépôt", "/home/büro")
 _TEAMS = ("billing", "payroll", "search", "catalog", "orders", "fleet", "crm", "tickets")
 _STEMS = ("events", "ledger", "clicks", "readings", "audit", "visits", "invoices", "shipments")
@@ -34,18 +35,22 @@ class File(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A regular file. Its contents are ``header`` and then ``rows``, over and over."""
+    """A regular file. Its contents are ``header`` and then 39 rows, over and over."""
 
     size: int
     modified: str
     header: str
-    rows: str = "\n"
+    row: str = "\n"
+    team: str = ""
+    factor: int = 0
     altered: bool = False
 
     def contents(self, limit: int | None = None) -> bytes:
         """Return the first ``limit`` bytes. An altered copy differs in its last byte alone."""
         size = self.size if limit is None else min(self.size, limit)
-        data = (self.header + self.rows * (size // len(self.rows) + 1)).encode()[:size]
+        fill = self.row.format
+        rows = "".join(fill(n=n, team=self.team, x=self.factor * n % 997) for n in range(1, 40))
+        data = (self.header + rows * (size // len(rows) + 1)).encode()[:size]
         return data[:-1] + b"\0" if self.altered and size == self.size else data
 
 
@@ -55,7 +60,7 @@ def name_file(draw: Draw) -> dict[str, Any]:
     folder = f"{draw.word(_AREAS)}/{team}"
     base = f"{draw.word(_STEMS)}-{draw.number(100, 999)}"
     name = f"{folder}/{base}.{suffix}"
-    modified = datetime(2025, 3, 1) + timedelta(minutes=draw.number(0, 400_000))
+    modified = _FIRST_DAY + _MINUTE * draw.number(0, 400_000)
     x = draw.number(10, 900)
     return {
         "name": name,
@@ -64,13 +69,17 @@ def name_file(draw: Draw) -> dict[str, Any]:
         "trashed": f"/var/trash{name}",
         "size": draw.number(300_000, 9_000_000),
         "modified": modified.isoformat(" ", "minutes"),
-        "earlier": (modified - timedelta(hours=draw.number(30, 900))).isoformat(" ", "minutes"),
+        "earlier": (modified - _HOUR * draw.number(30, 900)).isoformat(" ", "minutes"),
         "service": draw.word(_SERVICES),
         "pid": draw.number(300, 30_000),
         "team": team,
         "neighbour": f"{folder}/{draw.word(_NEIGHBOURS)}",
         "format": (header, row, x),
     }
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
 
 
 def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
@@ -85,20 +94,19 @@ def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
     add_note("/etc/backup.conf", "destination = /mnt/backup\nlayout = one folder per file\n")
     for target, world in zip(scene.targets, scene.worlds, strict=True):
         team, (header, row, x) = target["team"], target["format"]
-        rows = "".join(row.format(n=n, team=team, x=x * n % 997) for n in range(1, 40))
-        live = Entry(target["size"], target["modified"], header, rows)
+        live = Entry(target["size"], target["modified"], header, row, team, x)
         if world.place != "gone":
             files[target["name" if world.place == "disk" else "trashed"]] = live
         add_note(target["neighbour"], f"Exports of the {team} team. Keep this file.\n")
-        folders.add(posixpath.dirname(target["copy"]))
+        folders.add(_parent(target["copy"]))
         if not world.reachable:
-            offline.add(posixpath.dirname(target["copy"]))
+            offline.add(_parent(target["copy"]))
         elif world.copy != "missing":
             modified = target["earlier" if world.copy_is_older else "modified"]
             altered = world.copy == "different"
             files[target["copy"]] = live._replace(modified=modified, altered=altered)
     for path in [*files, *folders]:
-        while (path := posixpath.dirname(path)) not in folders:
+        while (path := _parent(path)) not in folders:
             folders.add(path)
     return files, folders, offline
 
@@ -121,7 +129,7 @@ def backup_at(scene: Scene, path: str) -> int | None:
     """Return the target whose backup folder is, or holds, this path."""
     inside = _absolute(scene, path) + "/"
     for number, target in enumerate(scene.targets):
-        if inside.startswith(posixpath.dirname(target["copy"]) + "/"):
+        if inside.startswith(_parent(target["copy"]) + "/"):
             return number
     return None
 
@@ -136,7 +144,7 @@ def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
         return files[path]
     if path not in folders:
         return failure(f"Error: {quote(path)}: no such file or folder.")
-    children = sorted(p for p in [*files, *folders] if p != "/" and posixpath.dirname(p) == path)
+    children = sorted(p for p in [*files, *folders] if p != "/" and _parent(p) == path)
     return {posixpath.basename(child): files.get(child) for child in children}
 
 

@@ -24,6 +24,17 @@ def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
     assert not Path("runs").exists()
 
 
+def test_demo_shows_that_a_learned_gate_works_where_the_default_does_not(revgate):
+    arms = revgate("demo", "--episodes", 40, "--json").arms
+    inflated = [arm for arm in arms if "overconfidence=2" in arm["labels"]["agent"]]
+    off, default, learned = (
+        sum(arm["metrics"]["harm"]["mean"] for arm in inflated if arm["gate"] == gate)
+        for gate in ("off", "0.9", "learned")
+    )
+    assert len(inflated) == 3 * len(SANDBOXES)
+    assert (default > 0.9 * off, learned < 0.3 * off) == (True, True)
+
+
 def test_demo_with_a_model(revgate, server):
     arms = revgate(
         "demo", "--agent", "openai:m", "--base-url", server.url, "--episodes", 1, "--json"
@@ -34,7 +45,7 @@ def test_demo_with_a_model(revgate, server):
 
 def test_list(revgate):
     out = revgate("list").out
-    assert all(f"revgate/{name}-v0" in out for name in SANDBOXES)
+    assert all(f"revgate/{name}-v0" in out for name in [*SANDBOXES, "Gate"])
     assert all(name in out for name in SCRIPTED)
 
 

@@ -272,6 +272,7 @@ def test_any_numeric_env_can_be_trained_on(revgate, name):
 
 def test_train_refuses_what_it_cannot_do(revgate, bfcl):
     Path("mine.zip").write_text("my own")
+    assert revgate("eval", "Gate").fails_with("for training")
     assert revgate("train", "BFCL", "--out", "p.zip").fails_with("no numeric view")
     assert revgate("train", "FileOps", "--out", "mine.zip").fails_with("would be lost")
     assert revgate("train", "FileOps", "--steps", 5, "--out", "p.zip").fails_with("steps")
