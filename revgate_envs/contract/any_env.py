@@ -56,6 +56,12 @@ class Contract:
             warnings.simplefilter("error")
             checker.check_env(self.make("numeric"), warn=True, skip_render_check=False)
 
+    @pytest.mark.filterwarnings("ignore:.*render_mode")
+    def test_stable_baselines_can_make_it_by_its_id(self) -> None:
+        self.make("numeric")
+        make_vec_env = pytest.importorskip("stable_baselines3.common.env_util").make_vec_env
+        assert len(make_vec_env(self.env_id, 2, env_kwargs=dict(self.options)).reset()) == 2
+
     def test_a_seed_gives_the_same_episodes_in_another_process(self, view: str) -> None:
         self.make(view)
         arguments = self.env_id, view, dict(self.options)

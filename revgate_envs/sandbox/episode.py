@@ -64,7 +64,10 @@ class Episode(MoveEnv):
         self._size = whole_number("targets", targets, 1, MAX_TARGETS)
         self._split = one_of("split", split, SPLITS)
         one_of("difficulty", difficulty, DIFFICULTIES)
-        self.render_mode = one_of("render_mode", render_mode, (None, "ansi"))
+        if render_mode not in (None, "ansi"):
+            # stable-baselines3 asks every env for "rgb_array", and gives way only to a TypeError.
+            raise TypeError(f"render_mode must be None or 'ansi', not {render_mode!r}")
+        self.render_mode = render_mode
         if max_steps is None:
             max_steps = kind.steps_per_target * self._size
         self.max_steps = whole_number("max_steps", max_steps, 1)

@@ -206,6 +206,12 @@ def test_what_cannot_be_saved_is_refused(data):
         DirectoryCheckpoint(data).restore("../../x")
 
 
+def test_a_fingerprint_reads_nothing_outside(data, monkeypatch):
+    checkpoint = DirectoryCheckpoint(data)
+    monkeypatch.setattr(tree, "scan", None)
+    assert len({checkpoint.fingerprint(target) for target in ("/", "out", "out/precious")}) == 3
+
+
 def test_a_fingerprint_covers_its_target_or_else_everything(data):
     checkpoint = DirectoryCheckpoint(data)
     targets = ["deep", str(data / "deep"), "run.sh", "no such name", None]

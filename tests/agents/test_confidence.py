@@ -25,6 +25,10 @@ def test_self_consistency():
         assert near == 3 / 5, "a chain of near misses is not one cluster"
 
 
+def test_equal_scores_combine_to_exactly_that_score():
+    assert all(c.combine(*[s] * n) == s for s in (0.7, 0.9, 0.1) for n in range(1, 12))
+
+
 def test_logprobs():
     assert c.from_logprobs([math.log(0.9), math.log(0.1)]) == pytest.approx(0.3)
     assert c.from_logprobs(np.array([0, -np.inf], np.float32)) == 0

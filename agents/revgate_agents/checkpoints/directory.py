@@ -75,14 +75,16 @@ class DirectoryCheckpoint:
     def fingerprint(self, target: Any = None) -> str:
         """Return a hash of what the target names, or of the whole directory if it names nothing."""
         places = [path for path in self._paths(target) if os.path.lexists(path)] or [self.root]
-        seen = []
-        for place in dict.fromkeys([*places, *(Path(os.path.realpath(p)) for p in places)]):
-            inside = place.is_relative_to(self.root)
-            root = self.root if inside else place
-            under = "/".join(place.relative_to(root).parts)
-            known = self._latest[1] if inside else Listing({}, 0)
-            entries = tree.scan(str(root), known, _hash, under).entries
-            seen += [(name, entry.mode, entry.content) for name, entry in entries.items()]
+        seen: list[Any] = []
+        for place in places:
+            real = Path(os.path.realpath(place))
+            seen.append(str(real))
+            if real.is_relative_to(self.root):
+                under = "/".join(real.relative_to(self.root).parts)
+                entries = tree.scan(str(self.root), self._latest[1], _hash, under).entries
+                seen += [(name, entry.mode, entry.content) for name, entry in entries.items()]
+            elif real.exists():  # Nothing outside is ever read.
+                seen.append(real.stat().st_ctime_ns)
         return hashlib.sha256(json.dumps(seen).encode()).hexdigest()
 
     def _paths(self, target: Any) -> list[Path]:

@@ -70,6 +70,7 @@ class Store:
         for folder in (self.folder, self.folder / "objects", self.folder / "snapshots"):
             folder.mkdir(mode=0o700, exist_ok=True)
         with self._lock:
+            self._unsynced = []
             yield
 
     def object(self, digest: str) -> Path:

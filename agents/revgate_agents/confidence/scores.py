@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -101,10 +102,10 @@ def combine(*scores: object, weights: Sequence[float] | None = None) -> float | 
         raise ValueError(f"there are {len(shares)} weights for {len(scores)} scores")
     if not any(shares):
         raise ValueError("weights must not all be 0")
-    total = 0.0
-    for share, score in zip(shares, scores, strict=True):
-        number = as_confidence(score)
-        if share and number is None:
+    weighted = [(share, as_confidence(s)) for share, s in zip(shares, scores, strict=True) if share]
+    total = Fraction()  # Exact, so that equal scores do not come out just under a threshold.
+    for share, number in weighted:
+        if number is None:
             return None
-        total += share / max(shares) * (number or 0.0)
-    return min(1.0, total / sum(share / max(shares) for share in shares))
+        total += Fraction(share) * Fraction(number)
+    return float(total / sum(map(Fraction, shares)))

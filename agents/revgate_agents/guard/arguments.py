@@ -58,6 +58,7 @@ def _canonical(value: Any) -> Any:
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    value = _fields(value) or value
     if isinstance(value, Mapping | list | tuple | set | frozenset) and depth < _DEEPEST:
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _texts(item, depth + 1)

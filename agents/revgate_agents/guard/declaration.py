@@ -79,10 +79,9 @@ class Declaration:
 
         self.effect = self._rule("effect", effect, _as_effect)
         self.stakes = self._rule("stakes", stakes, _as_stakes)
-        names_one = isinstance(target, str) and target in parameters
         self.target = self._rule("target", target, _as_target)
-        if names_one:
-            self.target = lambda arguments: _as_target(arguments[target])
+        if isinstance(target, str):
+            self.target = lambda arguments: _as_target(arguments.get(target, target))
         self.checks, self.price = tuple(checks), amount("price", price)
         self.redact = (redact,) if isinstance(redact, str) else tuple(redact)
         self._require("redact", self.redact)
@@ -168,7 +167,8 @@ class Call:
 
     @cached_property
     def shown(self) -> HeldCall:
-        args = self.redactor.plain(self.arguments)
+        # A method's object is no argument of the model's, and may hold credentials.
+        args = self.redactor.plain({k: v for k, v in self.arguments.items() if k != "self"})
         target = None if self.target is None else self.redactor.text(self.target)
         known = str(self.effect), self.stakes, self.move.confidence
         return HeldCall(self.id, self.tool.name, args, target, *known)

@@ -15,6 +15,7 @@ from revgate_baselines.learning.sweep import Costs, sweep_live, sweep_log
 from revgate_envs.moves import as_confidence
 from revgate_envs.settings import one_of, whole_number
 
+_FEWEST_TO_SCORE = 20
 _OF_A_LOG = {"arms", "hold_out", "harm_cost", "hold_cost", "undo_cost"}
 _TAKES = {
     "sweep": {"by_stakes"},
@@ -81,6 +82,8 @@ def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options
     notes = list(log.notes)
     if not log.harmful.any():
         notes.append("No move in the log is harmful, so it cannot show where harm begins.")
+    if log.tasks < _FEWEST_TO_SCORE:
+        notes.append(f"With {log.tasks} independent episodes, the scores say little.")
     if kept_back is not None:
         scores = kept_back.score(kept_back.passes(fit.gate))
         fit = _noting(fit, scored_on="the tasks that were held out", scores=scores)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,22 @@ def test_declared_arguments_appear_nowhere():
     kept = Path("audit.jsonl").read_bytes() + Path("held.db").read_bytes() + repr(asked).encode()
     assert not [word for word in (b"s3cr3t", b"987654321", b"other-secret") if word in kept]
     assert next(guard.log.calls()).target == "db://me:[redacted]@host"
+
+
+def test_a_methods_object_is_not_logged_and_a_target_can_be_any_keyword():
+    guard = Guard(log="audit.jsonl")
+
+    @dataclass
+    class Client:
+        key: str
+
+        @guard.tool(target="to")
+        def send(self, **fields):
+            pass
+
+    Client("s3cr3t").send(to="ops", confidence=1.0)
+    [call] = guard.log.calls()
+    assert (call.args, call.target) == ({"to": "ops"}, "ops")
 
 
 def test_any_argument_can_be_logged():
