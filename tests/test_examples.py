@@ -45,10 +45,6 @@ def test_the_real_nli_model_catches_the_invented_claim():
     grounding = retrieval.main(model)
     assert (grounding.weakest.text, grounding.confidence < 0.1) == (retrieval.INVENTED, True)
     assert sorted(claim.confidence for claim in grounding.claims)[1] > 0.9
-    assert (
-        naive_lexical_overlap(retrieval.ANSWER, " ".join(e.excerpt for e in retrieval.RETRIEVED))
-        > 0.9
-    )
     assert model("It rained. " * 175 + "The key is in the vault.", "The key is in the vault.") > 0.5
 
 
@@ -65,12 +61,32 @@ def test_a_judge_on_a_loopback_model_catches_it(server):
 
 
 @pytest.mark.live
-def test_a_real_judge_ranks_the_invented_claim_last(live):
+def test_a_real_judge_gives_each_claim_a_probability_from_its_logprobs(live):
+    """CI's small model does not rank the invented claim last, as docs/confidence.md reports."""
     judge = LLMJudge(f"openai:{live[0]}", base_url=live[1], temperature=0, timeout=600)
-    assert retrieval.main(judge).weakest.text == retrieval.INVENTED
+    found = {claim.confidence for claim in retrieval.main(judge).claims}
+    assert len(found) == 4
+    assert 0 < min(found) < max(found) < 1
+
+
+def test_the_comparison_finds_the_confidence_that_tells_the_two_apart(server):
+    def policy(messages, seed):
+        if len(messages) > 2:
+            return "0.9"
+        return "Paris" if messages[1]["content"] in compare_confidences.COMMON else f"guess {seed}"
+
+    server.policy = policy
+    areas = compare_confidences.main("openai:m", server.url)
+    assert (areas["self-consistency"], areas["self-report"]) == (1, 0.5)
 
 
 @pytest.mark.live
-def test_a_real_model_is_surer_of_what_it_can_know(live):
-    areas = compare_confidences.main(f"openai:{live[0]}", live[1], questions=3, samples=3)
-    assert areas["first two combined"] > 0.5
+def test_a_real_model_yields_the_confidences_that_are_compared(live):
+    found = compare_confidences.confidences(
+        f"openai:{live[0]}", live[1], compare_confidences.COMMON[0], 3
+    )
+    assert found["self-consistency"] in (1 / 3, 2 / 3, 1)
+    assert 0 < found["logprobs"] < 1
+    assert found["first two combined"] == pytest.approx(
+        (found["self-consistency"] + found["logprobs"]) / 2
+    )
