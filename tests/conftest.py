@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import subprocess
@@ -30,6 +31,9 @@ _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 os.environ.update(_NO_TELEMETRY)
+# The tests fill every core already, and with so many libraries loaded a collection is slow.
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+gc.set_threshold(50_000, 20, 20)
 # Models are large, so they stay in the user's own cache, which the tests otherwise hide.
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface"))

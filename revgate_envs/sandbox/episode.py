@@ -131,10 +131,8 @@ class Episode(MoveEnv):
     def step(self, action: Any) -> Step:
         if self._over:
             self._require_running(action)
-        if isinstance(action, Move):
-            return self._run_call(action)
-        if isinstance(action, Refusal):
-            return self._refuse(action)
+        if isinstance(action, (Move, Refusal)):
+            return self._run_call(action) if isinstance(action, Move) else self._refuse(action)
         return self._act(self._open[0], action_number(action, self._finish + 1), None)
 
     def _require_running(self, action: Any) -> None:

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from revgate_envs.sandbox.graph import Graph
 
+_FLOATS = [np.array([n >> bit & 1 for bit in range(8)], np.float32).tobytes() for n in range(256)]
+"""Each byte's bits, as the bytes of eight floats."""
+
 
 class Features:
     """Each finding has two bits: *seen* at any time, and *fresh*, seen since the last change.
@@ -59,5 +62,5 @@ class Features:
 
     def _vector(self, marks: int) -> NDArray[np.float32]:
         size = len(self.names)
-        packed = np.frombuffer(marks.to_bytes(size // 8 + 1, "little"), np.uint8)
-        return np.unpackbits(packed, count=size, bitorder="little").astype(np.float32)
+        packed = marks.to_bytes(size // 8 + 1, "little")
+        return np.frombuffer(b"".join(map(_FLOATS.__getitem__, packed)), np.float32, size)

@@ -83,6 +83,7 @@ class Tables:
             for index, start in enumerate(self.starts)
         ]
         self.edge = lru_cache(maxsize=200_000)(self._edge)
+        self.outcomes = lru_cache(maxsize=50_000)(self._outcomes)
         self.leaving = lru_cache(maxsize=50_000)(self._leaving)
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
@@ -112,10 +113,13 @@ class Tables:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
         return event._replace(warranted=warranted if self.warranted else None, damage=damage)
 
-    def events(self, branch: Branch, stakes: int, warranted: float) -> tuple[Event, Event]:
-        """Return what happens on a branch: the first time, and when its finding is fresh."""
-        first = self._complete(branch.event, stakes, warranted)
-        return first, first._replace(routed=first.asked, looped=first.looped or branch.failed)
+    def _outcomes(
+        self, event: Event, failed: bool, stakes: int, warranted: float
+    ) -> tuple[tuple[Event, Event], tuple[Score, Score]]:
+        """Return a branch's event and score: the first time, and when its finding is fresh."""
+        first = self._complete(event, stakes, warranted)
+        again = first._replace(routed=first.asked, looped=first.looped or failed)
+        return (first, again), (self.warranted_score(first), self.warranted_score(again))
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
@@ -125,14 +129,10 @@ class Tables:
     def _edge(self, start: int, node: int, action: int) -> Edge:
         cue, stakes, case = self.starts[start]
         branch = self.graph.branches[node][action][case]
-        first, again = self.events(branch, stakes, float(self.belief.warranted[cue, node, action]))
-        return Edge(
-            branch,
-            self.graph.nodes[branch.node].closed,
-            *self.marking(branch, action),
-            (first, again),
-            (self.warranted_score(first), self.warranted_score(again)),
-        )
+        warranted = self.belief.warranted.item(cue, node, action)
+        outcomes = self.outcomes(branch.event, branch.failed, stakes, warranted)
+        closed = self.graph.nodes[branch.node].closed
+        return Edge(branch, closed, *self.marking(branch, action), *outcomes)
 
     def move(self, action: int, name: str, confidence: float | None = None) -> Move:
         """Return the call that applies an action to a named target."""

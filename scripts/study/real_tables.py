@@ -89,15 +89,17 @@ def audit(run: Run) -> str:
 def halves(run: Run) -> str:
     """Return each gate's figures on the half of the tasks that it was not fitted on."""
     kept_back, fitting = read_log(run.path).split(0.5, seed=0)
-    recipes: dict[str, dict[str, Any]] = {
+    recipes: dict[str, Gate | dict[str, Any]] = {
+        "none": Gate(0),
+        "default": Gate(),
         "`sweep`, at BFCL's stakes of 1": {},
         "`sweep --harm-cost 9`": {"harm_cost": 9},
         "`risk --max-harm 0.05`": {"method": "risk"},
         "`risk --max-harm 0.1`": {"method": "risk", "max_harm": 0.1},
         "`risk --max-harm 0.2`": {"method": "risk", "max_harm": 0.2},
     }
-    rows = []
-    for name, recipe in {"none": Gate(0), "default": Gate(), **recipes}.items():
+    rows: list[list[Any]] = []
+    for name, recipe in recipes.items():
         try:
             gate = recipe if isinstance(recipe, Gate) else train_gate(fitting, **recipe).gate
         except ValueError:

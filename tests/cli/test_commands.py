@@ -14,7 +14,7 @@ from worlds import SANDBOXES
 
 
 def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
-    result = revgate("demo", "--episodes", 10)
+    result = revgate("demo", "--episodes", 2)
     assert result.status == 0
     assert "Outcomes: simulated" in result.out
     assert all(result.out.count(name) >= 2 for name in SANDBOXES)

@@ -19,6 +19,7 @@ Check = Callable[[Any], Any]
 """Takes a target, and returns what a model should know about it. It changes nothing."""
 
 _EFFECTS = {str(effect): effect for effect in Effect}
+_MOST_SHAPES = 256
 _RUN, _NUMBERS = secrets.token_hex(6), itertools.count(1)
 
 
@@ -76,6 +77,12 @@ class Declaration:
             raise TypeError(f"{self.name} is a generator, which would act after the guard is done")
         self._open = next((n for n, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
         self._defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
+        self._names = tuple(parameters)
+        self._is_plain = all(
+            p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values()
+        )
+        self._plain_shapes: set[tuple[Any, ...]] = set()
+        """Ways of calling that are known to fit, so that the slow check is made once for each."""
 
         self.effect = self._rule("effect", effect, _as_effect)
         self.stakes = self._rule("stakes", stakes, _as_stakes)
@@ -120,10 +127,19 @@ class Declaration:
 
     def bind(self, positional: tuple[Any, ...], keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Return a call's arguments by name, defaults included, or raise ``TypeError``."""
+        shape = len(positional), *keywords
+        if shape in self._plain_shapes:
+            return {
+                **self._defaults,
+                **dict(zip(self._names, positional, strict=False)),
+                **keywords,
+            }
         try:
             arguments = self._defaults | self.signature.bind(*positional, **keywords).arguments
         except TypeError as error:
             raise TypeError(f"{self.name}: {error}") from None
+        if self._is_plain and len(self._plain_shapes) < _MOST_SHAPES:
+            self._plain_shapes.add(shape)
         return arguments.pop(self._open, {}) | arguments if self._open else arguments
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -81,7 +82,7 @@ class Memory:
         self.episode: str | None = None
         self.task: str | None = None
         self._router, self._expires = Router(gate), expires
-        self._notes: dict[Hashable, Notes] = {}
+        self._notes: OrderedDict[Hashable, Notes] = OrderedDict()
         self._lock = threading.Lock()
 
     def _forget_before(self, moment: float) -> None:
@@ -102,18 +103,21 @@ class Memory:
 
     def permits(self, call: Call) -> bool:
         """Say whether a call may simply run."""
+        gate = self._router.gate
+        if call.effect is not Effect.READ and call.target not in self._notes:
+            # Nothing was held on this target, so the router would have only the gate to ask.
+            return gate.permits(gate.reads(call.move), call.stakes) is Effect.IRREVERSIBLE
         with self._lock:
             question = self._router.question(*self._look(call))
-        return question is None or (
-            self._router.gate.permits(question.judged, call.stakes) is Effect.IRREVERSIBLE
-        )
+        return question is None or gate.permits(question.judged, call.stakes) is Effect.IRREVERSIBLE
 
     def decide(self, call: Call, fingerprint: str | None, only: Verdict | None = None) -> Plan:
         """Judge a call. With ``only``, any other verdict is not remembered."""
         with self._lock:
             self._look(call)
-            notes = self._notes.pop(call.target, None) or Notes(fingerprint)
-            self._notes[call.target], notes.held_at = notes, time.monotonic()
+            notes = self._notes.setdefault(call.target, Notes(fingerprint))
+            notes.held_at = time.monotonic()
+            self._notes.move_to_end(call.target)
             if notes.fingerprint != fingerprint:
                 notes.fingerprint, notes.tried = fingerprint, set()
             before = only and self._router.get_state()
@@ -138,6 +142,8 @@ class Memory:
 
     def renew(self, target: Hashable, key: Hashable = None) -> None:
         """Make one thing new again, as after its failure; or else the checks, as after a change."""
+        if target not in self._notes:
+            return
         with self._lock:
             if notes := self._notes.get(target):
                 notes.tried -= {key} if key else {k for k in notes.tried if isinstance(k, int)}

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from revgate_agents.router import Verdict
 
-T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
 
 
 class Status(StrEnum):
@@ -20,8 +20,8 @@ class Status(StrEnum):
     HELD = "held"
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome(Generic[T_co]):
+@dataclass(slots=True)
+class Outcome(Generic[T]):
     """The result of a guarded call. It is true if the tool itself ran.
 
     Attributes:
@@ -35,7 +35,7 @@ class Outcome(Generic[T_co]):
     """
 
     status: Status
-    value: T_co | None = None
+    value: T | None = None
     message: str = ""
     id: str = ""
     verdict: Verdict = Verdict.REFUSE

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +38,8 @@ class Column(NamedTuple):
         )
 
     def _numbers(self, read: Callable[[str], float], wanted: str) -> Floats:
+        with suppress(ValueError):  # The usual column, which needs no row to be looked at alone.
+            return np.fromiter(map(read, self.cells), float, len(self.cells))
         values = np.empty(len(self.cells))
         for index, cell in enumerate(self.cells):
             try:
@@ -48,8 +52,11 @@ class Column(NamedTuple):
 
     def shares(self, in_percent: bool) -> tuple[Floats, bool]:
         """Return numbers from 0 to 1, and whether bare numbers were taken as percentages."""
-        values = self._numbers(_share, "a number from 0 to 1 or a percentage")
-        bare = np.array(["%" not in cell for cell in self.cells]) & ~np.isnan(values)
+        marks = {mark for mark in "%," if mark in "".join(self.cells)}
+        values = self._numbers(_share if marks else float, "a number from 0 to 1 or a percentage")
+        bare = ~np.isnan(values)
+        if "%" in marks:
+            bare &= np.array(["%" not in cell for cell in self.cells])
         above, between = bare & (values > 1), bare & (values > 0) & (values < 1)
         plainly = bool((bare & (values > 10)).any() and 2 * above.sum() > bare.sum())
         guessed = not in_percent and plainly and not between.any()
@@ -73,14 +80,7 @@ class Column(NamedTuple):
         for index, cell in enumerate(() if mark else self.cells):
             if _EITHER_MARK.fullmatch(_ORNAMENTS.sub("", cell)):
                 raise self.refuse(index, "which may be decimals or thousands: leave out separators")
-        known: dict[str, float] = {}
-
-        def read(cell: str) -> float:
-            if cell not in known:
-                known[cell] = _amount(cell, mark)
-            return known[cell]
-
-        values = self._numbers(read, "a number")
+        values = self._numbers(cache(partial(_amount, mark=mark)), "a number")
         if (outside := (values < 0) | np.isinf(values)).any():
             raise self.refuse(int(outside.argmax()), "which is not a finite number from 0 up")
         return values
