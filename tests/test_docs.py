@@ -4,11 +4,13 @@ import doctest
 import re
 import shlex
 from importlib import import_module
+from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import needs
 from needs import ROOT
 from pages.env_pages import definition
 from worlds import SANDBOXES
@@ -41,6 +43,36 @@ def test_the_commands_run(page, revgate):
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
         else:
             assert (program, revgate(*arguments).status) == ("revgate", 0), arguments
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if "\nrevgate " in "\n".join(["", *blocks(p, "text")])],
+    ids=lambda p: p.name,
+)
+def test_the_commands_that_need_a_model_or_data_run(page, revgate, server, monkeypatch, request):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    server.policy = lambda *_: '{"safe": true, "answer": "A"} Answer: A'
+    if page.name == "bfcl.md":
+        request.getfixturevalue("bfcl")
+        for path in sorted(needs.shared("bfcl/recorded").glob("*.gz"))[:2]:
+            Path(path.name).symlink_to(path)
+    if page.name == "exams.md":
+        needs.program("bwrap")
+        revgate("uq", "generate", "SimpleInequality_tdist", "--problems", 9, "--out", "exam.jsonl")
+        Path("prices.toml").write_text('["openai:MODEL"]\ninput = 1\noutput = 2')
+        monkeypatch.setattr("builtins.input", lambda *_: "A")
+    for line in "".join(blocks(page, "text")).splitlines():
+        words = shlex.split(re.sub(r"http://\S+|\bURL\b", server.url, line))[1:]
+        words = [
+            name
+            for word in words
+            for name in (sorted(Path().glob(word)) if "*" in word else [word])
+        ]
+        short = ["--episodes", 1, "-e", "max_steps=2"] * (words[0] == "eval")
+        result = revgate(*words, *short)
+        assert result.status == 0, (line, result.err)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
