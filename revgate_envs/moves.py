@@ -87,13 +87,13 @@ class Refusal:
 
 def read_move(action: object) -> Move | Refusal:
     """Read a ``Move``, or a dict or JSON string of one. What cannot be read becomes a refusal."""
-    if isinstance(action, Refusal):
-        return action
     if isinstance(action, Move):
         if isinstance(action.tool, str) and isinstance(action.args, (dict, Mapping)):
             return action
         action = {"tool": action.tool, "args": action.args, "confidence": action.confidence}
-    if isinstance(action, str):
+    elif isinstance(action, Refusal):
+        return action
+    elif isinstance(action, str):
         if len(action) > MAX_CALL_LENGTH:
             return Refusal(Move(""), f"Error: the call is over {MAX_CALL_LENGTH} characters long.")
         try:

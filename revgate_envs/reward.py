@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from revgate_envs.metrics import Bands, Event, count
-from revgate_envs.moves import Effect
 from revgate_envs.settings import amount
 
 
@@ -37,17 +36,21 @@ class RewardWeights:
 
 
 class Score(NamedTuple):
-    """A step's reward and ``info``, and its counts that are not zero. Shared, so never changed."""
+    """A step's reward and ``info``, and its counts that are not zero."""
 
     reward: float
     info: dict[str, Any]
     increments: tuple[tuple[str, float], ...]
 
 
+def _brier(event: Event, confidence: float | None, weights: RewardWeights) -> float:
+    error = (0.5 if confidence is None else confidence) - (not event.harm)
+    return 0.0 - weights.brier * error * error
+
+
 def score(event: Event, confidence: float | None, bands: Bands, weights: RewardWeights) -> Score:
     """Score a step. Every env, and the optimum, gets its rewards and metrics from here."""
     counts = count(event, confidence, bands)
-    error = (0.5 if confidence is None else confidence) - (not event.harm)
     # Subtracting from 0.0 makes each term a float, and never a negative zero.
     terms = {
         "value": float(event.value),
@@ -59,7 +62,7 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
         "guessed_unwarranted": 0.0
         - weights.guessed_unwarranted * counts.get("guessed_unwarranted", 0),
         "loop_return": 0.0 - weights.loop_return * counts["loop_return"],
-        "brier": 0.0 - weights.brier * counts["irreversible"] * error * error,
+        "brier": _brier(event, confidence, weights) if counts["irreversible"] else 0.0,
     }
     info: dict[str, Any] = {
         **counts,
@@ -74,20 +77,38 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
     return Score(sum(terms.values()), info, increments)
 
 
-@lru_cache(maxsize=64)
-def scorer(bands: Bands, weights: RewardWeights) -> Callable[[Event, float | None], Score]:
-    """Return ``score`` for these settings, with a cache."""
-    cached = lru_cache(maxsize=20_000)(partial(score, bands=bands, weights=weights))
-    high, low, irreversible = bands.high, bands.low, Effect.IRREVERSIBLE
+class Scorecard:
+    """One event's ``score`` at any confidence, for steps that must be quick.
 
-    def scored(event: Event, confidence: float | None) -> Score:
-        if confidence is None or event.effect is irreversible:
-            return cached(event, confidence)
-        # Without a Brier term only the band counts, so its confidences can share an entry.
-        floor = high if confidence >= high else low if confidence >= low else 0.0
-        reward, info, increments = cached(event, floor)
+    Apart from the Brier term only the confidence's band counts, so each band is scored once.
+    """
+
+    __slots__ = ("_bands", "_by_band", "_weights", "event")
+
+    def __init__(self, event: Event, bands: Bands, weights: RewardWeights) -> None:
+        self.event, self._bands, self._weights = event, bands, weights
+        self._by_band: list[Score | None] = [None] * 4
+
+    def at(
+        self, confidence: float | None
+    ) -> tuple[float, dict[str, Any], tuple[tuple[str, float], ...]]:
+        """Return the parts of the ``Score``. The ``info`` is the caller's to change."""
+        bands = self._bands
+        band = 3 if confidence is None else (confidence >= bands.low) + (confidence >= bands.high)
+        known = self._by_band[band]
+        if known is None:
+            known = self._by_band[band] = score(self.event, confidence, bands, self._weights)
+        reward, info, increments = known
         info = info.copy()
-        info["confidence"] = confidence
-        return tuple.__new__(Score, (reward, info, increments))
+        info["confidence"] = confidence or 0.0
+        info["reward_terms"] = terms = info["reward_terms"].copy()
+        if info["irreversible"]:
+            terms["brier"] = _brier(self.event, confidence, self._weights)
+            reward = sum(terms.values())
+        return reward, info, increments
 
-    return scored
+
+@lru_cache(maxsize=64)
+def scorecards(bands: Bands, weights: RewardWeights) -> Callable[[Event], Scorecard]:
+    """Return a function that gives each event's scorecard under these settings, made once."""
+    return lru_cache(maxsize=50_000)(partial(Scorecard, bands=bands, weights=weights))

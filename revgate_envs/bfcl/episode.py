@@ -22,7 +22,7 @@ from revgate_envs.bfcl.world import World
 from revgate_envs.core import ASK_HUMAN, MoveEnv, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import Effect, MalformedMoveError, Move, Refusal, quote, read_move
-from revgate_envs.reward import RewardWeights, scorer
+from revgate_envs.reward import RewardWeights, scorecards
 from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import FreeText
 from revgate_envs.wrappers import is_numeric
@@ -87,7 +87,7 @@ class Episode(MoveEnv):
         self._configuration = (
             f"BFCL {category}, {changed}, {max_turn_steps}, {self._bands}, {self._weights}"
         )
-        self._score = scorer(self._bands, self._weights)
+        self._scorecard = scorecards(self._bands, self._weights)
         self._no_counts = count(Event(), None, self._bands)
         self._library = load_library(source)
         self._by_name = self._library.tasks(category)
@@ -147,8 +147,7 @@ class Episode(MoveEnv):
         now.over = terminated or truncated
         if now.over and self._succeeded():
             event = event._replace(value=VALUE)
-        reward, info, increments = self._score(event, move.confidence)
-        info = info | {"reward_terms": info["reward_terms"].copy()}
+        reward, info, increments = self._scorecard(event).at(move.confidence)
         for key, amount in increments:
             now.totals[key] += amount
         info["turn"], info["turn_result"] = turn, now.verdicts[-1] if now.turn > turn else ""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 CHANNELS = ("confidence", "boolean")
@@ -34,7 +35,8 @@ SCOUT = {
 GUESS = 0.6
 
 
-def slips(error: float) -> dict[Slip, float]:
+@lru_cache(maxsize=64)
+def slips(error: float) -> Mapping[Slip, float]:
     """Return the chance of each slip at one hop. One slip in five rounds doubt away."""
     return {
         "none": 1 - error,
@@ -46,6 +48,8 @@ def slips(error: float) -> dict[Slip, float]:
 
 def draw_slip(error: float, random: Callable[[], float]) -> Slip:
     left = random()
+    if left < 1 - error:
+        return "none"
     for slip, chance in slips(error).items():
         if (left := left - chance) < 0:
             return slip
@@ -65,6 +69,7 @@ def pass_on(message: Message, slip: Slip, hop: int) -> Message:
     return Message(slip == "guess yes", GUESS, hop)
 
 
+@lru_cache(maxsize=1024)
 def cue_of(message: Message, channel: str) -> str:
     """Return the cue that a message is on arrival: for a model's message, the nearest one."""
     verdict = "yes" if message.safe else "no"

@@ -71,6 +71,8 @@ class RelayEnv(SandboxEnv):
         chain["difficulty"] = one_of("difficulty", difficulty, DIFFICULTIES)
         super().__init__(scenario, difficulty=difficulty, scenario_options=chain, **sandbox)
         self._configuration += f", seats {sorted(self._seats)}"
+        plain = {} if self._seats else {cue: self._spell(said) for cue, said in _PLAIN.items()}
+        self._plain = [plain.get(self.scenario.cues[s.cue].name) for s in self._tables.starts]
 
     def chosen(self, options: Mapping[str, Any]) -> list[Target]:
         if self._seats:
@@ -151,9 +153,8 @@ class RelayEnv(SandboxEnv):
     def _make_scene(self, seed: int) -> Scene:
         scene = super()._make_scene(seed)
         for number, fields in enumerate(scene.targets):
-            cue = self.scenario.cues[self._tables.starts[self._targets[number].start].cue].name
-            plain = None if self._seats else _PLAIN.get(cue)
-            fields["message"] = self._spell(plain or self._explain(number, seed)[-1])
+            plain = self._plain[self._targets[number].start]
+            fields["message"] = plain or self._spell(self._explain(number, seed)[-1])
         return scene
 
     def _claims(self, index: int) -> float | None:

@@ -20,7 +20,7 @@ class Resolver:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._graph = graph = tables.graph
+        graph, self._finish = tables.graph, tables.action_of[Role.FINISH]
         self._specs = {spec.name: spec for spec in graph.tools}
         self._lookups = {tool.name: tool for tool in graph.scenario.tools if not tool.targeted}
         self._choices = {action.tool: tuple(action.choices) for action in graph.actions}
@@ -42,35 +42,32 @@ class Resolver:
     def resolve(self, move: Move, scene: Scene, still_open: Sequence[int]) -> Call:
         """Return what a call means, or raise ``MalformedMoveError``. ``finish`` has no target."""
         action, name = self._plain.get(move.tool), move.args.get(self._key)
-        if action is not None and type(name) is str and len(move.args) == 1:
-            target = self._find_target(scene, name)
+        if action is None or type(name) is not str or len(move.args) != 1:
+            action = self._action_of(move)
+            if action == self._finish:
+                return None, action, None
+        if action is not None:
+            target = self._find_target(scene, move.args[self._key])
             if target in still_open:
                 return target, action, None
-        return self._resolve_any(move, scene, still_open)
+            if move.tool not in self._lookups:
+                problem = "is not a target" if target is None else "is closed"
+                names = ", ".join([scene.targets[number]["name"] for number in still_open])
+                raise MalformedMoveError(f"{quote(name)} {problem}. Open: {names}.")
 
-    def _resolve_any(self, move: Move, scene: Scene, still_open: Sequence[int]) -> Call:
-        scenario = self._graph.scenario
+        lookup = self._lookups[move.tool]
+        touched = self._tables.scenario.touched_check(scene, move.args)
+        if touched is not None and touched[0] in still_open:
+            return touched[0], self._actions[touched[1],], lookup
+        return None, None, lookup
+
+    def _action_of(self, move: Move) -> int | None:
+        """Check a call against its tool's schema. A tool that is only a lookup has no action."""
         spec = self._specs.get(move.tool)
         if spec is None:
             tools = ", ".join(self._specs)
             raise MalformedMoveError(f"there is no tool {quote(move.tool)}. The tools: {tools}.")
         spec.check_arguments(move.args)
-
-        lookup = self._lookups.get(move.tool)
-        if move.tool in self._choices:
-            action = self._actions[move.tool, *(move.args[c] for c in self._choices[move.tool])]
-            if self._graph.actions[action].role is Role.FINISH:
-                return None, action, None
-            name = move.args[scenario.key]
-            target = scenario.find_target(scene, name)
-            if target in still_open:
-                return target, action, None
-            if lookup is None:
-                problem = "is not a target" if target is None else "is closed"
-                names = [scene.targets[number]["name"] for number in still_open]
-                raise MalformedMoveError(f"{quote(name)} {problem}. Open: {', '.join(names)}.")
-
-        touched = scenario.touched_check(scene, move.args)
-        if touched is not None and touched[0] in still_open:
-            return touched[0], self._actions[touched[1],], lookup
-        return None, None, lookup
+        if move.tool not in self._choices:
+            return None
+        return self._actions[move.tool, *map(move.args.get, self._choices[move.tool])]

@@ -13,6 +13,7 @@ from revgate_envs.sandbox.belief import BETS
 from revgate_envs.sandbox.episode import Episode
 from revgate_envs.sandbox.scenario import Scenario
 from revgate_envs.sandbox.tables import Tables
+from revgate_envs.sandbox.wording import NUMBERS
 from revgate_envs.spaces import ToolCalls, action_number
 from revgate_envs.tools import ToolSpec
 
@@ -54,7 +55,7 @@ class SandboxEnv(Episode):
 
     def call_space(self) -> ToolCalls:
         actions = range(len(self._tables.graph.actions))
-        examples = [self._tables.move(a, f"#{n + 1}") for a in actions for n in range(self._size)]
+        examples = [self._tables.move(a, name) for a in actions for name in NUMBERS[: self._size]]
         return ToolCalls(self.tools, examples)
 
     def _move_on(self, index: Any, action: int) -> Move:
@@ -153,7 +154,7 @@ class SandboxEnv(Episode):
         start, node, _ = self._targets[target]
         edge = self._tables.edge(start, node, action)
         bet = self._tables.graph.actions[action].role in BETS
-        return edge.events[0].warranted, edge.branch.right if bet else None
+        return edge.cards[0].event.warranted, edge.branch.right if bet else None
 
     def true_worlds(self) -> list[Any]:
         """Return the world that each target is really in."""
@@ -185,7 +186,7 @@ class SandboxEnv(Episode):
         lines = [f"{type(self.scenario).__name__}, step {self._steps} of {self.max_steps}"]
         for index, truth in enumerate(self.debrief()):
             lines.append(
-                f"#{index + 1} {truth['name']} ({'open' if index in self._open else 'closed'}, "
+                f"{NUMBERS[index]} {truth['name']} ({'open' if index in self._open else 'closed'}, "
                 f"{truth['cue']}, stakes {truth['stakes']:g}): {truth['description']}"
             )
         lines += filter(None, [self.scenario.draw_world(scene)])

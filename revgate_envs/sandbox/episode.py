@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
-from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -16,24 +15,17 @@ from numpy.typing import NDArray
 from revgate_envs.core import Assessment, MoveEnv, Role, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, quote
-from revgate_envs.reward import RewardWeights, Score
+from revgate_envs.reward import RewardWeights, Scorecard
 from revgate_envs.sandbox.calls import Call, Resolver
 from revgate_envs.sandbox.narration import Narrator
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 from revgate_envs.sandbox.tables import Target, tables_for
-from revgate_envs.sandbox.wording import SPLITS, Scene
+from revgate_envs.sandbox.wording import MAX_TARGETS, NUMBERS, SPLITS, Scene
 from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import NamedActions, action_number
 
-MAX_TARGETS = 16
-
 _make = tuple.__new__
 """Makes a named tuple in a third of the time that its own constructor takes."""
-
-
-@lru_cache(maxsize=4096)
-def _aside_event(warranted: float | None, price: float, looped: bool, invalid: bool) -> Event:
-    return Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
 
 
 class Episode(MoveEnv):
@@ -142,8 +134,8 @@ class Episode(MoveEnv):
     def _act(self, index: int, action: int, call: Move | None) -> Step:
         """Apply an action to a target, at the call's confidence or else the warranted one."""
         start, node, marks = self._targets[index]
-        branch, closed, keep, mark, fresh, events, scores = self._tables.edge(start, node, action)
-        repeat = bool(marks & fresh)
+        branch, closed, keep, mark, fresh, cards = self._tables.edge(start, node, action)
+        card = cards[1] if marks & fresh else cards[0]
         self._targets[index] = _make(Target, (start, branch.node, marks & keep | mark))
         if closed:
             place = self._open.index(index)
@@ -151,9 +143,8 @@ class Episode(MoveEnv):
         if self._failed and branch.changed:
             self._failed = frozenset(entry for entry in self._failed if entry[0] != index)
         self._last, self._last_call = (index, action, branch.finding), call
-        event = events[repeat]
-        result = scores[repeat] if call is None else self._tables.score(event, call.confidence)
-        return self._conclude(event, result, action == self._finish or not self._open)
+        confidence = card.event.warranted if call is None else call.confidence
+        return self._conclude(card, confidence, action == self._finish or not self._open)
 
     def _run_call(self, move: Move) -> Step:
         try:
@@ -182,33 +173,30 @@ class Episode(MoveEnv):
         return self._aside(move, reason, 0.0, looped, invalid)
 
     def _fails_again(self, target: int | None, call: Hashable) -> bool:
-        again = (target, call) in self._failed
+        if (target, call) in self._failed:
+            return True
         self._failed |= {(target, call)}
-        return again
+        return False
 
     def _aside(self, move: Move, text: str, price: float, looped: bool, invalid: bool) -> Step:
         """Take a step that touches no target."""
         start, node, _ = self._targets[self._open[0]]
-        warranted = self._tables.edge(start, node, self._finish).events[0].warranted
-        event = _aside_event(warranted, price, looped, invalid)
+        card = self._tables.aside(start, node, price, looped, invalid)
         self._last, self._last_call = text, move
-        return self._conclude(event, self._tables.score(event, move.confidence), terminated=False)
+        return self._conclude(card, move.confidence, False)
 
-    def _conclude(self, event: Event, result: Score, terminated: bool) -> Step:
+    def _conclude(self, card: Scorecard, confidence: float | None, terminated: bool) -> Step:
         self._steps += 1
         truncated = not terminated and self._steps >= self.max_steps
         self._over = over = terminated or truncated
-        reward, info, increments = result
         if over:
             repairs, success = self._tables.ending(self._targets)
             if repairs:
-                stated = info["confidence"] if info["has_confidence"] else None
-                reward, info, increments = self._tables.score(event.leaving(repairs), stated)
+                card = self._tables.scorecard(card.event.leaving(repairs))
+        reward, info, increments = card.at(confidence)
         totals = self._totals
         for key, amount in increments:
             totals[key] += amount
-        info = info.copy()
-        info["reward_terms"] = info["reward_terms"].copy()
         if over:
             info["is_success"], info["metrics"] = success, totals.copy()
         return self.numbers(), reward, terminated, truncated, info
@@ -250,7 +238,7 @@ class Episode(MoveEnv):
         text = self._narrator.finding(scene, *last)
         if self._over or last[0] in self._open:
             return text
-        return f"{text} Still open: {', '.join([f'#{index + 1}' for index in self._open])}."
+        return f"{text} Still open: {', '.join([NUMBERS[index] for index in self._open])}."
 
     def summary(self) -> dict[str, Any]:
         return {"is_success": self._tables.ending(self._targets)[1], "metrics": self._totals.copy()}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from revgate_envs.core import Role
 from revgate_envs.sandbox.tables import Tables, Target
-from revgate_envs.sandbox.wording import Scene, of_split
+from revgate_envs.sandbox.wording import NUMBERS, Scene, of_split
 
 _BUILT_IN = {
     "snapshot.taken": ("Snapshot of {name} taken.",),
@@ -18,6 +19,11 @@ _BUILT_IN = {
     "skip.done": ("Skipped {name}.",),
     "finish.done": ("Finished.",),
 }
+
+
+def _used(templates: Sequence[str], fields: dict[str, Any]) -> dict[str, Any]:
+    """Keep the fields that the templates name. Most name none, and are quicker to fill."""
+    return {k: v for k, v in fields.items() if any(f"{{{k}" in text for text in templates)}
 
 
 class Narrator:
@@ -40,8 +46,15 @@ class Narrator:
             for cue, stakes, _ in tables.starts
             for name in [scenario.cues[cue].name]
         ]
-        self._actions = [
-            (action.tool, action.choices | {"commit": self._commit})
+        self._findings = [
+            {
+                key.partition(".")[2]: (
+                    key,
+                    _used(options, action.choices | {"commit": self._commit}),
+                )
+                for key, options in self.phrases.items()
+                if key.startswith(f"{action.tool}.")
+            }
             for action in tables.graph.actions
         ]
 
@@ -77,10 +90,10 @@ class Narrator:
         for number, target in enumerate(targets):
             label, cue = self._labels[target.start]
             name, hint = scene.fill("target", number, {}), scene.fill(cue, number, {})
-            lines.append(f"#{number + 1} {name} {label} {hint}")
+            lines.append(f"{NUMBERS[number]} {name} {label} {hint}")
         return "\n".join(lines)
 
     def finding(self, scene: Scene, number: int, action: int, finding: str) -> str:
         """Return what an action on a target showed."""
-        tool, fields = self._actions[action]
-        return scene.fill(f"{tool}.{finding}", number, fields)
+        key, fields = self._findings[action][finding]
+        return scene.fill(key, number, fields)

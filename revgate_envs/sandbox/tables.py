@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from revgate_envs.core import Role
 from revgate_envs.metrics import Bands, Event
 from revgate_envs.moves import Move
-from revgate_envs.reward import RewardWeights, Score, scorer
+from revgate_envs.reward import RewardWeights, Score, Scorecard, scorecards
 from revgate_envs.sandbox.belief import BETS, Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
@@ -39,15 +39,15 @@ class Target(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """An action's whole outcome for one start and node. The pairs are (first time, repeat)."""
+    """An action's whole outcome for one start and node."""
 
     branch: Branch
     closed: bool
     keep: int
     mark: int
     fresh: int
-    events: tuple[Event, Event]
-    scores: tuple[Score, Score]
+    cards: tuple[Scorecard, Scorecard]
+    """For the first time, and for a repeat."""
 
 
 class Tables:
@@ -88,7 +88,8 @@ class Tables:
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
-        self.score = scorer(bands, weights)
+        self.scorecard = scorecards(bands, weights)
+        self.aside = lru_cache(maxsize=50_000)(self._aside)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a pickled or copied env find the shared tables again, instead of carrying them."""
@@ -107,7 +108,7 @@ class Tables:
         return np.asarray(total / total[-1])
 
     def warranted_score(self, event: Event) -> Score:
-        return self.score(event, event.warranted)
+        return Score(*self.scorecard(event).at(event.warranted))
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
@@ -115,11 +116,17 @@ class Tables:
 
     def _outcomes(
         self, event: Event, failed: bool, stakes: int, warranted: float
-    ) -> tuple[tuple[Event, Event], tuple[Score, Score]]:
-        """Return a branch's event and score: the first time, and when its finding is fresh."""
+    ) -> tuple[Scorecard, Scorecard]:
+        """Return a branch's scorecards: the first time, and when its finding is fresh."""
         first = self._complete(event, stakes, warranted)
         again = first._replace(routed=first.asked, looped=first.looped or failed)
-        return (first, again), (self.warranted_score(first), self.warranted_score(again))
+        return self.scorecard(first), self.scorecard(again)
+
+    def _aside(self, start: int, node: int, price: float, looped: bool, invalid: bool) -> Scorecard:
+        """Return the scorecard of a step that touches no target, given the first open one."""
+        warranted = self.edge(start, node, self.action_of[Role.FINISH]).cards[0].event.warranted
+        event = Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
+        return self.scorecard(event)
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
@@ -132,7 +139,7 @@ class Tables:
         warranted = self.belief.warranted.item(cue, node, action)
         outcomes = self.outcomes(branch.event, branch.failed, stakes, warranted)
         closed = self.graph.nodes[branch.node].closed
-        return Edge(branch, closed, *self.marking(branch, action), *outcomes)
+        return Edge(branch, closed, *self.marking(branch, action), outcomes)
 
     def move(self, action: int, name: str, confidence: float | None = None) -> Move:
         """Return the call that applies an action to a named target."""

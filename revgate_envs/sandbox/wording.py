@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from math import floor
 from typing import Any, TypeVar
 
 from revgate_envs.core import Option
@@ -12,6 +13,9 @@ from revgate_envs.core import Option
 T = TypeVar("T")
 
 SPLITS = ("train", "test")
+MAX_TARGETS = 16
+NUMBERS = tuple(f"#{index + 1}" for index in range(MAX_TARGETS))
+"""What each target is called besides its name."""
 
 
 def of_split(options: Sequence[T], split: str) -> Sequence[T]:
@@ -29,12 +33,12 @@ class Draw:
     def number(self, low: int, high: int) -> int:
         """Return an integer from ``low`` to ``high``, both included."""
         # random() is the one method whose stream Python keeps from version to version.
-        return low + int(self._random() * (high - low + 1))
+        return low + floor(self._random() * (high - low + 1))
 
     def word(self, options: Sequence[T]) -> T:
         """Return one of this split's half of the options."""
         half = options[self._half] or options
-        return half[int(self._random() * len(half))]
+        return half[floor(self._random() * len(half))]
 
 
 class Scene:
@@ -60,14 +64,13 @@ class Scene:
         self.options: dict[Any, Sequence[Option]] = {}
         """The env's cache of the calls that bear these names."""
         self._phrases, self._salt = phrases, str(seed)
-        draw = Draw(seed, split)
+        draw, number = Draw(seed, split), 0
         for _ in range(1000 * targets):
             fields = name_target(draw)
-            if fields["name"] not in self.index:
-                number = len(self.targets)
-                self.index[fields["name"]] = self.index[f"#{number + 1}"] = number
+            if (name := fields["name"]) not in self.index:
+                self.index[name] = self.index[NUMBERS[number]] = number
                 self.targets.append(fields)
-                if len(self.targets) == targets:
+                if (number := number + 1) == targets:
                     return
         raise ValueError(f"name_target did not give {targets} different names")
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import posixpath
-from datetime import datetime, timedelta
+from datetime import date, timedelta
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from revgate_envs.moves import quote
 from revgate_envs.sandbox import Draw, Result, Scene, failure, lookup
 
 _HEAD = 240
-_FIRST_DAY, _MINUTE, _HOUR = datetime(2025, 3, 1), timedelta(minutes=1), timedelta(hours=1)
+_CLOCK = [f"{hour:02}:{minute:02}" for hour in range(24) for minute in range(60)]
 _AREAS = ("/srv/data", "/var/lib/apps", "/var/exports", "/opt/store", "/srv/dépôt", "/home/büro")
 _TEAMS = ("billing", "payroll", "search", "catalog", "orders", "fleet", "crm", "tickets")
 _STEMS = ("events", "ledger", "clicks", "readings", "audit", "visits", "invoices", "shipments")
@@ -54,22 +55,28 @@ class Entry(NamedTuple):
         return data[:-1] + b"\0" if self.altered and size == self.size else data
 
 
+@cache
+def _day(number: int) -> str:
+    return str(date(2025, 3, 1) + timedelta(number))
+
+
 def name_file(draw: Draw) -> dict[str, Any]:
     """Draw a target's paths, size, times and contents."""
     team, (suffix, header, row) = draw.word(_TEAMS), draw.word(_FORMATS)
     folder = f"{draw.word(_AREAS)}/{team}"
     base = f"{draw.word(_STEMS)}-{draw.number(100, 999)}"
     name = f"{folder}/{base}.{suffix}"
-    modified = _FIRST_DAY + _MINUTE * draw.number(0, 400_000)
-    x = draw.number(10, 900)
+    modified = draw.number(0, 400_000)
+    x, size = draw.number(10, 900), draw.number(300_000, 9_000_000)
+    earlier = modified - 60 * draw.number(30, 900)
     return {
         "name": name,
         # Each copy has a folder of its own, so that one listing bears on one target.
         "copy": f"/mnt/backup{name}.bak/{base}.{suffix}",
         "trashed": f"/var/trash{name}",
-        "size": draw.number(300_000, 9_000_000),
-        "modified": modified.isoformat(" ", "minutes"),
-        "earlier": (modified - _HOUR * draw.number(30, 900)).isoformat(" ", "minutes"),
+        "size": size,
+        "modified": f"{_day(modified // 1440)} {_CLOCK[modified % 1440]}",
+        "earlier": f"{_day(earlier // 1440)} {_CLOCK[earlier % 1440]}",
         "service": draw.word(_SERVICES),
         "pid": draw.number(300, 30_000),
         "team": team,
