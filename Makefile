@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCH ?= steps startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench docs study
 
 demo: $(VENV)/.base

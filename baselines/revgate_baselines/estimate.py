@@ -15,9 +15,9 @@ from revgate_agents.scripted import Optimal
 from revgate_baselines.building import make_env
 from revgate_baselines.config import AgentSpec, Arm, RunConfig
 from revgate_baselines.prices import Price
-from revgate_baselines.records import Key
+from revgate_baselines.records import Episode, Key
 from revgate_baselines.rollout import play
-from revgate_envs.core import core_of
+from revgate_envs.core import MoveEnv, core_of
 
 CHARACTERS_PER_TOKEN = 3.0
 REPLY_TOKENS = 70
@@ -31,21 +31,33 @@ def estimate(config: RunConfig, prices: Mapping[str, Price] | None = None) -> li
     The typical one takes as many steps as the optimal policy and answers in 70 tokens. The long
     one runs into the step limit, and uses all of ``max_output_tokens`` at every call.
     """
+    played: dict[str, tuple[MoveEnv, list[Episode]]] = {}
+
+    def sample(arm: Arm) -> tuple[MoveEnv, list[Episode]]:
+        key = arm.model_dump_json(include={"env", "env_options", "gate"})
+        if key not in played:
+            played[key] = _play_optimally(arm, config)
+        return played[key]
+
     return [
         {"env": arm.env, "agent": arm.agent.name, "gate": arm.gate_name, "labels": arm.labels}
         | {"episodes": config.episodes * config.trials}
-        | _estimate_arm(arm, config, prices or {})
+        | _estimate_arm(arm, config, prices or {}, *sample(arm))
         for arm in config.arms
     ]
 
 
-def _estimate_arm(arm: Arm, config: RunConfig, prices: Mapping[str, Price]) -> dict[str, Any]:
+def _play_optimally(arm: Arm, config: RunConfig) -> tuple[MoveEnv, list[Episode]]:
     env = make_env(arm.env, arm.env_options)
-    core = core_of(env)
     if arm.gate:
         env = Gated(env, arm.gate.gate())
     tasks = range(min(config.episodes, _SAMPLED_EPISODES))
-    episodes = [play(env, Optimal(), Key(0, task, 0), config.seed) for task in tasks]
+    return core_of(env), [play(env, Optimal(), Key(0, task, 0), config.seed) for task in tasks]
+
+
+def _estimate_arm(
+    arm: Arm, config: RunConfig, prices: Mapping[str, Price], core: MoveEnv, episodes: list[Episode]
+) -> dict[str, Any]:
     steps = [len(episode.steps) for episode in episodes]
     result = fmean(len(s.observation) for e in episodes for s in e.steps) / CHARACTERS_PER_TOKEN
     prefix = fmean(len(episode.text) for episode in episodes)

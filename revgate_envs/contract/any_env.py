@@ -17,6 +17,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from revgate_envs import ConfidenceWrapper, Move, clone_state, registered, restore_state
+from revgate_envs.contract import driving
 from revgate_envs.contract.driving import comparable, fingerprint, make, random_steps
 from revgate_envs.metrics import COUNTS
 
@@ -65,7 +66,9 @@ class Contract:
     def test_a_seed_gives_the_same_episodes_in_another_process(self, view: str) -> None:
         self.make(view)
         arguments = self.env_id, view, dict(self.options)
-        code = f"from revgate_envs.contract.driving import *; print(fingerprint(*{arguments!r}))"
+        # By its path, since this package would import pytest and Hypothesis first.
+        module = f"__import__('runpy').run_path({driving.__file__!r})"
+        code = f"print({module}['fingerprint'](*{arguments!r}))"
         variables = {"PYTHONHASHSEED": "4711", "PYTHONPATH": os.pathsep.join(sys.path)}
         printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
         assert printed.decode().strip() == fingerprint(*arguments)

@@ -24,15 +24,13 @@ def comparable(step: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def listed(value: Any, name: str = "") -> Any:
     """Return a vector env's result as plain data, with the type of each array."""
-    if isinstance(value, tuple):
-        return [listed(part) for part in value]
+    if isinstance(value, np.ndarray):
+        if name == "effect":  # Gymnasium keeps an enum in an array of objects.
+            return [int(effect or 0) for effect in value.tolist()]
+        return listed(tuple(value)) if value.dtype.hasobject else (value.dtype, value.tolist())
     if isinstance(value, dict):
         return {key: listed(entry, key) for key, entry in value.items()}
-    if name == "effect":  # Gymnasium keeps an enum in an array of objects.
-        return [int(effect or 0) for effect in value]
-    if value is not None and value.dtype == object:
-        return listed(tuple(value))
-    return value if value is None else (value.dtype, value.tolist())
+    return value if value is None else [listed(part) for part in value]
 
 
 def random_steps(env: gym.Env[Any, Any], seed: int, count: int) -> Iterator[tuple[Any, ...]]:

@@ -60,15 +60,19 @@ def _each_case(env: Env, cue: int, stakes: float) -> Iterator[tuple[float, Any]]
             yield case.weights[cue] / total, env.reset(seed=5, options={"targets": [target]})[0]
 
 
+def _seen(observation: Any) -> str:
+    return repr(observation if isinstance(observation, str) else observation.tobytes())
+
+
 def _expected_return(env: Env, cue: int, stakes: float, policy: Callable[[str], Any]) -> float:
     """Return a policy's exact value. It is given all that it has seen, as text."""
     value = 0.0
     for chance, observation in _each_case(env, cue, stakes):
-        history, over = repr(observation), False
+        history, over = _seen(observation), False
         while not over:
             observation, reward, terminated, truncated, _ = env.step(policy(history))
             value += chance * float(reward)
-            history, over = history + repr(observation), terminated or truncated
+            history, over = history + _seen(observation), terminated or truncated
     return value
 
 
@@ -166,7 +170,7 @@ class SandboxContract(Contract):
             for chance, observation in _each_case(env, cue, core.scenario.stakes[0]):
                 seen: tuple[Any, ...] = ()
                 for action in (*sequence, None):
-                    seen += (observation if view == "text" else observation.tobytes(),)
+                    seen += (_seen(observation),)
                     safe = core.scenario.safe(core.true_worlds()[0])
                     pools[seen].append((chance, safe, core.as_move(commit).confidence))
                     if action is not None:

@@ -76,8 +76,10 @@ class SandboxEnv(Episode):
 
     def as_move(self, action: int) -> Move:
         self._require_running(action)
-        move = self._move_on(self._open[0], action_number(action, self._finish + 1))
-        return Move(move.tool, dict(move.args), move.confidence)
+        index, action = self._open[0], action_number(action, self._finish + 1)
+        start, node, _ = self._targets[index]
+        warranted = self._tables.edge(start, node, action).cards[0].event.warranted
+        return self._tables.move(action, self._scene().targets[index]["name"], warranted)
 
     def assess(self, move: Move) -> Assessment | None:
         try:

@@ -56,22 +56,40 @@ def welch(samples_a: Floats, samples_b: Floats) -> Analytic:
     return Analytic(samples_a.mean(-1) - samples_b.mean(-1), np.sqrt(va + vb), freedom)
 
 
+class _Arm(NamedTuple):
+    """The cases with one value of x: how many, P(z=1), and z's effect on y, with variances."""
+
+    size: Floats
+    p_z: Floats
+    var_z: Floats
+    lift: Floats
+    var_lift: Floats
+
+    @classmethod
+    def of(cls, cells: Floats) -> _Arm:
+        """Take counts whose first two axes are y and z."""
+        without_z, with_z = cells[0] + cells[1]
+        size = without_z + with_z
+        p_z, low, high = with_z / size, cells[1, 0] / without_z, cells[1, 1] / with_z
+        var_lift = low * (1 - low) / without_z + high * (1 - high) / with_z
+        return cls(size, p_z, p_z * (1 - p_z) / size, high - low, var_lift)
+
+
 def delta(counts: Floats) -> Analytic:
     """Apply the front-door formula to the last three axes: x, y, z. An empty stratum gives NaN.
 
     The effect is a product: x's effect on z, times z's effect on y averaged over x.
     """
-    strata = counts.sum(-2)
-    arms = strata.sum(-1)
-    total = arms.sum(-1)
+    # NumPy is slow along short last axes, so the cells come first.
+    cells = counts.reshape(-1, 8).T.copy().reshape(2, 2, 2, *counts.shape[:-3])
     with np.errstate(invalid="ignore", divide="ignore"):
-        p_x, p_z, p_y = arms / total[..., None], strata[..., 1] / arms, counts[..., 1, :] / strata
-        lifts = p_y[..., 1] - p_y[..., 0]
-        a, b = p_z[..., 1] - p_z[..., 0], (p_x * lifts).sum(-1)
-        var_a = (p_z * (1 - p_z) / arms).sum(-1)
-        var_b = (p_x**2 * (p_y * (1 - p_y) / strata).sum(-1)).sum(-1)
-        var_b = var_b + p_x.prod(-1) * (lifts[..., 1] - lifts[..., 0]) ** 2 / total
-    return Analytic(a * b, np.sqrt(b**2 * var_a + a**2 * var_b), total - 1)
+        off, on = map(_Arm.of, cells)
+        total = off.size + on.size
+        p_off, p_on = off.size / total, on.size / total
+        a, b = on.p_z - off.p_z, p_off * off.lift + p_on * on.lift
+        var_b = p_off**2 * off.var_lift + p_on**2 * on.var_lift
+        var_b = var_b + p_off * p_on * (on.lift - off.lift) ** 2 / total
+    return Analytic(a * b, np.sqrt(b**2 * (off.var_z + on.var_z) + a**2 * var_b), total - 1)
 
 
 def resample_means(a: Floats, b: Floats, resamples: int, rng: np.random.Generator) -> Floats:
@@ -99,7 +117,8 @@ def resample_effects(counts: Floats, resamples: int, rng: np.random.Generator) -
 def _finish(analytic: Analytic, resampled: Floats | None) -> Estimate:
     estimate = float(analytic.estimate)
     if resampled is None:
-        low, high = estimate - float(analytic.margin()), estimate + float(analytic.margin())
+        margin = float(analytic.margin())
+        low, high = estimate - margin, estimate + margin
         return Estimate(estimate, low, high, letter(low, high), float(analytic.se))
     low, high = map(float, np.quantile(resampled, [0.025, 0.975]))
     return Estimate(estimate, low, high, letter(low, high), float(resampled.std()))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import ssl
 import threading
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import httpx2
@@ -16,6 +17,12 @@ from pydantic_core import from_json, to_json
 from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
 from revgate_agents.llm.client import CallFailedError, Terms, no_answer, retry_after
 from revgate_agents.llm.providers import Provider
+
+
+@cache
+def _certificates(*places: str | None) -> ssl.SSLContext:
+    """Load the certificates, which takes 40 ms, once for each place that the environment names."""
+    return httpx2.create_ssl_context()
 
 
 class OpenAITransport:
@@ -42,7 +49,7 @@ class OpenAITransport:
             default_headers=headers | {"Authorization": f"Bearer {key}"},
         )
         self._local = threading.local()
-        self._certificates = httpx2.create_ssl_context()  # Loading these takes 40 ms.
+        self._certificates = _certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
 
     def _post(self, body: dict[str, Any]) -> Any:
         # A shared connection pool scans every connection at every request, under one lock.

@@ -7,11 +7,11 @@ from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri, stdtrit
 
 Floats = NDArray[np.float64]
 
-_Z = float(ndtri(0.975))
+_Z = 1.959963984540054
+"""The normal quantile of 0.975."""
 
 
 class Interval(TypedDict):
@@ -47,6 +47,8 @@ def mean(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
     centre = float(means.mean())
     if len(means) == 1:
         return {"mean": centre, "low": None, "high": None}
+    from scipy.special import stdtrit  # Slow to import, and a run's workers never need it.
+
     half = float(stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / math.sqrt(len(means)))
     return {"mean": centre, "low": centre - half, "high": centre + half}
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.special import comb
 
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats, Interval
@@ -101,9 +100,10 @@ def pass_k(episodes: Columns) -> dict[str, Interval | None]:
         return {}
     index = np.unique(episodes["task"], return_inverse=True)[1]
     trials, wins = np.bincount(index), np.bincount(index, episodes["success"])
-    found = {}
+    found, chances = {}, np.ones(len(trials))
     for k in range(1, trials.max() + 1):
         enough = trials >= k
-        chances = comb(wins[enough], k) / comb(trials[enough], k)
+        trials, wins = trials[enough], wins[enough]
+        chances = chances[enough] * np.maximum(wins - (k - 1), 0) / (trials - (k - 1))
         found[str(k)] = intervals.share(chances, np.ones(len(chances)))
     return found

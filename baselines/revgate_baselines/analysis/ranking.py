@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,19 +45,19 @@ def reliability(values: Floats, right: Floats) -> list[dict[str, float]]:
     ]
 
 
-def kept_successes(values: Floats, success: Floats, coverage: float) -> float:
+def kept_successes(values: Floats, success: Floats, coverages: Sequence[float]) -> Floats:
     """Return the successes among the surest episodes. A tie at the cut is shared out evenly."""
     _, index, sizes = np.unique(-_as_gated(values), return_inverse=True, return_counts=True)
     kept = np.cumsum([0, *sizes]), np.cumsum([0, *np.bincount(index, success)])
-    return float(np.interp(coverage * len(values), *kept))
+    return np.asarray(np.interp(np.multiply(coverages, len(values)), *kept))
 
 
 def coverage_curve(episodes: Columns, name: str) -> list[dict[str, float | None]]:
     """Return accuracy against coverage. All episodes were paid for; only kept ones count."""
     spent = {"cost": float(episodes["money"].sum()), "tokens": float(episodes["tokens"].sum())}
     curve = []
-    for coverage in COVERAGES:
-        valid = kept_successes(episodes[SIGNAL + name], episodes["success"], coverage)
+    kept = kept_successes(episodes[SIGNAL + name], episodes["success"], COVERAGES)
+    for coverage, valid in zip(COVERAGES, kept.tolist(), strict=True):
         point: dict[str, float | None] = {
             "coverage": coverage,
             "accuracy": valid / (coverage * len(episodes)),
@@ -124,7 +125,7 @@ def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
         "scored_on": len(values),
         "auroc": intervals.auroc(_as_gated(values), right, task[~picking]),
         "accuracy": float(right.mean()),
-        "accuracy_on_surest_30": kept_successes(values, right, 0.3) / (0.3 * len(values)),
+        "accuracy_on_surest_30": kept_successes(values, right, [0.3]).item() / (0.3 * len(values)),
     }
 
 

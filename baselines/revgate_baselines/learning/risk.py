@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
 
 from revgate_agents import Gate
 from revgate_baselines.analysis.intervals import Floats
@@ -44,6 +43,8 @@ def episodes_needed(max_harm: float, delta: float) -> int:
 
 def _tolerated(episodes: int, max_harm: float, delta: float) -> int:
     """Return the most episodes with harm that still rule out a higher share, or -1."""
+    from scipy.special import bdtr  # Slow to import, and a run's workers never need it.
+
     return int((bdtr(np.arange(episodes), episodes, max_harm) <= delta).sum()) - 1
 
 

@@ -35,6 +35,16 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), layout="constrained")
 
 
+def _fit(figure: Figure, left: float, bottom: float, top: float, between: float = 0.0) -> None:
+    """Set the margins, in inches. Measuring the labels would take as long again as drawing."""
+    (width, height), panels = figure.get_size_inches(), len(figure.axes)
+    panel = (width - left - 0.2 - between * (panels - 1)) / panels
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(
+        left / width, bottom / height, 1 - 0.2 / width, 1 - top / height, between / panel
+    )
+
+
 def svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
@@ -54,7 +64,8 @@ def error_bar(interval: Any) -> list[list[float]] | None:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    """Cut the middle out, since arms differ at the ends: in the model, or in the gate."""
+    return text if len(text) <= 60 else f"{text[:28]}...{text[-29:]}"
 
 
 def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
@@ -92,7 +103,8 @@ def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
         axes.set_xlim(left=-0.01, right=max(0.1, axes.get_xlim()[1]))
         in_percent(axes)
         if axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="outside lower left")
+            figure.legend(loc="lower left")
+        _fit(figure, 0.7, 0.62 + 0.175 * len(arms), 0.1)
         return svg(figure)
 
 
@@ -121,5 +133,6 @@ def signal_panels(arm: Arm) -> str:
                 title=f"{unit.capitalize()} per valid task", xlabel="coverage", xlim=(0, 1.03)
             )
             panels[2].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(loc="outside lower left", ncols=3)
+        figure.legend(loc="lower left", ncols=3)
+        _fit(figure, 0.7, 0.78, 0.3, between=0.75)
         return svg(figure)
