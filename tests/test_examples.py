@@ -39,13 +39,13 @@ def test_the_researcher_is_as_sure_as_its_weakest_step():
 
 def test_the_real_nli_model_catches_the_invented_claim():
     try:
-        model = NLIModel(window=64)
+        model = NLIModel()
     except OSError as error:
         needs.lacking(f"needs facebook/bart-large-mnli: {error}")
     grounding = retrieval.main(model)
     assert (grounding.weakest.text, grounding.confidence < 0.1) == (retrieval.INVENTED, True)
     assert sorted(claim.confidence for claim in grounding.claims)[1] > 0.9
-    assert model("It rained. " * 25 + "The key is in the vault.", "The key is in the vault.") > 0.5
+    assert model("It rained. " * 175 + "The key is in the vault.", "The key is in the vault.") > 0.5
 
 
 def test_a_judge_on_a_loopback_model_catches_it(server):

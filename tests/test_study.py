@@ -6,7 +6,7 @@ import needs
 from revgate_agents.frameworks import actor
 from study import real, run, simulated
 
-SIZES = {"fit": 30, "gate_steps": 64, "policy_steps": 1024, "gates": 20, "agents": 3}
+SIZES = {"fit": 60, "gate_steps": 64, "policy_steps": 1024, "gates": 20, "agents": 3}
 
 
 def test_it_writes_the_page_and_resumes_without_doing_anything_again(server, bfcl, monkeypatch):

@@ -8,7 +8,6 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from revgate_agents.extras import require
-from revgate_envs.settings import whole_number
 from revgate_envs.tools import object_schema
 
 if TYPE_CHECKING:
@@ -32,12 +31,10 @@ _OVERLAP = 128
 class NLIModel:
     """A local model for natural language inference, by its Hugging Face name or its folder.
 
-    It reads at most ``window`` tokens at a time. A longer premise is read in overlapping windows,
-    and the best one counts.
+    A premise that is too long for it is read in overlapping windows, and the best one counts.
     """
 
-    def __init__(self, model: str = "facebook/bart-large-mnli", *, window: int = 512) -> None:
-        whole_number("window", window, 32)
+    def __init__(self, model: str = "facebook/bart-large-mnli") -> None:
         self._torch = require("torch", extra="nli")
         transformers = require("transformers", extra="nli")
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
@@ -46,7 +43,7 @@ class NLIModel:
         if "entailment" not in labels:
             raise ValueError(f"{model} is no NLI model: its labels are {', '.join(labels)}")
         self._label = labels["entailment"]
-        self._longest = min(self._tokenizer.model_max_length, window)
+        self._longest = min(self._tokenizer.model_max_length, 512)
 
     def __call__(self, premise: str, claim: str) -> float:
         # Text that spells a special token must stay text.
