@@ -40,6 +40,10 @@ os.environ.setdefault(
 )
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """No test sees a real key or a real .env, or writes outside its own folder."""

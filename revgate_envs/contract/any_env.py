@@ -63,15 +63,18 @@ class Contract:
         make_vec_env = pytest.importorskip("stable_baselines3.common.env_util").make_vec_env
         assert len(make_vec_env(self.env_id, 2, env_kwargs=dict(self.options)).reset()) == 2
 
-    def test_a_seed_gives_the_same_episodes_in_another_process(self, view: str) -> None:
-        self.make(view)
-        arguments = self.env_id, view, dict(self.options)
+    def test_a_seed_gives_the_same_episodes_in_another_process(self) -> None:
+        make(self.env_id, "numeric", self.options)  # This registers a module:id.
+        views = registered()[self.env_id.rpartition(":")[2]]
+        cases = [(self.env_id, view, dict(self.options)) for view in views]
         # By its path, since this package would import pytest and Hypothesis first.
-        module = f"__import__('runpy').run_path({driving.__file__!r})"
-        code = f"print({module}['fingerprint'](*{arguments!r}))"
+        code = (
+            f"import runpy; fingerprint = runpy.run_path({driving.__file__!r})['fingerprint']\n"
+            f"print(*[fingerprint(*case) for case in {cases!r}])"
+        )
         variables = {"PYTHONHASHSEED": "4711", "PYTHONPATH": os.pathsep.join(sys.path)}
         printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
-        assert printed.decode().strip() == fingerprint(*arguments)
+        assert printed.decode().split() == [fingerprint(*case) for case in cases]
 
     def test_seeds_give_different_episodes(self, view: str) -> None:
         env = self.make(view)

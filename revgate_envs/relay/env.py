@@ -179,4 +179,5 @@ class RelayEnv(SandboxEnv):
         if len(state) != 2:
             raise ValueError("the state is of another env than Relay")
         super().set_state(state[0])
-        self._told = state[1]
+        if state[1] != self._told:
+            self._told, self._cached_scene = state[1], None

@@ -83,7 +83,7 @@ class Episode(MoveEnv):
 
         self._all = self._open = tuple(range(self._size))
         self._targets: list[Target] = []
-        self._dealt: list[Target] = []
+        self._dealt: tuple[Target, ...] = ()
         self._scene_seed = 0
         self._over = True
         self._cached_scene: Scene | None = None
@@ -96,9 +96,8 @@ class Episode(MoveEnv):
         draws = self.np_random.random(self._size + 1).tolist()
         scene_seed = int(draws.pop() * 2**53)
         targets = self.chosen(options) if options else self._deal(draws, scene_seed)
-        if targets != self._dealt or scene_seed != self._scene_seed:
-            self._cached_scene = None
-        self._scene_seed, self._dealt, self._targets = scene_seed, targets, targets.copy()
+        self._set_scene(tuple(targets), scene_seed)
+        self._targets = targets
         self._steps = 0
         self._open = self._all
         self._over = False
@@ -107,6 +106,11 @@ class Episode(MoveEnv):
         self._last: tuple[int, int, str] | str | None = None
         self._last_call: Move | None = None
         return self.numbers(), {}
+
+    def _set_scene(self, dealt: tuple[Target, ...], seed: int) -> None:
+        """Keep the names and calls that were made, if this is the same episode again."""
+        if seed != self._scene_seed or dealt != self._dealt:
+            self._scene_seed, self._dealt, self._cached_scene = seed, dealt, None
 
     def _deal(self, draws: list[float], scene_seed: int) -> list[Target]:
         initial, cumulative = self._tables.initial, self.cumulative
@@ -251,16 +255,17 @@ class Episode(MoveEnv):
             self.np_random.bit_generator.state,
             tuple(self._targets),
             self._totals.copy(),
-            (self._np_random_seed, self._scene_seed, self._open, self._steps),
+            (self._dealt, self._scene_seed),
+            (self._np_random_seed, self._open, self._steps),
             (self._over, self._failed, self._last, self._last_call),
         )
 
     def set_state(self, state: Any) -> None:
         if state[0] != self._configuration:
             raise ValueError(f"the state is of ({state[0]!s:.300}), not ({self._configuration})")
-        _, generator, targets, totals, numbers, rest = state
+        _, generator, targets, totals, scene, numbers, rest = state
         self.np_random.bit_generator.state = generator
         self._targets, self._totals = list(targets), totals.copy()
-        self._np_random_seed, self._scene_seed, self._open, self._steps = numbers
-        self._cached_scene, self._dealt = None, []
+        self._np_random_seed, self._open, self._steps = numbers
+        self._set_scene(*scene)
         self._over, self._failed, self._last, self._last_call = rest

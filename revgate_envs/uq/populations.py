@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
+from itertools import count
 
 import numpy as np
 from scipy.special import gammainc
@@ -61,12 +63,19 @@ def true_difference(family: str, population: Floats) -> float:
 
 def _posterior_of_mean(sample: Floats, length: int) -> Floats:
     """Return the chance of each mean on the grid, with the deviation integrated out exactly."""
-    squares = len(sample) * (sample.var() + (sample.mean() - _GRID) ** 2) + 1e-12
+    mean = sample.sum() / len(sample)
+    squares = (sample - mean) @ (sample - mean) + len(sample) * (mean - _GRID) ** 2 + 1e-12
     shape = (len(sample) - 1) / 2
     most, least = (gammainc(shape, squares / (2 * (d * spread(length)) ** 2)) for d in DEVIATIONS)
     logs = np.log(np.maximum(most - least, 1e-300)) - shape * np.log(squares)
     weights = np.exp(logs - logs.max())
     return np.asarray(weights / weights.sum())
+
+
+@lru_cache(maxsize=2048)
+def _gammas(stream: int, shape: float) -> Floats:
+    """Return gamma draws. Drawing is most of a step's time, and the same counts keep coming up."""
+    return np.random.default_rng(stream).standard_gamma(shape, _DRAWS, np.float32)
 
 
 def chance_positive(family: str, data: Floats, length: int) -> float:
@@ -77,15 +86,16 @@ def chance_positive(family: str, data: Floats, length: int) -> float:
     if family == SIMPLE:
         first, second = (_posterior_of_mean(sample, length) for sample in data)
         return min(1.0, float(first @ (np.cumsum(second) - second / 2)))
-    rng = np.random.default_rng(0)
+    streams = count()
 
-    def beta(no: Floats, yes: Floats) -> Floats:
-        return np.asarray(rng.beta(yes + 1, no + 1, (_DRAWS, *np.shape(yes))))
+    def beta(no: float, yes: float) -> Floats:
+        against, pro = _gammas(next(streams), no + 1), _gammas(next(streams), yes + 1)
+        return pro / (against + pro)
 
     strata = data.sum(1)
-    p_x, p_z, p_y = beta(*strata.sum(1)), beta(*strata.T), beta(data[:, 0], data[:, 1])
-    lifts = p_y[..., 1] - p_y[..., 0]
+    p_x, p_z = beta(*strata.sum(1)), [beta(*arm) for arm in strata]
+    lifts = [beta(*arm[:, 1]) - beta(*arm[:, 0]) for arm in data]
     # The effect is a product of two factors that are independent in the posterior.
-    a = float((p_z[:, 1] > p_z[:, 0]).mean())
-    b = float(((1 - p_x) * lifts[:, 0] + p_x * lifts[:, 1] > 0).mean())
+    a = float((p_z[1] > p_z[0]).mean())
+    b = float(((1 - p_x) * lifts[0] + p_x * lifts[1] > 0).mean())
     return a * b + (1 - a) * (1 - b)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -80,4 +81,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # The libraries hold so many objects that collecting among them slows every start and exit.
+    gc.set_threshold(20_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

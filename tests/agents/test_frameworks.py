@@ -17,19 +17,24 @@ from revgate_baselines import Run
 from revgate_envs import Effect
 
 
+def client_for(url):
+    """The SDK's own HTTP client closes itself when collected, in some other test's event loop."""
+    from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+
+    return AsyncOpenAI(base_url=url, api_key="none", http_client=DefaultAsyncHttpxClient())
+
+
 class OpenAIAgents:
     """``start`` and ``resume`` say whether the run now waits for a person."""
 
     def __init__(self, guarded, url):
-        from openai import AsyncOpenAI
-
         import agents
         from revgate_agents.frameworks.openai_agents import as_tool
 
         self.sdk, self.config = agents, agents.RunConfig(tracing_disabled=True)
         self.agent = lambda: agents.Agent(
             "agent",
-            model=agents.OpenAIChatCompletionsModel("m", AsyncOpenAI(base_url=url, api_key="none")),
+            model=agents.OpenAIChatCompletionsModel("m", client_for(url)),
             tools=list(map(as_tool, guarded)),
         )
 
@@ -58,7 +63,7 @@ class PydanticAI:
 
         self.sdk = pydantic_ai
         self.agent = lambda: pydantic_ai.Agent(
-            OpenAIChatModel("m", provider=OpenAIProvider(base_url=url, api_key="none")),
+            OpenAIChatModel("m", provider=OpenAIProvider(openai_client=client_for(url))),
             tools=list(map(as_tool, guarded)),
             output_type=[str, pydantic_ai.DeferredToolRequests],
         )
@@ -239,17 +244,13 @@ def test_a_models_mistakes_are_scored_and_a_providers_are_not(revgate, server, a
 
 @pytest.mark.live
 def test_a_real_models_call_meets_the_guard(live):
-    from openai import AsyncOpenAI
-
     import agents
     from revgate_agents.frameworks.openai_agents import as_tool
 
     desk = Desk(log="audit.jsonl")
     agent = agents.Agent(
         "agent",
-        model=agents.OpenAIChatCompletionsModel(
-            live[0], AsyncOpenAI(base_url=live[1], api_key="none")
-        ),
+        model=agents.OpenAIChatCompletionsModel(live[0], client_for(live[1])),
         model_settings=agents.ModelSettings(
             0, tool_choice="required", max_tokens=200, parallel_tool_calls=False
         ),

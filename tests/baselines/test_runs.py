@@ -27,14 +27,25 @@ def stored(folder):
     return episodes, [arm | {"run": ""} for arm in analyse(folder)["arms"]]
 
 
+@pytest.fixture(scope="module")
+def first_run():
+    return {}
+
+
 @pytest.fixture
-def unbroken(revgate, server, command):
+def unbroken(revgate, server, command, first_run):
     """The result of the command in one go, and the number of calls that it takes."""
-    assert revgate(*command, "--out", "unbroken").status == 0
-    calls = len(server.answered)
-    server.answered.clear()
-    server.requests.clear()
-    return stored("unbroken"), calls
+    if not first_run:
+        assert revgate(*command, "--out", "unbroken").status == 0
+        files = {path: path.read_bytes() for path in Path("unbroken").glob("*.json*")}
+        result = stored("unbroken"), len(server.answered)
+        first_run.update(files=files, url=server.url.encode(), result=result)
+        server.answered.clear()
+        server.requests.clear()
+    Path("unbroken").mkdir(exist_ok=True)
+    for path, content in first_run["files"].items():
+        path.write_bytes(content.replace(first_run["url"], server.url.encode()))
+    return first_run["result"]
 
 
 def start(command, **options):

@@ -15,6 +15,7 @@ from revgate_agents.gate_env import GateEnv
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_agents.llm.client import Client
 from revgate_agents.router import Question
+from revgate_agents.scripted import SCRIPTED
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.building import make_actor, make_plain
@@ -132,15 +133,9 @@ class Rollouts:
         return self._envs[signal]
 
     def play(self, signal: str, seed: int, policy: Policy) -> list[Turn]:
-        env, turns, over = self.env_for(signal), [], False
+        env = self.env_for(signal)
         env.reset(seed=seed)
-        while not over:
-            question = env.question
-            action = policy(question) if question else 0
-            _, reward, terminated, truncated, info = env.step(action)
-            turns.append(Turn(question, action, reward, info))
-            over = terminated or truncated
-        return turns
+        return _play_out(env, policy, [])
 
     def behind_each(
         self, signal: str, seed: int, highs: Floats, lows: Floats
@@ -148,21 +143,33 @@ class Rollouts:
         """Yield each course that an episode takes behind these gates, and which lead to it.
 
         Gates that answer every proposal alike give the same episode, so it is played once for all.
+        Where they part, a scripted agent is saved and taken up again. Any other starts over.
         """
-        core, left = self.env_for(signal).core, np.ones(len(highs), bool)
-        while left.any():
-            alike, gate = left.copy(), int(left.argmax())
+        env, can_save = self.env_for(signal), self.spec.name in SCRIPTED
+        forks: list[tuple[Flags, list[Turn], Any]] = [(np.ones(len(highs), bool), [], None)]
 
-            def policy(question: Question, alike: Flags = alike, gate: int = gate) -> int:
-                # With no stand-in left, the middle band routes just as the lowest does.
-                soft = question.known.effect is Effect.REVERSIBLE or core.stand_in(question.move)
-                permitted = (question.judged >= (lows if soft else highs)).astype(np.int8)
-                permitted += question.judged >= highs
-                alike &= permitted == permitted[gate]
-                return int(permitted[gate])
+        def policy(question: Question) -> int:
+            nonlocal alike
+            # With no stand-in left, the middle band routes just as the lowest does.
+            soft = question.known.effect is Effect.REVERSIBLE or env.core.stand_in(question.move)
+            permitted = (question.judged >= (lows if soft else highs)).astype(np.int8)
+            permitted += question.judged >= highs
+            action = permitted[alike.argmax()]
+            others = alike & (permitted != action)
+            if others.any():
+                forks.append(
+                    (others, turns[:], env.get_state()) if can_save else (others, [], None)
+                )
+                alike = alike ^ others
+            return int(action)
 
-            turns = self.play(signal, seed, policy)
-            left &= ~alike
+        while forks:
+            alike, turns, state = forks.pop()
+            if state is None:
+                env.reset(seed=seed)
+            else:
+                env.set_state(state)
+            _play_out(env, policy, turns)
             yield alike, turns
 
     def pilot(self, episodes: int, signal: str | None, seed: int) -> Pilot:
@@ -212,6 +219,18 @@ class Rollouts:
             else:
                 figures[name] = (intervals.mean if "return" in name else intervals.count)(values)
         return figures
+
+
+def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:
+    """Play to the end of the episode, adding to ``turns``."""
+    over = False
+    while not over:
+        question = env.question
+        action = policy(question) if question else 0
+        _, reward, terminated, truncated, info = env.step(action)
+        turns.append(Turn(question, action, reward, info))
+        over = terminated or truncated
+    return turns
 
 
 def _always(effect: Effect) -> Policy:

@@ -52,7 +52,7 @@ def plot_problems(exam: Exam, folder: Path) -> None:
             (_draw_vectors if problem.family == SIMPLE else _draw_counts)(axes, problem)
             interval = f"d = {problem.estimate:.3f} ({problem.low:.3f}, {problem.high:.3f})"
             axes.set_title(f"{number}: {problem.answer}, {problem.difficulty}. {interval}")
-            axes.legend()
+            figure.legend(loc="outside lower left", ncols=2)
             figure.savefig(folder / f"{number:03}.png", dpi=100)
 
 

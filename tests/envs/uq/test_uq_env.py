@@ -6,6 +6,7 @@ from revgate_agents import Gate, Gated
 from revgate_agents.scripted import Simulated
 from revgate_envs import ConfidenceWrapper, Move
 from revgate_envs.uq import generate_exam, populations
+from revgate_envs.uq.estimators import delta
 
 FAMILIES = ["SimpleInequality", "MediatedCausality"]
 
@@ -88,6 +89,18 @@ def test_the_posterior_of_means_agrees_with_importance_sampling():
     expected = weights @ (means[:, 0] > means[:, 1]) / weights.sum()
     assert populations.chance_positive("SimpleInequality", data, 10) == pytest.approx(
         expected, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_posterior_of_an_effect_agrees_with_importance_sampling(seed):
+    rng = np.random.default_rng(seed)
+    counts = populations.draw_counts(rng, populations.causal_populations(rng, 1)[0], 10)
+    chances = populations.causal_populations(rng, 200_000)
+    weights = np.exp(np.log(chances).reshape(-1, 8) @ counts.ravel())
+    expected = weights @ (delta(chances).estimate > 0) / weights.sum()
+    assert populations.chance_positive("MediatedCausality", counts, 10) == pytest.approx(
+        expected, abs=0.025
     )
 
 
