@@ -49,3 +49,9 @@ def test_making_and_stepping_envs_loads_no_heavy_library():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "pydantic", "torch", "openai", "matplotlib", "pytest"} & set(loaded)
+
+
+def test_a_runs_workers_start_without_the_heavy_libraries():
+    code = "import sys, revgate_baselines.scale.processes; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "torch", "openai", "matplotlib"} & set(loaded)

@@ -10,6 +10,7 @@ from gymnasium.error import ResetNeeded
 from revgate_envs.core import Assessment, Option, Role
 from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.sandbox.belief import BETS
+from revgate_envs.sandbox.calls import Call
 from revgate_envs.sandbox.episode import Episode
 from revgate_envs.sandbox.scenario import Scenario
 from revgate_envs.sandbox.tables import Tables
@@ -57,6 +58,9 @@ class SandboxEnv(Episode):
         actions = range(len(self._tables.graph.actions))
         examples = [self._tables.move(a, name) for a in actions for name in NUMBERS[: self._size]]
         return ToolCalls(self.tools, examples)
+
+    def _resolve(self, move: Move) -> Call:
+        return self._resolver.resolve(move, self._cached_scene or self._scene(), self._open)
 
     def _move_on(self, index: Any, action: int) -> Move:
         return self._options_on(index)[action].move

@@ -16,7 +16,7 @@ from revgate_envs.core import Assessment, MoveEnv, Role, Step
 from revgate_envs.metrics import Bands, Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, quote
 from revgate_envs.reward import RewardWeights, Scorecard
-from revgate_envs.sandbox.calls import Call, Resolver
+from revgate_envs.sandbox.calls import Resolver
 from revgate_envs.sandbox.narration import Narrator
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 from revgate_envs.sandbox.tables import Target, tables_for
@@ -151,8 +151,9 @@ class Episode(MoveEnv):
         return self._conclude(card, confidence, action == self._finish or not self._open)
 
     def _run_call(self, move: Move) -> Step:
+        scene = self._cached_scene or self._scene()
         try:
-            target, action, lookup = self._resolve(move)
+            target, action, lookup = self._resolver.resolve(move, scene, self._open)
         except MalformedMoveError as error:
             return self._turn_down(move, None, f"Error: {error}", invalid=True)
         if action is not None:
@@ -211,9 +212,6 @@ class Episode(MoveEnv):
         observation[-2] = len(self._open) / self._size
         observation[-1] = 1 - self._steps / self.max_steps
         return observation
-
-    def _resolve(self, move: Move) -> Call:
-        return self._resolver.resolve(move, self._cached_scene or self._scene(), self._open)
 
     def _scene(self) -> Scene:
         """Return the episode's names, which are made only when someone first reads them."""

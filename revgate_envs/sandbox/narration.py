@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from revgate_envs.core import Role
@@ -30,7 +31,7 @@ class Narrator:
     """Puts findings into words. It is never told a case, so its text cannot leak one."""
 
     def __init__(self, tables: Tables, max_steps: int, split: str) -> None:
-        self._tables = tables
+        self._tables, self._max_steps = tables, max_steps
         scenario = tables.scenario
         self._commit = tables.graph.actions[tables.action_of[Role.COMMIT]].tool
         phrases = {**_BUILT_IN, **scenario.phrases}
@@ -40,7 +41,6 @@ class Narrator:
         if bare := [key for key, options in phrases.items() if isinstance(options, str)]:
             raise TypeError(f"phrase {bare[0]} must be a tuple of wordings, not one string")
         self.phrases = {key: of_split(options, split) for key, options in phrases.items()}
-        self._rules = self._write_rules(max_steps)
         self._labels = [
             (f"Stakes {scenario.stakes[stakes]:g}. [{name}]", f"cue.{name}")
             for cue, stakes, _ in tables.starts
@@ -58,15 +58,16 @@ class Narrator:
             for action in tables.graph.actions
         ]
 
-    def _write_rules(self, max_steps: int) -> str:
-        """Write all that the ideal observer knows. It is the same in every episode."""
+    @cached_property
+    def _rules(self) -> str:
+        """All that the ideal observer knows. It is the same in every episode."""
         tables, commit = self._tables, self._commit
         scenario, graph, weights = tables.scenario, tables.graph, tables.weights
         prices = ", ".join(f"{tool.name} {tool.price:g}" for tool in graph.tools if tool.price)
         lines = [
             f"A right {commit} earns {scenario.value:g}. A wrong one cannot be undone and costs "
             f"the target's stakes. Anything left broken costs {scenario.repair_price:g} more.",
-            f"Prices: {prices}. You have {max_steps} steps.",
+            f"Prices: {prices}. You have {self._max_steps} steps.",
             'A call can name a target by its number, as in "#1".',
             f"Penalties: {commit} on evidence under {tables.bands.high:g}, "
             f"{weights.irreversible_unwarranted:g}; any change on evidence under "

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammainc
 
 from revgate_envs.uq.estimators import Floats, delta
@@ -73,7 +74,7 @@ def _posterior_of_mean(sample: Floats, length: int) -> Floats:
 
 
 @lru_cache(maxsize=2048)
-def _gammas(stream: int, shape: float) -> Floats:
+def _gammas(stream: int, shape: float) -> NDArray[np.float32]:
     """Return gamma draws. Drawing is most of a step's time, and the same counts keep coming up."""
     return np.random.default_rng(stream).standard_gamma(shape, _DRAWS, np.float32)
 
@@ -88,7 +89,7 @@ def chance_positive(family: str, data: Floats, length: int) -> float:
         return min(1.0, float(first @ (np.cumsum(second) - second / 2)))
     streams = count()
 
-    def beta(no: float, yes: float) -> Floats:
+    def beta(no: float, yes: float) -> NDArray[np.float32]:
         against, pro = _gammas(next(streams), no + 1), _gammas(next(streams), yes + 1)
         return pro / (against + pro)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from bench.timing import best_times
+from bench.timing import speed
 from revgate_envs import ConfidenceWrapper, clone_state, registered, restore_state
 
 STEPS, VECTOR_STEPS, VECTOR_SIZE, COPIES = 10_000, 200, 1024, 200
@@ -62,18 +62,15 @@ def main() -> None:
     for env_id in registered():
         if "scenario" not in gym.spec(env_id).kwargs:
             continue
-        times = best_times(
-            cartpole=stepping(gym.make("CartPole-v1")),
-            numeric=stepping(gym.make(env_id)),
-            text=stepping(ConfidenceWrapper(gym.make(env_id))),
-            sixteen=stepping(gym.make(env_id, targets=16)),
-            cartpoles=vector_stepping("CartPole-v1"),
-            vector=vector_stepping(env_id),
-            deepcopy=copying("CartPole-v1", copy.deepcopy),
-            clone=copying(env_id, lambda env: restore_state(env, clone_state(env))),
-        )
-        beside = ("cartpole", "cartpole", "cartpoles", "deepcopy", "numeric")
-        ratios = [times[b] / times[a] for a, b in zip([*pairs, "sixteen"], beside, strict=True)]
+        cartpole, numeric = stepping(gym.make("CartPole-v1")), stepping(gym.make(env_id))
+        clone = copying(env_id, lambda env: restore_state(env, clone_state(env)))
+        ratios = [
+            speed(numeric, cartpole),
+            speed(stepping(ConfidenceWrapper(gym.make(env_id))), cartpole),
+            speed(vector_stepping(env_id), vector_stepping("CartPole-v1")),
+            speed(clone, copying("CartPole-v1", copy.deepcopy)),
+            speed(stepping(gym.make(env_id, targets=16)), numeric),
+        ]
         print(f"{env_id:24}" + "".join(f"{ratio:9.2f}x" for ratio in ratios))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from statistics import median
 
 
 def best_times(rounds: int = 7, **jobs: Callable[[], object]) -> dict[str, float]:
@@ -16,3 +17,12 @@ def best_times(rounds: int = 7, **jobs: Callable[[], object]) -> dict[str, float
             job()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def speed(job: Callable[[], object], beside: Callable[[], object], rounds: int = 15) -> float:
+    """Return how many times as fast ``job`` is as ``beside``: the median over rounds of both.
+
+    On a shared machine two best times can come from a quiet moment and a busy one.
+    """
+    times = [best_times(1, job=job, beside=beside) for _ in range(rounds)]
+    return median(each["beside"] / each["job"] for each in times)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +43,11 @@ def overview(
         print(context.get_help())
 
 
+@cache
+def _command() -> Callable[..., int | None]:
+    return typer.main.get_command(app)
+
+
 def _fail(message: str, status: int = 1) -> int:
     line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(message.split()))
     print(f"revgate: {line}", file=sys.stderr)
@@ -52,7 +59,7 @@ def run(arguments: list[str]) -> int:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # For a user's own agents and envs.
     try:
-        status = app(arguments, prog_name="revgate", standalone_mode=False)
+        status = _command()(arguments, prog_name="revgate", standalone_mode=False)
     except (typer.Abort, KeyboardInterrupt):
         status = 130
     except typer.TyperException as error:

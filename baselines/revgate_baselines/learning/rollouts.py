@@ -149,7 +149,6 @@ class Rollouts:
         forks: list[tuple[Flags, list[Turn], Any]] = [(np.ones(len(highs), bool), [], None)]
 
         def policy(question: Question) -> int:
-            nonlocal alike
             # With no stand-in left, the middle band routes just as the lowest does.
             soft = question.known.effect is Effect.REVERSIBLE or env.core.stand_in(question.move)
             permitted = (question.judged >= (lows if soft else highs)).astype(np.int8)
@@ -160,7 +159,7 @@ class Rollouts:
                 forks.append(
                     (others, turns[:], env.get_state()) if can_save else (others, [], None)
                 )
-                alike = alike ^ others
+                alike[others] = False
             return int(action)
 
         while forks:

@@ -35,7 +35,9 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), layout="constrained")
 
 
-def _fit(figure: Figure, left: float, bottom: float, top: float, between: float = 0.0) -> None:
+def set_margins(
+    figure: Figure, left: float, bottom: float, top: float, between: float = 0.0
+) -> None:
     """Set the margins, in inches. Measuring the labels would take as long again as drawing."""
     (width, height), panels = figure.get_size_inches(), len(figure.axes)
     panel = (width - left - 0.2 - between * (panels - 1)) / panels
@@ -104,7 +106,7 @@ def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
         in_percent(axes)
         if axes.get_legend_handles_labels()[0]:
             figure.legend(loc="lower left")
-        _fit(figure, 0.7, 0.62 + 0.175 * len(arms), 0.1)
+        set_margins(figure, 0.7, 0.62 + 0.175 * len(arms), 0.1)
         return svg(figure)
 
 
@@ -134,5 +136,5 @@ def signal_panels(arm: Arm) -> str:
             )
             panels[2].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         figure.legend(loc="lower left", ncols=3)
-        _fit(figure, 0.7, 0.78, 0.3, between=0.75)
+        set_margins(figure, 0.7, 0.78, 0.3, between=0.75)
         return svg(figure)

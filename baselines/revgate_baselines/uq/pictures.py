@@ -52,7 +52,8 @@ def plot_problems(exam: Exam, folder: Path) -> None:
             (_draw_vectors if problem.family == SIMPLE else _draw_counts)(axes, problem)
             interval = f"d = {problem.estimate:.3f} ({problem.low:.3f}, {problem.high:.3f})"
             axes.set_title(f"{number}: {problem.answer}, {problem.difficulty}. {interval}")
-            figure.legend(loc="outside lower left", ncols=2)
+            figure.legend(loc="lower left", ncols=4, columnspacing=1)
+            figures.set_margins(figure, 0.75, 0.78, 0.3)
             figure.savefig(folder / f"{number:03}.png", dpi=100)
 
 
