@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
 
 from revgate_envs.settings import one_of, whole_number
 
@@ -38,6 +37,8 @@ class Analytic(NamedTuple):
 
     def margin(self) -> Floats:
         """Return half the width of the t interval."""
+        from scipy.special import stdtrit  # Slow to import, and reading an exam does not need it.
+
         return np.asarray(stdtrit(self.freedom, 0.975) * self.se)
 
 

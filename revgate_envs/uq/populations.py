@@ -8,7 +8,6 @@ from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammainc
 
 from revgate_envs.uq.estimators import Floats, delta
 from revgate_envs.uq.problems import SIMPLE
@@ -64,6 +63,8 @@ def true_difference(family: str, population: Floats) -> float:
 
 def _posterior_of_mean(sample: Floats, length: int) -> Floats:
     """Return the chance of each mean on the grid, with the deviation integrated out exactly."""
+    from scipy.special import gammainc  # Slow to import, and reading an exam does not need it.
+
     mean = sample.sum() / len(sample)
     squares = (sample - mean) @ (sample - mean) + len(sample) * (mean - _GRID) ** 2 + 1e-12
     shape = (len(sample) - 1) / 2

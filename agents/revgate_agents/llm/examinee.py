@@ -11,6 +11,7 @@ import gymnasium as gym
 from revgate_agents.isolation import require_isolation, run_python
 from revgate_agents.llm.chat import Chat, Request
 from revgate_envs.moves import Move, Refusal
+from revgate_envs.uq import extract_answer
 
 Style = Literal["text", "code", "unsafe-code"]
 
@@ -51,8 +52,6 @@ class Examinee:
         self.notes = []
 
     def act(self, observation: str) -> Move | Refusal:
-        from revgate_envs.uq import extract_answer  # It brings SciPy, which is slow to import.
-
         messages = [{"role": "user", "content": f"{observation}\n\n{self._instructions}"}]
         for _ in range(ATTEMPTS):
             seed = int(self._random.random() * 2**31)
