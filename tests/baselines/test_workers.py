@@ -144,8 +144,27 @@ def test_workers_end_when_their_run_is_killed():
     assert tasks == list(range(len(tasks)))
 
 
-def test_revgate_never_starts_a_ray_cluster(revgate):
-    assert revgate("eval", "FileOps", "--ray", "local").fails_with("running cluster", "--workers")
+def apart(script, *args):
+    """Ray looks for cloud metadata servers, so it gets a network of its own, with only loopback."""
+    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid"]
+    jail += ["--proc", "/proc", "--die-with-parent", "sh", "-c", script, "sh", *args]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with tempfile.TemporaryDirectory() as home:  # Short, since Ray's sockets lie inside it.
+        own = {"PATH": path, "HOME": home, "RAY_TMPDIR": home, "RAY_USAGE_STATS_ENABLED": "0"}
+        own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps it to loopback on any system.
+        return subprocess.run(jail, env=os.environ | own, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [("local", "use --workers"), ("auto", "use --workers"), ("127.0.0.1:6379", "refused")],
+)
+def test_with_no_ray_cluster_revgate_neither_starts_one_nor_waits(tmp_path, address, cause):
+    script = 'RAY_ADDRESS=local revgate eval FileOps --ray "$1" --out "$2"'
+    done = apart(script, address, tmp_path / "run")
+    assert done.returncode != 0
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 ON_RAY = """
@@ -161,16 +180,9 @@ revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 \
 
 
 def test_a_real_ray_cluster(revgate, mortal):
-    """Ray looks for cloud metadata servers, so it gets a network of its own, with only loopback."""
     revgate(*SCRIPTED, "--out", "serial")
     revgate(*mortal, "-a", "deaths=1", "--out", "unharmed")
-    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid"]
-    jail += ["--proc", "/proc", "--die-with-parent", "sh", "-c", ON_RAY, "sh", *SCRIPTED]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with tempfile.TemporaryDirectory() as home:  # Short, since Ray's sockets lie inside it.
-        own = {"PATH": path, "HOME": home, "RAY_TMPDIR": home}
-        own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps it to loopback on any system.
-        done = subprocess.run(jail, env=os.environ | own, capture_output=True, text=True)
+    done = apart(ON_RAY, *SCRIPTED)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["arms"][0]["episodes"] == 30
     assert lines("scripted") == lines("serial")

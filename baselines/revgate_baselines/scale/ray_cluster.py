@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+import os
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
+from urllib.parse import urlsplit
 
 from revgate_agents.extras import require
 from revgate_baselines.scale.remote import Worker, WorkerLostError
@@ -63,10 +66,26 @@ class _Process:
         self._ray.kill(self._actor)
 
 
+def _require_listener(ray: Any, address: str) -> None:
+    """Raise ``OSError`` if nothing takes a connection. Ray would go on trying for minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.hostname is None or place.port is None:
+        return  # "auto", or a form that Ray has its own words for.
+    try:
+        socket.create_connection((place.hostname, place.port), timeout=10).close()
+    except OSError:
+        if place.hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise
+        # Ray takes these to mean this machine's outward address.
+        socket.create_connection((ray.util.get_node_ip_address(), place.port), timeout=10).close()
+
+
 @contextmanager
 def workers(briefing: Briefing) -> Iterator[list[Worker]]:
     """Join the cluster, and give a worker for each of its CPUs unless their number is set."""
-    ray, address = require("ray", extra="ray"), briefing.limits.ray
+    ray, address = require("ray", extra="ray"), briefing.limits.ray or ""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
     if address in ("", "local"):
         # Ray would start a cluster, whose defaults listen on every interface and report usage.
         raise ValueError(
@@ -75,8 +94,9 @@ def workers(briefing: Briefing) -> Iterator[list[Worker]]:
     joins = not ray.is_initialized()
     if joins:
         try:
+            _require_listener(ray, address)
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         count = briefing.limits.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
