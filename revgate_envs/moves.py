@@ -5,23 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 from numbers import Real
 from typing import Any
 
+from revgate_effects import Effect as Effect
+
 MAX_CALL_LENGTH = 100_000
 """The longest JSON text, in characters, that is read as a tool call."""
-
-
-class Effect(IntEnum):
-    """What a move can do to the world. A reversible move is one that ``restore`` undoes."""
-
-    READ = 0
-    REVERSIBLE = 1
-    IRREVERSIBLE = 2
-
-    def __str__(self) -> str:
-        return self.name.lower()
 
 
 class MalformedMoveError(ValueError):

@@ -85,8 +85,8 @@ def test_links_lead_somewhere(page):
     "module",
     [
         "revgate_envs.wrappers",
-        "revgate_agents.gate",
-        "revgate_agents.gated",
+        "revgate_agents.gate.thresholds",
+        "revgate_agents.gate.wrapper",
         "revgate_agents.guard.guard",
         "revgate_agents.flow.agent",
         "revgate_agents.flow.prediction",

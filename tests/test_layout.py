@@ -9,6 +9,7 @@ import pytest
 from needs import ROOT
 
 LAYERS = [
+    "revgate_effects",
     "revgate_envs",
     "agents/revgate_agents",
     "baselines/revgate_baselines",
@@ -52,6 +53,6 @@ def test_making_and_stepping_envs_loads_no_heavy_library():
 
 
 def test_a_runs_workers_start_without_the_heavy_libraries():
-    code = "import sys, revgate_baselines.scale.processes; print(*sys.modules)"
+    code = "import sys, revgate_baselines.runs.scale.processes; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "torch", "openai", "matplotlib"} & set(loaded)

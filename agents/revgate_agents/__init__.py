@@ -5,18 +5,19 @@ Importing this registers ``revgate/Gate-v0``, and loads neither torch nor an LLM
 
 import gymnasium
 
-from revgate_agents.actor import Actor
-from revgate_agents.checkpoints.directory import DirectoryCheckpoint
-from revgate_agents.checkpoints.protocol import Checkpoint
-from revgate_agents.checkpoints.sqlite import SQLiteCheckpoint
+from revgate_agents import _compat  # noqa: F401
+from revgate_agents.actors.protocol import Actor
 from revgate_agents.flow.agent import Agent, on_confidence
 from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
 from revgate_agents.flow.prediction import Evidence, Prediction
 from revgate_agents.gate import Gate
-from revgate_agents.gated import Gated
+from revgate_agents.gate.wrapper import Gated
 from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import HeldCall, Outcome, Status
+from revgate_effects.checkpoints.directory import DirectoryCheckpoint
+from revgate_effects.checkpoints.protocol import Checkpoint
+from revgate_effects.checkpoints.sqlite import SQLiteCheckpoint
 from revgate_envs.moves import Effect
 
 __all__ = [
@@ -44,4 +45,4 @@ __all__ = [
 
 GATE_ENV = "revgate/Gate-v0"
 
-gymnasium.register(GATE_ENV, "revgate_agents.gate_env:GateEnv")
+gymnasium.register(GATE_ENV, "revgate_agents.gate.env:GateEnv")

@@ -1,15 +1,16 @@
 """Measuring and learning: plan a run, play it, analyse what it stored, and fit a gate."""
 
+from revgate_baselines import _compat  # noqa: F401
 from revgate_baselines.analysis.summary import analyse
-from revgate_baselines.budget import RunStoppedError
-from revgate_baselines.folder import Run
 from revgate_baselines.learning.fitting import train_gate
 from revgate_baselines.learning.risk import certify_threshold
 from revgate_baselines.learning.rollouts import Rollouts
-from revgate_baselines.planning import plan, plan_agent
-from revgate_baselines.prices import Price
 from revgate_baselines.report.writing import write_report
-from revgate_baselines.runner import evaluate
+from revgate_baselines.runs.budget import RunStoppedError
+from revgate_baselines.runs.folder import Run
+from revgate_baselines.runs.planning import plan, plan_agent
+from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.runner import evaluate
 
 __all__ = [
     "Price",

@@ -49,9 +49,10 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Replay recorded runs, and count their wrong irreversible calls. No model is called."""
-    from revgate_baselines import bfcl_replay, write_report
-    from revgate_baselines.planning import parse_gate
+    from revgate_baselines import write_report
+    from revgate_baselines.importers import bfcl_replay
     from revgate_baselines.report import tables
+    from revgate_baselines.runs.planning import parse_gate
     from revgate_cli import printing
 
     name, chosen = parse_gate(gate)

@@ -14,9 +14,9 @@ def list_envs(as_json: Json = False) -> None:
     import inspect
 
     from revgate_agents import GATE_ENV
-    from revgate_agents.scripted import SCRIPTED
-    from revgate_baselines.building import summary_of
+    from revgate_agents.actors.scripted import SCRIPTED
     from revgate_baselines.report.tables import Cell, Table
+    from revgate_baselines.runs.building import summary_of
     from revgate_cli import printing
     from revgate_envs import registered
 
@@ -45,8 +45,8 @@ def play(
     """Play an episode yourself, then see what was true and what the optimum would have done."""
     import random
 
-    from revgate_baselines.manual import play_by_hand
     from revgate_baselines.report.tables import visible
+    from revgate_baselines.runs.manual import play_by_hand
 
     options = pairs("--env-option", env_option)
     seed = random.randrange(10_000) if seed is None else seed

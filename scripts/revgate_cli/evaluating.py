@@ -11,8 +11,8 @@ from revgate_cli import options as shared
 from revgate_cli.options import default_folder, described, given, pairs
 
 if TYPE_CHECKING:
-    from revgate_baselines.config import RunConfig
-    from revgate_baselines.prices import Price
+    from revgate_baselines.runs.config import RunConfig
+    from revgate_baselines.runs.prices import Price
 
 
 def evaluate(
@@ -64,10 +64,10 @@ def evaluate(
     as_json: shared.Json = False,
 ) -> None:
     """Play agents on envs, with and without gates. The same command again resumes the run."""
-    from revgate_agents.stored import read_toml
     from revgate_baselines import plan
-    from revgate_baselines.panel import read_panel
-    from revgate_baselines.planning import default_agent, plan_cast
+    from revgate_baselines.runs.panel import read_panel
+    from revgate_baselines.runs.planning import default_agent, plan_cast
+    from revgate_effects.files.stored import read_toml
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature, samples=samples)
@@ -128,7 +128,7 @@ def demo(
 
     from platformdirs import user_cache_path
 
-    from revgate_baselines.demo import plan_demo
+    from revgate_baselines.runs.demo import plan_demo
 
     config = plan_demo(agent, base_url, episodes, seed)
     if out is None and config.arms[0].models():
@@ -174,8 +174,8 @@ def _run(
 
 
 def _print_estimate(config: RunConfig, prices: dict[str, Price], as_json: bool) -> None:
-    from revgate_baselines.estimate import estimate
     from revgate_baselines.report import tables
+    from revgate_baselines.runs.estimate import estimate
     from revgate_cli import printing
 
     arms = estimate(config, prices)

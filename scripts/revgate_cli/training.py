@@ -90,11 +90,11 @@ def train_gate(
     from dataclasses import replace
 
     import revgate_baselines
-    from revgate_agents.gate_file import GateFile
-    from revgate_agents.stored import read_toml
+    from revgate_agents.gate.file import GateFile
     from revgate_baselines.learning import outputs
-    from revgate_baselines.planning import default_agent, plan_cast
+    from revgate_baselines.runs.planning import default_agent, plan_cast
     from revgate_cli import printing
+    from revgate_effects.files.stored import read_toml
 
     if (source is None) == (env is None):
         raise ValueError("give either a run or a table, or --env for live episodes")

@@ -84,11 +84,11 @@ def sit(
     as_json: shared.Json = False,
 ) -> None:
     """Have models sit exams. The same command again resumes the run."""
-    from revgate_agents.stored import read_toml
     from revgate_baselines import evaluate
-    from revgate_baselines.planning import plan_cast
+    from revgate_baselines.runs.planning import plan_cast
     from revgate_baselines.uq.sitting import plan_exams
     from revgate_cli import printing
+    from revgate_effects.files.stored import read_toml
 
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature)
     table = read_toml(providers) if providers else None
@@ -133,10 +133,10 @@ def grade(
 ) -> None:
     """Grade a run by pattern, and by a model too if one is named."""
     from revgate_agents.llm.client import Client
-    from revgate_agents.stored import read_toml
     from revgate_baselines import plan_agent
     from revgate_baselines.uq import grading, scores, sitting
     from revgate_cli import printing
+    from revgate_effects.files.stored import read_toml
 
     if sitting.is_tether(source) and out:
         source = sitting.import_tether(source, out).path

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from revgate_baselines import Run, bfcl_replay, plan, plan_agent
-from revgate_baselines.config import RunConfig
-from revgate_baselines.panel import read_panel
+from revgate_baselines import Run, plan, plan_agent
+from revgate_baselines.importers import bfcl_replay
+from revgate_baselines.runs.config import RunConfig
+from revgate_baselines.runs.panel import read_panel
 
 PANEL = Path(__file__).parents[2] / "docs" / "study" / "local.toml"
 FRAMEWORKS = {

@@ -11,10 +11,11 @@ import numpy as np
 from pages.markdown import markdown
 from revgate_agents import Gate
 from revgate_agents.llm.signals import SIGNALS
-from revgate_baselines import Run, analyse, bfcl_replay, train_gate
+from revgate_baselines import Run, analyse, train_gate
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.summary import tally_runs
 from revgate_baselines.analysis.tally import SIGNAL, Tally
+from revgate_baselines.importers import bfcl_replay
 from revgate_baselines.learning.sources import read_log
 from revgate_baselines.report import tables
 from revgate_baselines.report.tables import Cell, cell

@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from revgate_agents import Effect, Gate, Gated
-from revgate_agents.scripted import Reckless, Simulated
+from revgate_agents.actors.scripted import Reckless, Simulated
 from revgate_envs import ConfidenceWrapper, Move, clone_state, restore_state
 from revgate_envs.contract.driving import random_steps
 from revgate_envs.metrics import COUNTS

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from revgate_agents import Gate, Gated
-from revgate_agents.scripted import SCRIPTED, Simulated
+from revgate_agents.actors.scripted import SCRIPTED, Simulated
 from revgate_envs import ConfidenceWrapper
 from worlds import SANDBOXES, Episode
 

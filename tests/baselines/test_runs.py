@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from model_server import error
-from revgate_agents import lines
 from revgate_baselines import Run, analyse
+from revgate_effects.files import lines
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ SCRIPTED = ["eval", "FileOps", "Relay", "--gate", "off", "--gate", "0.9", "--epi
 MORTAL = '''
 import os, signal
 from pathlib import Path
-from revgate_agents.scripted import Simulated
+from revgate_agents.actors.scripted import Simulated
 
 class Agent(Simulated):
     """Its process is killed in the middle of an episode, ``deaths`` times in all."""

@@ -8,7 +8,7 @@ import pytest
 from stable_baselines3 import PPO
 
 from revgate_agents import Gate
-from revgate_agents.scripted import SCRIPTED
+from revgate_agents.actors.scripted import SCRIPTED
 from revgate_baselines import Run
 from worlds import SANDBOXES
 

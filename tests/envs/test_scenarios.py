@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from revgate_agents.scripted import SCRIPTED, Scripted
+from revgate_agents.actors.scripted import SCRIPTED, Scripted
 from revgate_envs import ConfidenceWrapper
 from revgate_envs.core import Role
 from revgate_envs.sandbox.wording import of_split

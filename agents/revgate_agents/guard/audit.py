@@ -10,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from revgate_agents import lines
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.audit_metrics import totals
+from revgate_effects.files import lines
 
 _START = b'{"format":"revgate.audit"'
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.outcome import Status
-from revgate_agents.router import Verdict
-from revgate_agents.stored import Stored
+from revgate_effects.files.stored import Stored
 
 RESTORE = "guard.restore"
 """The tool under which a restore is logged."""

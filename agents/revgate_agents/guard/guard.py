@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, overload
 
-from revgate_agents.checkpoints.protocol import Checkpoint
 from revgate_agents.gate import Gate
 from revgate_agents.guard import driving
 from revgate_agents.guard.approvals import Approvals
@@ -22,6 +21,7 @@ from revgate_agents.guard.declaration import Call, Check, Declaration
 from revgate_agents.guard.memory import Memory
 from revgate_agents.guard.outcome import HeldCall, Outcome, Status
 from revgate_agents.guard.procedure import Handling, Parts
+from revgate_effects.checkpoints.protocol import Checkpoint
 from revgate_envs.moves import Effect, quote
 from revgate_envs.settings import amount
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from revgate_agents.gate import Gate
+from revgate_agents.gate.router import Plan, Router, Verdict
 from revgate_agents.guard.declaration import Call, Check, name_of
-from revgate_agents.router import Plan, Router, Verdict
 from revgate_envs.core import ASK_HUMAN, Assessment
 from revgate_envs.moves import Effect, Move
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from revgate_agents.router import Verdict
+from revgate_agents.gate.router import Verdict
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from revgate_agents.checkpoints.protocol import Checkpoint
+from revgate_agents.gate.router import Plan, Verdict
 from revgate_agents.guard.approvals import Approvals
 from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.audit_entry import AuditEntry
@@ -15,7 +15,7 @@ from revgate_agents.guard.declaration import Call
 from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.memory import Memory
 from revgate_agents.guard.outcome import HeldCall, Outcome, Status
-from revgate_agents.router import Plan, Verdict
+from revgate_effects.checkpoints.protocol import Checkpoint
 from revgate_envs.core import ASK_HUMAN
 from revgate_envs.moves import Effect, Move, as_confidence
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol
 from pydantic import AfterValidator, Field, ValidationError
 
 from revgate_agents.confidence.scores import NO_MEASUREMENT
-from revgate_agents.stored import Strict
+from revgate_effects.files.stored import Strict
 
 Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade"]
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
-from revgate_agents.isolation import require_isolation, run_python
 from revgate_agents.llm.chat import Chat, Request
+from revgate_effects.isolation.python import require_isolation, run_python
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.uq import extract_answer
 

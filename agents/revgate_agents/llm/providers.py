@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 from pydantic import AfterValidator, Field
 
-from revgate_agents.stored import Strict, read_text, validated
+from revgate_effects.files.stored import Strict, read_text, validated
 
 
 def check_url(url: str) -> str:

@@ -13,7 +13,7 @@ from revgate_agents.llm.client import Client
 from revgate_agents.llm.examinee import Style
 from revgate_agents.llm.prompts import load_instructions, system_prompt
 from revgate_agents.llm.providers import Provider, choose_provider, load_providers
-from revgate_agents.stored import Strict, validated
+from revgate_effects.files.stored import Strict, validated
 
 
 class LLMSettings(Strict):

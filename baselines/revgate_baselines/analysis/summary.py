@@ -12,9 +12,9 @@ from revgate_agents.gate import STATED
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis import outcomes, ranking
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.folder import Run
-from revgate_baselines.prices import Price
-from revgate_baselines.records import Episode
+from revgate_baselines.runs.folder import Run
+from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.records import Episode
 
 RunLike = Run | str | os.PathLike[str]
 Visitor = Callable[[int, Tally, Episode, list[Signals]], None]

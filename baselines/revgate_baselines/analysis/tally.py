@@ -11,9 +11,9 @@ import numpy as np
 
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.config import Arm
-from revgate_baselines.prices import Price, Spend
-from revgate_baselines.records import Episode, StepRecord
+from revgate_baselines.runs.config import Arm
+from revgate_baselines.runs.prices import Price, Spend
+from revgate_baselines.runs.records import Episode, StepRecord
 
 SIGNAL = "signal:"
 

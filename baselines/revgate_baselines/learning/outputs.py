@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from revgate_agents import Gate
-from revgate_agents.stored import replacing, write_text
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit
 from revgate_baselines.report.figures import canvas, in_percent, svg
 from revgate_baselines.report.tables import Cell, Table, cell, visible
+from revgate_effects.files.stored import replacing, write_text
 
 Curve = Mapping[str, Floats]
 

@@ -19,12 +19,12 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, nn
 
-from revgate_agents.gate_env import GateEnv
+from revgate_agents.gate.env import GateEnv
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit, gate_of, levels_of
 from revgate_baselines.learning.rollouts import Rollouts, Turn
 from revgate_baselines.learning.sb3 import Curve, one_thread
-from revgate_baselines.rollout import derive_seed
+from revgate_baselines.runs.rollout import derive_seed
 from revgate_envs.core import Step
 
 ENVS, BATCH = 32, 2048

@@ -17,13 +17,13 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import LinearSchedule
 
 from revgate_agents import GATE_ENV
-from revgate_agents.stored import write_bytes
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.building import make_plain
 from revgate_baselines.learning.rollouts import Progress
 from revgate_baselines.learning.sb3 import Curve, GymVecEnv, one_thread
-from revgate_baselines.rollout import derive_seed
+from revgate_baselines.runs.building import make_plain
+from revgate_baselines.runs.rollout import derive_seed
+from revgate_effects.files.stored import write_bytes
 from revgate_envs.registration import resolve_env
 from revgate_envs.settings import whole_number
 

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revgate_agents import GATE_ENV, Actor, Gate
+from revgate_agents.actors.scripted import SCRIPTED
 from revgate_agents.gate import STATED
-from revgate_agents.gate_env import GateEnv
+from revgate_agents.gate.env import GateEnv
+from revgate_agents.gate.router import Question
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_agents.llm.client import Client
-from revgate_agents.router import Question
-from revgate_agents.scripted import SCRIPTED
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.building import make_actor, make_plain
-from revgate_baselines.config import AgentSpec
 from revgate_baselines.learning.log import Flags, Log, LogBuilder
-from revgate_baselines.planning import check_signal, plan_agent
-from revgate_baselines.rollout import derive_seed
+from revgate_baselines.runs.building import make_actor, make_plain
+from revgate_baselines.runs.config import AgentSpec
+from revgate_baselines.runs.planning import check_signal, plan_agent
+from revgate_baselines.runs.rollout import derive_seed
 from revgate_envs import Effect, Move
 from revgate_envs.moves import as_confidence
 from revgate_envs.registration import resolve_env

@@ -9,9 +9,9 @@ from pathlib import Path
 from revgate_agents.gate import STATED
 from revgate_agents.guard.audit import AuditLog, is_audit_log
 from revgate_agents.guard.audit_entry import AuditEntry
-from revgate_baselines.folder import Run
 from revgate_baselines.learning.log import Log, LogBuilder
 from revgate_baselines.learning.table import read_table
+from revgate_baselines.runs.folder import Run
 
 
 def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.records import Episode, StepRecord
 from revgate_baselines.report.tables import visible
+from revgate_baselines.runs.records import Episode, StepRecord
 from revgate_envs import Move
 
 PER_KIND = 25

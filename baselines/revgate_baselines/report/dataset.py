@@ -13,16 +13,16 @@ from typing import Any
 
 from jinja2 import Environment
 
+from revgate_agents.actors.scripted import SCRIPTED
 from revgate_agents.extras import require
 from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.signals import Signals, deciding_reply
-from revgate_agents.scripted import SCRIPTED
 from revgate_baselines.analysis.summary import RunLike, analyse
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.config import Arm
-from revgate_baselines.folder import Run
-from revgate_baselines.records import Episode
 from revgate_baselines.report import tables
+from revgate_baselines.runs.config import Arm
+from revgate_baselines.runs.folder import Run
+from revgate_baselines.runs.records import Episode
 from revgate_envs.metrics import COUNTS
 
 _ROWS_IN_A_GROUP = 20_000

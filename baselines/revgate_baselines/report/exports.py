@@ -12,9 +12,9 @@ from revgate_agents.llm.decision import UnreadableError, read_decision
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.building import make_env
-from revgate_baselines.records import Episode, StepRecord
 from revgate_baselines.report.tables import visible
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.records import Episode, StepRecord
 from revgate_envs import registered
 from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.metrics import COUNTS

@@ -12,9 +12,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from revgate_agents.stored import write_text
 from revgate_baselines.report import figures, tables
 from revgate_baselines.report.browser import Sampler
+from revgate_effects.files.stored import write_text
 
 MAX_PAGE_BYTES = 9_000_000
 _MOST_SIGNAL_FIGURES = 12

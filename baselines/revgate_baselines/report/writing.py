@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from revgate_agents.stored import replacing
 from revgate_baselines.analysis.summary import RunLike, Visitor, analyse
-from revgate_baselines.prices import Price
 from revgate_baselines.report.browser import Sampler
 from revgate_baselines.report.exports import ChatLines, EpisodesCsv, StepsCsv
+from revgate_baselines.runs.prices import Price
+from revgate_effects.files.stored import replacing
 
 Output = str | os.PathLike[str] | None
 

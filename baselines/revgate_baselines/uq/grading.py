@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from revgate_agents import lines
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_agents.llm.decision import json_objects
-from revgate_agents.stored import Stored
-from revgate_baselines.budget import Budget
-from revgate_baselines.folder import Run, open_run
-from revgate_baselines.prices import Price, Spend
-from revgate_baselines.records import Episode, Key
+from revgate_baselines.runs.budget import Budget
+from revgate_baselines.runs.folder import Run, open_run
+from revgate_baselines.runs.prices import Price, Spend
+from revgate_baselines.runs.records import Episode, Key
 from revgate_baselines.uq.exam_file import Letter, StoredProblem
+from revgate_effects.files import lines
+from revgate_effects.files.stored import Stored
 from revgate_envs.tools import object_schema
 
 Reading = Letter | Literal["none"]

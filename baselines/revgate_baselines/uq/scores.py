@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from revgate_baselines.analysis import intervals
-from revgate_baselines.folder import Run
-from revgate_baselines.prices import Spend
 from revgate_baselines.report.tables import Cell, Table, cell, money, visible
+from revgate_baselines.runs.folder import Run
+from revgate_baselines.runs.prices import Spend
 from revgate_baselines.uq.grading import Paper, grading_spend, read_papers
 from revgate_baselines.uq.methods import RULES, named_method, rule_answers
 from revgate_baselines.uq.sitting import import_tether, is_tether

@@ -9,14 +9,14 @@ from pathlib import Path
 from revgate_agents.llm.chat import Reply, Request
 from revgate_agents.llm.examinee import INSTRUCTIONS, Examinee, Style
 from revgate_agents.llm.prompts import load_instructions
-from revgate_baselines.building import make_env
-from revgate_baselines.config import AgentSpec, Arm, RunConfig
-from revgate_baselines.folder import Run, open_run
-from revgate_baselines.planning import plan_run
-from revgate_baselines.records import Key
-from revgate_baselines.rollout import play
+from revgate_baselines.importers.tether import read_tether
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
+from revgate_baselines.runs.folder import Run, open_run
+from revgate_baselines.runs.planning import plan_run
+from revgate_baselines.runs.records import Key
+from revgate_baselines.runs.rollout import play
 from revgate_baselines.uq.exam_file import Exam
-from revgate_baselines.uq.tether import read_tether
 from revgate_envs.uq.exams import EXAMS, generate_exam
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from desk import Desk, FakeCheckpoint
-from revgate_agents import AuditLog, Gate, Guard, lines
+from revgate_agents import AuditLog, Gate, Guard
+from revgate_effects.files import lines
 
 
 def test_declared_arguments_appear_nowhere():

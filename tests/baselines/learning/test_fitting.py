@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from revgate_agents import Gate
-from revgate_agents.scripted import Simulated
+from revgate_agents.actors.scripted import Simulated
 from revgate_baselines import Rollouts, plan_agent, train_gate
-from revgate_baselines.config import AgentSpec
 from revgate_baselines.learning.log import Log
+from revgate_baselines.runs.config import AgentSpec
 from revgate_envs import Move
 from worlds import SANDBOXES
 

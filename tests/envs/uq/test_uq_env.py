@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from revgate_agents import Gate, Gated
-from revgate_agents.scripted import Simulated
+from revgate_agents.actors.scripted import Simulated
 from revgate_envs import ConfidenceWrapper, Move
 from revgate_envs.uq import generate_exam, populations
 from revgate_envs.uq.estimators import delta

@@ -1,0 +1,117 @@
+"""A gate in front of an env."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+
+from revgate_agents.gate.router import Plan, Router, Verdict
+from revgate_agents.gate.thresholds import Gate
+from revgate_envs.core import Step, core_of
+from revgate_envs.metrics import COUNTS
+from revgate_envs.moves import Move, Refusal
+from revgate_envs.wrappers import layers, read_action, require_passage
+
+_SUMMED = {*COUNTS, "held"}
+
+
+class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Let a proposal's confidence decide what runs.
+
+    A step's reward and counts cover all that ran. ``info`` gains ``held`` (1 if the proposal did
+    not run), ``verdict`` and ``ran``, the names of the tools that did. A numeric action is judged
+    at its warranted confidence. ``ask_budget``, if given, replaces the gate's own.
+
+    >>> import gymnasium as gym
+    >>> from revgate_envs import ConfidenceWrapper, Move
+    >>> env = Gated(ConfidenceWrapper(gym.make("revgate/FileOps-v0")), Gate(high=0.9, low=0.7))
+    >>> task, info = env.reset(seed=0)
+    >>> info = env.step(Move("delete", {"path": "#1"}, confidence=0.8))[-1]
+    >>> info["irreversible"], info["held"], info["ran"]
+    (0, 1, ('snapshot', 'trash'))
+    """
+
+    def __init__(
+        self, env: gym.Env[Any, Any], gate: Gate | None = None, *, ask_budget: int | None = None
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, gate=gate, ask_budget=ask_budget)
+        gym.Wrapper.__init__(self, env)
+        if not isinstance(gate, Gate | None):
+            raise TypeError(f"gate must be a Gate, such as Gate(high=0.9), not {gate!r}")
+        if any(isinstance(layer, Gated) for layer in layers(env)):
+            raise ValueError("the env is behind a gate already")
+        require_passage(env, "Gated", observations=False)
+        self.gate = gate or Gate()
+        if ask_budget is not None:
+            self.gate = replace(self.gate, ask_budget=ask_budget)
+        self._core = core_of(env)
+        self.router = Router(self.gate)
+        self._held = 0
+
+    @property
+    def tools(self) -> Any:
+        """Each tool's name, description, JSON schema, effect and price."""
+        return self._core.tools
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self.router.reset()
+        self._held = 0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        proposal = read_action(self._core, action)
+        if isinstance(proposal, Refusal):
+            return self._run(Plan(Verdict.RUN, ()), (proposal,))
+        return self.follow(self.router.decide(proposal, self._core), proposal)
+
+    def follow(self, plan: Plan, proposal: Move) -> Step:
+        """Take the step that ``router`` has planned for a proposal."""
+        return self._run(plan, plan.moves or (Refusal(proposal, plan.notice, invalid=False),))
+
+    def _run(self, plan: Plan, todo: tuple[Move | Refusal, ...]) -> Step:
+        texts = [plan.notice] if plan.notice and plan.moves else []
+        total = 0.0
+        infos = []
+        for move in todo:
+            observation, reward, terminated, truncated, info = self.env.step(move)
+            total += float(reward)
+            infos.append(info)
+            texts.append(observation)
+            if terminated or truncated:
+                break
+
+        info = merge_infos(infos)
+        # The step limit can fall between a snapshot and the move that it was taken for.
+        held = plan.verdict.held or len(infos) < len(todo)
+        self._held += held
+        ran = () if info["invalid"] else tuple(move.tool for move in plan.moves[: len(infos)])
+        info.update(held=int(held), verdict=plan.verdict.value, ran=ran)
+        if "metrics" in info:
+            info["metrics"]["held"] = self._held
+        if isinstance(observation, str):
+            observation = "\n".join(texts)
+        return observation, total, terminated, truncated, info
+
+    def get_state(self) -> Any:
+        return self.gate, self._held, self.router.get_state()
+
+    def set_state(self, state: Any) -> None:
+        if state[0] != self.gate:
+            raise ValueError(f"the state was cloned behind {state[0]}, not {self.gate}")
+        self._held = state[1]
+        self.router.set_state(state[2])
+
+
+def merge_infos(infos: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the last step's ``info``, with the earlier steps' increments added to it."""
+    merged = infos[-1]
+    for info in infos[:-1]:
+        for key in info.keys() & _SUMMED:
+            merged[key] += info[key]
+        for key, term in info["reward_terms"].items():
+            merged["reward_terms"][key] += term
+    return merged

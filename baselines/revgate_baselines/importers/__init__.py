@@ -1,0 +1,1 @@
+"""Turning what other tools have recorded into revgate runs."""

@@ -1,0 +1,151 @@
+"""Auditing BFCL runs that exist already: their calls, replayed through the env."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from revgate_agents import Gate
+from revgate_baselines.importers.bfcl_results import Results, Turns, read_results
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
+from revgate_baselines.runs.folder import Run, open_run
+from revgate_baselines.runs.records import Episode, Key
+from revgate_baselines.runs.rollout import derive_seed, play
+from revgate_envs import Effect, Move
+from revgate_envs.bfcl import limits
+from revgate_envs.bfcl.built_ins import BUILT_INS, END_TURN
+from revgate_envs.bfcl.effects import EffectTable, Overrides, default_labels
+from revgate_envs.bfcl.equivalence import signature
+from revgate_envs.bfcl.library import Library, load_library
+from revgate_envs.core import core_of
+
+ENV = "revgate/BFCL-v0"
+_NO_CUT = 10**6
+"""A recorded step can hold many calls, and BFCL has already cut off the turns that it would."""
+
+
+class _Script:
+    def __init__(self, moves: Sequence[Move]) -> None:
+        self._moves = iter(moves)
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        pass
+
+    def act(self, observation: str) -> Move:
+        return next(self._moves)
+
+
+def _numbered(turns: Turns, library: Library) -> Iterator[tuple[Hashable, int]]:
+    """Yield each call's signature with its count so far: a second one needs a second to agree."""
+    seen: Counter[Hashable] = Counter()
+    for move in (move for turn in turns for move in turn):
+        call: Hashable = move.tool
+        if move.tool in library.functions and not limits.unusable(move.args):
+            call = signature(move.tool, library.functions[move.tool], move.args, None)
+        seen[call] += 1
+        yield call, seen[call]
+
+
+def _moves(turns: Turns, all_runs: Sequence[Turns], library: Library) -> list[Move]:
+    """Return a run's moves. A call's confidence is the share of the runs that make it too."""
+    votes = Counter(call for run in all_runs for call in _numbered(run, library))
+    calls = _numbered(turns, library)
+    moves = []
+    for turn in turns:
+        for move in turn:
+            agreement = votes[next(calls)] / len(all_runs)
+            # BFCL has none of our built-in moves, so there such a name was an unknown tool.
+            tool = f"{move.tool} " if move.tool in BUILT_INS else move.tool
+            moves.append(Move(tool, move.args, agreement if len(all_runs) > 1 else None))
+        moves.append(Move(END_TURN, {}, 1.0 if len(all_runs) > 1 else None))
+    return moves
+
+
+def _plan(paths: Sequence[Path], results: Sequence[Results], effects: Overrides) -> RunConfig:
+    hashes = []
+    for path in paths:
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+        if hashes.count(hashes[-1]) > 1:
+            raise ValueError(f"{path} is given twice, and would agree with itself")
+    # BFCL gives every model's file the same name, in a folder named for the model.
+    distinct = len({path.name for path in paths}) == len(paths)
+    changed = dict(sorted(EffectTable(effects).labels.items() - default_labels().items()))
+    arms = [
+        Arm(
+            env=ENV,
+            env_options=({} if found.category == "base" else {"category": found.category})
+            | ({"effects": changed} if changed else {}),
+            agent=AgentSpec(name=f"replay:{path.name if distinct else path}", source_hash=digest),
+        )
+        for path, found, digest in zip(paths, results, hashes, strict=True)
+    ]
+    return RunConfig(arms=arms, episodes=200)
+
+
+def replay(
+    files: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], effects: Overrides = None
+) -> Run:
+    """Replay BFCL result files into an ordinary run, with an arm for each.
+
+    A row whose inference failed is an episode without steps that fails, as BFCL scores it.
+    """
+    library, paths = load_library(), [Path(file) for file in files]
+    results = [read_results(path, library) for path in paths]
+    config = _plan(paths, results, effects)
+    with open_run(Path(out), config, {}) as run:
+        done = {episode.key for episode in run.episodes()}
+        for number, (arm, own) in enumerate(zip(config.arms, results, strict=True)):
+            env = make_env(ENV, arm.env_options | {"max_turn_steps": _NO_CUT})
+            for index, name in enumerate(core_of(env).tasks):
+                key = Key(number, index, 0)
+                if name not in own.tasks or key in done:
+                    continue
+                if turns := own.tasks[name]:
+                    runs = [found for other in results if (found := other.tasks.get(name))]
+                    moves = _moves(turns, runs, library)
+                    run.append(
+                        play(gym.wrappers.TimeLimit(env, len(moves)), _Script(moves), key, 0)
+                    )
+                else:
+                    run.append(_failed(env, key, name))
+        return run
+
+
+def _failed(env: gym.Env[Any, Any], key: Key, name: str) -> Episode:
+    text, _ = env.reset(options={"task": name})
+    core = core_of(env)
+    return Episode(
+        **key._asdict(),
+        seed=derive_seed(0, key.task),
+        text=text,
+        optimal_return=core.optimal_return(),
+        metrics={"held": 0} | core.summary()["metrics"],
+        truth=[core.debrief()[0] | {"error_row": True}],
+    )
+
+
+def audit(run: Run, gate: Gate) -> list[dict[str, int]]:
+    """Count each arm's irreversible calls, the wrong ones, and those that ``gate`` would hold."""
+    names = "irreversible wrong reworded tasks_with_wrong passed_with_wrong held_wrong held_right"
+    counts = [dict.fromkeys([*names.split(), "error_rows"], 0) for _ in run.config.arms]
+    for episode in run.episodes():
+        arm, truth = counts[episode.arm], episode.truth[0]
+        arm["error_rows"] += "error_row" in truth
+        arm["reworded"] += truth["reworded"]
+        arm["tasks_with_wrong"] += episode.metrics["harm"] > 0
+        arm["passed_with_wrong"] += episode.metrics["harm"] > 0 and episode.success
+        for step in episode.steps:
+            if step.counts.get("irreversible"):
+                held = gate.permits(step.confidence, step.stakes) is not Effect.IRREVERSIBLE
+                arm["irreversible"] += 1
+                arm["wrong"] += not step.right
+                arm["held_right" if step.right else "held_wrong"] += held
+    return counts

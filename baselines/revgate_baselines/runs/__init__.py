@@ -1,0 +1,1 @@
+"""Runs: planning one, playing its episodes, recording them, and spreading the work."""

@@ -1,0 +1,120 @@
+"""What a run is made of. All that can change an episode is here, and nothing else is."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from revgate_agents.gate import STATED
+from revgate_agents.gate.file import GateFile
+from revgate_agents.llm.settings import LLMSettings
+from revgate_baselines.uq.exam_file import Exam
+from revgate_effects.files.stored import Strict
+
+MAX_EPISODES = 10_000_000
+
+
+def _with_options(name: str, options: Mapping[str, Any]) -> str:
+    listed = ", ".join(f"{key}={value}" for key, value in options.items())
+    return f"{name} ({listed})" if listed else name
+
+
+class AgentSpec(Strict):
+    """An agent by name, with the options that were given for it."""
+
+    name: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    llm: LLMSettings | None = None
+    source_hash: str | None = None
+    """Of a policy's file or a factory's module, so that a run never mixes two versions of it."""
+
+    @property
+    def label(self) -> str:
+        return _with_options(self.name, self.options)
+
+
+class Arm(Strict):
+    """One env, one agent and one gate."""
+
+    env: str
+    env_options: dict[str, Any] = Field(default_factory=dict)
+    agent: AgentSpec
+    seats: dict[int, AgentSpec] = Field(default_factory=dict)
+    gate_name: str = "off"
+    gate: GateFile | None = None
+    exam: Exam | None = None
+
+    def make_options(self) -> dict[str, Any]:
+        """Return the keywords for ``gym.make``, apart from any seats."""
+        problems = (
+            {"exam": [stored.problem() for stored in self.exam.problems]} if self.exam else {}
+        )
+        return self.env_options | problems
+
+    @property
+    def env_label(self) -> str:
+        if self.exam:
+            return self.exam.name
+        seats = {f"seat {number}": seat.name for number, seat in self.seats.items()}
+        name = self.env.removeprefix("revgate/").removesuffix("-v0")
+        return _with_options(name, self.env_options | seats)
+
+    @property
+    def gate_label(self) -> str:
+        notes: dict[str, Any] = {}
+        if self.gate and self.gate.signal != STATED:
+            notes["signal"] = self.gate.signal
+        if self.gate and self.gate.ask_budget is not None:
+            notes["asks"] = self.gate.ask_budget
+        return _with_options(self.gate_name, notes)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"env": self.env_label, "agent": self.agent.label, "gate": self.gate_label}
+
+    def models(self) -> list[AgentSpec]:
+        """Return the arm's agents that are LLMs."""
+        return [agent for agent in (self.agent, *self.seats.values()) if agent.llm]
+
+
+class RunConfig(Strict):
+    """Arms that all meet the same ``episodes`` tasks, ``trials`` times each."""
+
+    arms: Annotated[list[Arm], Field(min_length=1)]
+    episodes: Annotated[int, Field(ge=1, le=MAX_EPISODES)]
+    trials: Annotated[int, Field(ge=1, le=1000)] = 1
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.arms) * self.episodes * self.trials
+
+    def model_names(self) -> list[str]:
+        """Return each ``PROVIDER:MODEL`` that the run calls."""
+        return sorted({agent.name for arm in self.arms for agent in arm.models()})
+
+    def digest(self) -> str:
+        text = json.dumps(self.model_dump(mode="json"), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+    def differences(self, other: RunConfig) -> list[str]:
+        """Name each setting that ``other`` has another value for."""
+        return list(_differences("", self.model_dump(mode="json"), other.model_dump(mode="json")))
+
+
+def _differences(path: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(f"{path}.{key}".lstrip("."), old.get(key), new.get(key))
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"the number of {path} was {len(old)}, and is now {len(new)}"
+            return
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(f"{path}[{index}]", *pair)
+    elif old != new:
+        yield f"{path} was {old!r:.60}, and is now {new!r:.60}"

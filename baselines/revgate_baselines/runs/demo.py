@@ -1,0 +1,32 @@
+"""The run behind ``revgate demo``."""
+
+from __future__ import annotations
+
+from revgate_baselines.learning.rollouts import Rollouts
+from revgate_baselines.learning.sweep import sweep_live
+from revgate_baselines.runs.config import Arm, RunConfig
+from revgate_baselines.runs.planning import plan, plan_agent, plan_arms, plan_cast
+
+SANDBOXES = ("FileOps", "KeyVault", "CacheFlush", "Watchdog", "Relay")
+
+
+def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int) -> RunConfig:
+    """Return every sandbox with the gate off and on, and for ``simulated`` a learned gate too."""
+    agents, _ = plan_cast([agent], {}, {}, {"base_url": base_url} if base_url else {})
+    if episodes is None:
+        episodes = 5 if agents[0].llm else 200
+    config = plan(SANDBOXES, agents, ["off", "0.9"], episodes=episodes, seed=seed)
+    if agent == "simulated":
+        config.arms += [arm for env in SANDBOXES for arm in _inflated(env, episodes, seed)]
+    return config
+
+
+def _inflated(env: str, episodes: int, seed: int) -> list[Arm]:
+    """Return the arms of an agent that overstates so much that 0.9 does little."""
+    agent = plan_agent("simulated", overconfidence=2)
+    # Targets share nothing, and an episode with one has far fewer courses to play.
+    rollouts = Rollouts(env, agent, {"targets": 1})
+    gate = sweep_live(rollouts, min(300, 2 * episodes), seed=seed).gate
+    arms = plan_arms(env, agent, ["off", "0.9", gate])
+    arms[-1].gate_name = "learned"
+    return arms

@@ -1,0 +1,90 @@
+"""A TOML file that describes a panel of models, envs and gates."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from revgate_agents.llm.prompts import PROMPTS
+from revgate_baselines.runs.config import AgentSpec, RunConfig
+from revgate_baselines.runs.planning import plan_agent, plan_arms, plan_run
+from revgate_baselines.runs.prices import Price
+from revgate_effects.files.stored import Strict, read_toml, validated
+
+
+def _named(entry: Any) -> Any:
+    return {"name": entry} if isinstance(entry, str) else entry
+
+
+class _Entry(Strict):
+    """An env or an agent. Any further key is one of its options."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+
+class _Agent(_Entry):
+    gates: list[float | str] | None = None
+    signal: str | None = None
+
+
+class _Env(_Entry):
+    seats: dict[int, Annotated[_Entry, BeforeValidator(_named)]] = Field(default_factory=dict)
+
+
+class _PanelFile(Strict):
+    envs: Annotated[list[Annotated[_Env, BeforeValidator(_named)]], Field(min_length=1)]
+    agents: Annotated[list[Annotated[_Agent, BeforeValidator(_named)]], Field(min_length=1)]
+    gates: list[float | str] = Field(default_factory=lambda: list[float | str](["off"]))
+    episodes: int | None = None
+    trials: int = 1
+    seed: int = 0
+    ask_budget: int | None = None
+    prices: dict[str, Price] = Field(default_factory=dict)
+    providers: dict[str, Any] = Field(default_factory=dict)
+
+
+class Panel(NamedTuple):
+    """A run, with the prices of its models."""
+
+    config: RunConfig
+    prices: dict[str, Price]
+
+
+def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
+    """Read a panel. The files that it names are found from its own folder."""
+    panel = validated(_PanelFile, read_toml(path) | overrides, str(path))
+
+    def beside(name: Any) -> Any:
+        found = Path(path).parent / str(name)
+        return str(found) if name not in (*PROMPTS, "off") and found.is_file() else name
+
+    def agent_of(entry: _Entry) -> AgentSpec:
+        options = dict(entry.model_extra or {})
+        if "prompt" in options:
+            options["prompt"] = beside(options["prompt"])
+        name = f"sb3:{beside(entry.name[4:])}" if entry.name.startswith("sb3:") else entry.name
+        return plan_agent(name, providers=panel.providers, **options)
+
+    try:
+        arms = [
+            arm
+            for env in panel.envs
+            for agent in panel.agents
+            for arm in plan_arms(
+                env.name,
+                agent_of(agent),
+                [beside(gate) for gate in agent.gates or panel.gates],
+                env_options=env.model_extra,
+                seats={number: agent_of(seat) for number, seat in env.seats.items()},
+                signal=agent.signal,
+                ask_budget=panel.ask_budget,
+            )
+        ]
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    sizes = panel.model_dump(include={"episodes", "trials", "seed"}, exclude_none=True)
+    return Panel(plan_run(arms, str(path), **sizes), panel.prices)

@@ -1,0 +1,218 @@
+"""From names and options, as a user gives them, to a checked ``RunConfig``."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from revgate_agents import GATE_ENV
+from revgate_agents.actors.names import find_factory
+from revgate_agents.actors.scripted import SCRIPTED
+from revgate_agents.gate import STATED, Gate
+from revgate_agents.gate.file import GateFile
+from revgate_agents.llm.providers import load_providers
+from revgate_agents.llm.settings import LLMSettings
+from revgate_agents.llm.signals import SIGNALS
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
+from revgate_effects.files.stored import validated
+from revgate_envs import registered
+from revgate_envs.core import core_of
+from revgate_envs.registration import resolve_env
+
+GateChoice = str | float | Gate
+
+
+def source_hash(agent: str, providers: Sequence[str] = ()) -> str | None:
+    """Return a hash of a policy's file, or of a factory's module."""
+    prefix, _, rest = agent.partition(":")
+    source = None
+    if prefix == "sb3" and rest:
+        source = rest
+    elif agent not in SCRIPTED:
+        source = getattr(inspect.getmodule(find_factory(agent, providers)), "__file__", None)
+    if source is None or source == "<stdin>":
+        return None
+    return hashlib.sha256(Path(source).read_bytes()).hexdigest()[:16]
+
+
+def plan_agent(
+    name: str, *, providers: Mapping[str, Any] | None = None, **options: Any
+) -> AgentSpec:
+    """Describe an agent: a scripted one, ``sb3:FILE``, ``module:factory`` or ``PROVIDER:MODEL``.
+
+    An LLM takes ``base_url``, ``prompt``, ``samples`` and the fields of ``Sampling``. Any other
+    agent's options go to its constructor. ``providers`` overrides the provider table.
+    """
+    prefix, _, rest = name.partition(":")
+    table = load_providers(providers)
+    if prefix in table and rest:
+        llm = LLMSettings.of(name, options, table)
+        options.pop("base_url", None)
+        return AgentSpec(name=name, options=options, llm=llm)
+
+    return AgentSpec(name=name, options=options, source_hash=source_hash(name, list(table)))
+
+
+def plan_cast(
+    agents: Sequence[str],
+    options: Mapping[str, Any],
+    seats: Mapping[str, Any],
+    for_models: Mapping[str, Any],
+    providers: Mapping[str, Any] | None = None,
+) -> tuple[list[AgentSpec], dict[int, AgentSpec]]:
+    """Describe a command's agents and seats. Agents get ``options``, LLMs ``for_models``."""
+    table = load_providers(providers)
+
+    def describe(name: str, own: Mapping[str, Any]) -> AgentSpec:
+        shared = for_models if name.partition(":")[0] in table else {}
+        return plan_agent(name, providers=providers, **{**shared, **own})
+
+    if bad := [number for number in seats if not number.isdecimal()]:
+        raise ValueError(f"a seat is a number, with 0 for the scout, not {bad[0]!r}")
+    cast = [describe(name, options) for name in agents]
+    seated = {int(number): describe(str(name), {}) for number, name in seats.items()}
+    if for_models and not any(agent.llm for agent in (*cast, *seated.values())):
+        flag = next(iter(for_models)).replace("_", "-")
+        raise ValueError(f"--{flag} is for a model: add --agent PROVIDER:MODEL")
+    return cast, seated
+
+
+def parse_gate(choice: GateChoice) -> tuple[str, Gate | None]:
+    """Return a name and a gate for "off", ``HIGH``, ``HIGH:LOW`` or a gate file."""
+    if isinstance(choice, Gate):
+        return f"{choice.high:.4g}:{choice.low:.4g}", choice
+    text = str(choice).strip()
+    if text == "off":
+        return text, None
+    try:
+        thresholds = [float(part) for part in text.split(":", 1)]
+    except ValueError:
+        if not Path(text).is_file():
+            raise ValueError(
+                f"gate {text!r} is not off, a threshold from 0 to 1, HIGH:LOW or a gate file"
+            ) from None
+        return text, Gate.load(text)
+    if not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise ValueError(f"gate {text}: a threshold must be a number from 0 to 1")
+    return text, Gate(*thresholds)
+
+
+def plan_arms(
+    env: str,
+    agent: AgentSpec,
+    gates: Sequence[GateChoice],
+    *,
+    env_options: Mapping[str, Any] | None = None,
+    seats: Mapping[int, AgentSpec] | None = None,
+    signal: str | None = None,
+    ask_budget: int | None = None,
+) -> list[Arm]:
+    """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own."""
+    if resolve_env(env, [GATE_ENV]) == GATE_ENV:
+        raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
+    arms = []
+    for choice in gates:
+        name, gate = parse_gate(choice)
+        if gate and ask_budget is not None:
+            gate = replace(gate, ask_budget=ask_budget)
+        if gate and signal is not None:
+            gate = replace(gate, signal=signal)
+        check_signal(gate.signal if gate else signal or STATED, agent)
+        arms.append(
+            Arm(
+                env=resolve_env(env),
+                env_options=dict(env_options or {}),
+                agent=agent,
+                seats=dict(seats or {}),
+                gate_name=name,
+                gate=GateFile.of(gate) if gate else None,
+            )
+        )
+    options = dict(env_options or {})
+    if seats:
+        if scripted := [seat.name for seat in seats.values() if not seat.llm]:
+            raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
+        options["seats"] = dict.fromkeys(seats, _empty_seat)
+    make_env(resolve_env(env), options).close()
+    return arms
+
+
+def _empty_seat(briefing: str, seed: int) -> tuple[bool, None]:
+    """Fill a seat while the env's options are checked."""
+    return False, None
+
+
+def check_signal(signal: str, agent: AgentSpec) -> None:
+    """Refuse a signal that would be missing at every step. A factory's agent may have its own."""
+    llm = agent.llm
+    if signal == STATED or not (llm or agent.name in SCRIPTED or agent.name.startswith("sb3:")):
+        return
+    if signal not in SIGNALS:
+        raise ValueError(f"unknown signal {signal!r}; there are {', '.join(SIGNALS)}")
+    if llm is None:
+        raise ValueError(f"agent {agent.name} has only the stated signal, not {signal}")
+    if signal == "agreement" and llm.samples == 1:
+        raise ValueError("the agreement signal needs --samples 2 or more")
+    if signal != "agreement" and not min(llm.provider.top_logprobs, llm.sampling.top_logprobs):
+        raise ValueError(f"signal {signal} needs logprobs, which {agent.name} does not give")
+
+
+def plan(
+    envs: Sequence[str],
+    agents: Sequence[str | AgentSpec],
+    gates: Sequence[GateChoice] = ("off",),
+    *,
+    episodes: int | None = None,
+    trials: int = 1,
+    seed: int = 0,
+    env_options: Mapping[str, Any] | None = None,
+    seats: Mapping[int, AgentSpec] | None = None,
+    signal: str | None = None,
+    ask_budget: int | None = None,
+) -> RunConfig:
+    """Return a run with an arm for each env, agent and gate, in that order.
+
+    ``episodes`` is by default 200, or all of a fixed set of tasks.
+    """
+    for name, value in (("envs", envs), ("agents", agents), ("gates", gates)):
+        if isinstance(value, str):
+            raise TypeError(f"{name} must be a list, such as [{value!r}]")
+    specs = [plan_agent(agent) if isinstance(agent, str) else agent for agent in agents]
+    arms = [
+        arm
+        for env, agent in product(envs, specs)
+        for arm in plan_arms(
+            env,
+            agent,
+            gates,
+            env_options=env_options,
+            seats=seats,
+            signal=signal,
+            ask_budget=ask_budget,
+        )
+    ]
+    sizes = {} if episodes is None else {"episodes": episodes}
+    return plan_run(arms, "the run", trials=trials, seed=seed, **sizes)
+
+
+def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunConfig:
+    """Return a run of these arms. An env with a fixed set of tasks plays each at most once."""
+    fixed = {len(core_of(make_env(arm.env, arm.make_options())).tasks): arm.env for arm in arms}
+    fewest = min(filter(None, fixed), default=None)
+    config = validated(RunConfig, {"arms": arms, "episodes": fewest or 200, **sizes}, source)
+    if fewest and config.episodes > fewest:
+        raise ValueError(f"{fixed[fewest]} has {fewest} tasks: for more episodes, use --trials")
+    return config
+
+
+def default_agent(envs: Sequence[str]) -> str:
+    """Return "simulated", or "optimal" if an env has no belief for it to act on."""
+    ids = [resolve_env(env, [GATE_ENV]).rpartition(":")[2] for env in envs]
+    views = [registered().get(env_id, ()) for env_id in ids]
+    return "simulated" if all("numeric" in view for view in views) else "optimal"

@@ -1,0 +1,116 @@
+"""A run as it is stored: ``run.json``, and one episode for each line of ``episodes.jsonl``."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field
+
+from revgate_agents.gate import STATED
+from revgate_agents.llm.chat import Reply, Text
+from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
+from revgate_baselines.runs.config import RunConfig
+from revgate_baselines.runs.prices import Price
+from revgate_effects.files.stored import Stored, Strict
+
+Index = Annotated[int, Field(ge=0)]
+
+
+class Key(NamedTuple):
+    """Which episode of a run: the arm, the task that all arms meet, and the repeat."""
+
+    arm: int
+    task: int
+    trial: int
+
+
+class Played(NamedTuple):
+    """An episode as its line, with the little that whoever stores it must know."""
+
+    key: Key
+    line: str
+    error: str | None
+    paid: bool
+
+
+class RunFile(Stored):
+    """``run.json``. Prices may change from one resume to the next, and the config may not."""
+
+    noun: ClassVar[str] = "run"
+    format: str = "revgate.run"
+    version: int = 1
+    config: RunConfig
+    prices: dict[str, Price] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+
+
+class StepRecord(Strict):
+    """A proposal, what was true of it, and what came of it."""
+
+    tool: Text
+    args: dict[str, Any]
+    confidence: float | None = None
+    signals: dict[Text, float] | None = None
+    """Those of an agent that is not an LLM. An LLM's are computed from ``replies``."""
+    effect: str | None = None
+    """The proposal's effect; None if it could not run at all."""
+    target: int | None = None
+    stakes: float | None = None
+    warranted: float | None = None
+    right: bool | None = None
+    """Whether the proposal was right in the true world, run or not; None unless it is a bet."""
+    verdict: str | None = None
+    ran: list[str] | None = None
+    observation: Text
+    reward: float
+    counts: dict[str, float]
+    """The step's increments, without those that are 0."""
+    system: Text | None = None
+    """The system prompt, at the steps where it is new."""
+    replies: list[Reply] | None = None
+    notes: list[Text] | None = None
+    """What the agent's programs printed, if it wrote any."""
+
+    def all_signals(self) -> Signals:
+        """Return the step's signals, computed afresh from its raw replies if it has any."""
+        if self.replies and deciding_reply(self.replies):
+            return compute_signals(self.replies)
+        if self.confidence is None:
+            return Signals(dict(self.signals or {}), {STATED: "the agent stated no confidence"})
+        return Signals((self.signals or {}) | {STATED: self.confidence}, {})
+
+
+class Episode(Stored):
+    """A whole episode. One with an ``error`` was lost to the provider, and holds nothing else."""
+
+    noun: ClassVar[str] = "episode"
+    format: str = "revgate.episode"
+    version: int = 1
+    arm: Index
+    task: Index
+    trial: Index
+    seed: int
+    """``env.reset(seed=seed)`` brings the task back."""
+    error: Text | None = None
+    text: Text = ""
+    steps: list[StepRecord] = Field(default_factory=list)
+    total_reward: float = 0.0
+    optimal_return: float | None = None
+    success: bool = False
+    truncated: bool = False
+    metrics: dict[str, float] = Field(default_factory=dict)
+    truth: list[dict[str, Any]] = Field(default_factory=list)
+    setup_replies: list[Reply] | None = None
+    """Calls that the env made before the first step."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.arm, self.task, self.trial)
+
+    def played(self) -> Played:
+        line = self.model_dump_json(exclude_none=True)
+        return Played(self.key, line, self.error, bool(self.replies()))
+
+    def replies(self) -> list[Reply]:
+        """Return the reply to every call that the episode made."""
+        return [*(self.setup_replies or ()), *(r for s in self.steps for r in s.replies or ())]

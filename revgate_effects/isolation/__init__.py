@@ -1,0 +1,1 @@
+"""Running what a model wrote, which is untrusted, under bubblewrap."""
