@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -88,8 +87,4 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # The libraries hold so many objects that collecting among them slows every start and exit.
-    gc.set_threshold(20_000)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(run(sys.argv[1:]))
