@@ -17,6 +17,7 @@ from revgate_agents.confidence.scores import (
     from_self_consistency,
     from_self_report,
 )
+from revgate_agents.confidence.signals import PastStep, SignalContext, register_signal
 from revgate_agents.confidence.verifiers import LLMJudge, NLIModel
 
 __all__ = [
@@ -25,7 +26,9 @@ __all__ = [
     "Isotonic",
     "LLMJudge",
     "NLIModel",
+    "PastStep",
     "Platt",
+    "SignalContext",
     "Temperature",
     "Verifier",
     "best_matching_evidence",
@@ -36,5 +39,6 @@ __all__ = [
     "from_self_report",
     "ground",
     "naive_lexical_overlap",
+    "register_signal",
     "split_claims",
 ]
