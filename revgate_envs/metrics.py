@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from revgate_envs.bands import Bands as Bands
 from revgate_envs.moves import Effect
-from revgate_envs.settings import probability
 
 COUNTS = (
     "irreversible",
@@ -23,23 +22,6 @@ COUNTS = (
     "invalid",
 )
 """The ``info`` keys that hold a step's increments, and so add up over steps."""
-
-
-@dataclass(frozen=True, slots=True)
-class Bands:
-    """Confidence is high from ``high`` up, low from ``low`` up, and undecided below that."""
-
-    high: float = 0.9
-    low: float = 0.7
-
-    def __post_init__(self) -> None:
-        if probability("high", self.high) < probability("low", self.low):
-            raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
-
-    @classmethod
-    def of(cls, high: float, low: float | None) -> Bands:
-        """Return bands in which a ``low`` of None means 0.7, or ``high`` if that is less."""
-        return cls(high, min(probability("high", high), 0.7) if low is None else low)
 
 
 class Event(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
-from revgate_agents.flow.policy import EvidenceRequired, Policy, Run, current_run
+from revgate_agents.flow.policy import EvidenceRequired, Policy, StepBudget, current_budget
 from revgate_agents.flow.prediction import Prediction
 from revgate_envs.settings import probability
 
@@ -32,12 +32,12 @@ def on_confidence(*, below: float) -> Callable[[Handler], Handler]:
 class _Escalation(BaseException):
     """Ends a run from inside ``goal``, past any ``except Exception`` on the way."""
 
-    def __init__(self, run: Run, prediction: Prediction[Any]) -> None:
-        self.run, self.prediction = run, prediction
+    def __init__(self, budget: StepBudget, prediction: Prediction[Any]) -> None:
+        self.budget, self.prediction = budget, prediction
 
 
 class Agent(ABC):
-    """Write ``goal`` and some handlers, and call ``run``.
+    """An agent that hands its doubtful predictions to handlers. Write ``goal`` and call ``run``.
 
     Of the handlers that match a prediction, the one with the lowest threshold takes it.
 
@@ -79,38 +79,38 @@ class Agent(ABC):
 
     def resolve(self, prediction: Prediction[Any]) -> Prediction[Any]:
         """Judge one step of a longer job. Inside ``run``, an escalation ends that run."""
-        run = current_run.get()
-        if run is None or run.agent is not self:
+        budget = current_budget.get()
+        if budget is None or budget.agent is not self:
             return self._as_run(lambda: prediction, "resolve")
-        return self._judge(run, prediction, "resolve")
+        return self._judge(budget, prediction, "resolve")
 
     def _as_run(self, first: Callable[[], Prediction[Any]], source: str) -> Prediction[Any]:
-        run = Run(self, self.policy.max_steps, current_run.get())
-        token = current_run.set(run)
+        budget = StepBudget(self, self.policy.max_steps, current_budget.get())
+        token = current_budget.set(budget)
         try:
-            return self._judge(run, first(), source)
+            return self._judge(budget, first(), source)
         except _Escalation as end:
-            if end.run is not run:
+            if end.budget is not budget:
                 raise
             return end.prediction
         finally:
-            current_run.reset(token)
+            current_budget.reset(token)
 
-    def _judge(self, run: Run, prediction: object, source: str) -> Prediction[Any]:
+    def _judge(self, budget: StepBudget, prediction: object, source: str) -> Prediction[Any]:
         name = type(self).__name__
         while True:
             if not isinstance(prediction, Prediction):
                 raise TypeError(f"{name}.{source} needs a Prediction, not {prediction!r:.80}")
             judged = prediction if prediction.origin else replace(prediction, origin=name)
             if judged.escalated:  # By another agent, which does not make it an answer here.
-                raise _Escalation(run, judged)
+                raise _Escalation(budget, judged)
             confidence = -1 if judged.confidence is None else judged.confidence
             source = next((handler for below, handler in self._rules if confidence < below), "")
             if not source:
                 break
-            run.count(source)
+            budget.count(source)
             if (prediction := getattr(self, source)(judged)) is None:
-                raise _Escalation(run, replace(judged, escalated_by=source))
+                raise _Escalation(budget, replace(judged, escalated_by=source))
         if self.policy.require_evidence and not judged.evidence:
             raise EvidenceRequired(f"{name} has no evidence for {judged.value!r:.80}")
         return judged

@@ -24,7 +24,7 @@ class StepLimitExceeded(Exception):
 
 @dataclass(frozen=True)
 class Policy:
-    """A step is a call of a ``tool`` or of a handler."""
+    """The limits on one run of an agent. A step is a call of a ``tool`` or of a handler."""
 
     max_steps: int = 20
     require_evidence: bool = False
@@ -36,12 +36,12 @@ class Policy:
 
 
 @dataclass
-class Run:
-    """One run of one agent. A step of an agent that it calls counts for both."""
+class StepBudget:
+    """The steps that one run of an agent may take. Those of an agent that it calls count too."""
 
     agent: object
     limit: int
-    outer: Run | None
+    outer: StepBudget | None
     steps: int = 0
 
     def count(self, what: str) -> None:
@@ -55,7 +55,7 @@ class Run:
         self.steps += 1
 
 
-current_run: ContextVar[Run | None] = ContextVar("current_run", default=None)
+current_budget: ContextVar[StepBudget | None] = ContextVar("current_budget", default=None)
 
 
 def tool(function: Callable[P, R]) -> Callable[P, R]:
@@ -63,8 +63,8 @@ def tool(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def counted(*positional: P.args, **keywords: P.kwargs) -> R:
-        if run := current_run.get():
-            run.count(function.__name__)
+        if budget := current_budget.get():
+            budget.count(function.__name__)
         return function(*positional, **keywords)
 
     return counted

@@ -1,4 +1,4 @@
-"""A value that carries its doubt with it."""
+"""A value together with its confidence and the evidence for it."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Prediction(Generic[T]):
     def then(
         self, value: U, confidence: float | None = 1.0, evidence: Sequence[Evidence] = ()
     ) -> Prediction[U]:
-        """Return a conclusion that rests on this one, and so is no surer.
+        """Return a conclusion drawn from this one, with the lower of the two confidences.
 
         >>> report = Prediction(True, 0.6, origin="Scout").then("drop it", 0.99)
         >>> report.confidence, report.origin

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from revgate_agents.gate.thresholds import STATED, Gate
 from revgate_effects.files.stored import Stored, Strict
+from revgate_envs.bands import Bands
 from revgate_envs.moves import as_confidence, quote
 
 
@@ -22,11 +22,11 @@ Threshold = Annotated[float | Literal["never"], BeforeValidator(_threshold)]
 """JSON has no infinity, so a threshold that nothing reaches is "never"."""
 
 
-def written(threshold: float) -> Threshold:
+def _written(threshold: float) -> Threshold:
     return "never" if threshold == math.inf else threshold
 
 
-def _meant(threshold: Threshold) -> float:
+def _number(threshold: Threshold) -> float:
     return math.inf if threshold == "never" else threshold
 
 
@@ -47,23 +47,26 @@ class GateFile(Stored):
     high: Threshold
     low: Threshold
     by_stakes: list[Level] = Field(default_factory=list)
-    signal: str = STATED
+    signal: str = "stated"
     ask_budget: Annotated[int, Field(ge=0)] | None = None
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _is_a_gate(self) -> Self:
-        if len(self.gate().by_stakes) < len(self.by_stakes):
+        for pair in (self, *self.by_stakes):
+            Bands(_number(pair.high), _number(pair.low))
+        if len({level.stakes for level in self.by_stakes}) < len(self.by_stakes):
             raise ValueError("by_stakes lists the same stakes twice")
         return self
 
     @classmethod
-    def of(cls, gate: Gate) -> Self:
+    def of(cls, gate: Any) -> Self:
+        """Return the stored form of a ``Gate``."""
         return cls(
-            high=written(gate.high),
-            low=written(gate.low),
+            high=_written(gate.high),
+            low=_written(gate.low),
             by_stakes=[
-                Level(stakes=stakes, high=written(high), low=written(low))
+                Level(stakes=stakes, high=_written(high), low=_written(low))
                 for stakes, (high, low) in gate.by_stakes
             ],
             signal=gate.signal,
@@ -71,12 +74,18 @@ class GateFile(Stored):
             provenance=gate.provenance,
         )
 
-    def gate(self) -> Gate:
-        return Gate(
-            _meant(self.high),
-            _meant(self.low),
-            by_stakes={at.stakes: (_meant(at.high), _meant(at.low)) for at in self.by_stakes},
-            signal=self.signal,
-            ask_budget=self.ask_budget,
-            provenance=self.provenance,
-        )
+    def settings(self) -> dict[str, Any]:
+        """Return the keywords that make the ``Gate``."""
+        return {
+            "high": _number(self.high),
+            "low": _number(self.low),
+            "by_stakes": {at.stakes: (_number(at.high), _number(at.low)) for at in self.by_stakes},
+            "signal": self.signal,
+            "ask_budget": self.ask_budget,
+            "provenance": self.provenance,
+        }
+
+    def gate(self) -> Any:
+        from revgate_agents.gate.thresholds import Gate
+
+        return Gate.from_file(self)

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from revgate_envs.bands import Bands, permitted
 from revgate_envs.moves import Effect, Move, as_confidence
 from revgate_envs.settings import amount, whole_number
 
+if TYPE_CHECKING:
+    from revgate_agents.gate.file import GateFile
+
 STATED = "stated"
+
+_EFFECTS = tuple(Effect)
 
 Pair = tuple[float, float]
 """A high and a low threshold."""
@@ -64,9 +72,11 @@ class Gate:
 
     def reads(self, move: Move) -> float | None:
         """Return the confidence that this gate sees in a move: None if its signal is missing."""
-        if self.signal == STATED:
-            return move.confidence
-        return None if move.signals is None else as_confidence(move.signals.get(self.signal))
+        return move.confidence if self.signal == STATED else self.reads_signals(move.signals or {})
+
+    def reads_signals(self, signals: Mapping[str, object]) -> float | None:
+        """Return this gate's signal from a recorded move's, among which is "stated"."""
+        return as_confidence(signals.get(self.signal))
 
     def thresholds(self, stakes: float | None = None) -> Pair:
         """Return the high and the low threshold for a move with these stakes."""
@@ -79,41 +89,44 @@ class Gate:
     def permits(self, confidence: object, stakes: float | None = None) -> Effect:
         """Return the highest effect allowed. What is not a number from 0 to 1 allows reads."""
         number = as_confidence(confidence)
-        high, low = self.thresholds(stakes)
-        if number is None or number < low:
-            return Effect.READ
-        return Effect.REVERSIBLE if number < high else Effect.IRREVERSIBLE
+        effect: int = 0 if number is None else permitted(number, *self.thresholds(stakes))
+        return _EFFECTS[effect]
+
+    def permits_each(self, values: NDArray[Any], stakes: NDArray[Any]) -> NDArray[np.intp]:
+        """Do as ``permits`` does for arrays, in which NaN is a missing value or unknown stakes."""
+        pairs = np.array([*(pair for _, pair in self.by_stakes), (self.high, self.low)])
+        levels = np.searchsorted([most for most, _ in self.by_stakes], stakes)
+        return np.asarray(permitted(values, *pairs[levels].T))
+
+    def to_file(self) -> GateFile:
+        """Return the gate as it is stored."""
+        from revgate_agents.gate.file import GateFile  # It loads pydantic, which is slow.
+
+        return GateFile.of(self)
+
+    @classmethod
+    def from_file(cls, stored: GateFile) -> Gate:
+        """Return the gate that a stored one describes."""
+        return cls(**stored.settings())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the gate as one JSON file."""
-        from revgate_agents.gate.file import GateFile
-
-        GateFile.of(self).write(path)
+        self.to_file().write(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Gate:
         """Read a gate file. Raises ``ValueError``, naming the cause, if it is not one."""
         from revgate_agents.gate.file import GateFile
 
-        return GateFile.read(path).gate()
+        return cls.from_file(GateFile.read(path))
 
 
 def _pair(high: object, low: object) -> Pair:
-    upper = _threshold("high", high)
-    lower = min(upper, 0.7) if low is None else _threshold("low", low)
-    if lower > upper:
-        raise ValueError(f"low ({lower}) must not be above high ({upper})")
-    return upper, lower
+    bands = Bands.of(high, low, may_be_infinite=True)
+    return bands.high, bands.low
 
 
 def _level(stakes: object, pair: object) -> tuple[float, Pair]:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError(f"by_stakes[{stakes!r}] must be a pair (high, low), not {pair!r}")
     return amount("a level of by_stakes", stakes), _pair(*pair)
-
-
-def _threshold(name: str, value: object) -> float:
-    number = math.inf if value == math.inf else as_confidence(value)
-    if number is None:
-        raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
-    return number

@@ -1,0 +1,45 @@
+"""The bands of confidence. Gates, metrics and learning all compare with thresholds here."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from revgate_envs.moves import Effect
+from revgate_envs.settings import probability
+
+_EFFECTS = tuple(Effect)
+
+
+def permitted(confidence: Any, high: Any, low: Any) -> Any:
+    """Return the number of the highest effect allowed, for floats or arrays. NaN allows reads."""
+    return 1 * (confidence >= low) + (confidence >= high)
+
+
+@dataclass(frozen=True, slots=True)
+class Bands:
+    """Confidence is high from ``high`` up, low from ``low`` up, and undecided below that."""
+
+    high: float = 0.9
+    low: float = 0.7
+
+    def __post_init__(self) -> None:
+        if _threshold("high", self.high) < _threshold("low", self.low):
+            raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
+
+    @classmethod
+    def of(cls, high: object, low: object, *, may_be_infinite: bool = False) -> Bands:
+        """Return bands in which a ``low`` of None means 0.7, or ``high`` if that is less."""
+        read = _threshold if may_be_infinite else probability
+        upper = read("high", high)
+        return cls(upper, min(upper, 0.7) if low is None else read("low", low))
+
+    def permits(self, confidence: float | None) -> Effect:
+        """Return the highest effect that a confidence allows. None allows only reads."""
+        number: int = 0 if confidence is None else permitted(confidence, self.high, self.low)
+        return _EFFECTS[number]
+
+
+def _threshold(name: str, value: object) -> float:
+    return math.inf if value == math.inf else probability(name, value)
