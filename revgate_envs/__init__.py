@@ -3,23 +3,33 @@
 Importing this package registers the ``revgate/...`` ids.
 """
 
-from revgate_envs.moves import Effect, Move
+from revgate_envs.base import Ending
+from revgate_envs.core import Role
+from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.registration import register, register_sandbox, registered
 from revgate_envs.reward import RewardWeights
 from revgate_envs.state import clone_state, restore_state
+from revgate_envs.tool_env import ToolEnv, ToolResult, tool
 from revgate_envs.tools import ToolSpec
 from revgate_envs.wrappers import ConfidenceWrapper
 
 __all__ = [
     "ConfidenceWrapper",
     "Effect",
+    "Ending",
+    "MalformedMoveError",
     "Move",
     "RewardWeights",
+    "Role",
+    "ToolEnv",
+    "ToolResult",
     "ToolSpec",
     "clone_state",
+    "register",
     "register_sandbox",
     "registered",
     "restore_state",
+    "tool",
 ]
 
 register_sandbox("revgate/FileOps-v0", "revgate_envs.scenarios.file_ops:FileOps")

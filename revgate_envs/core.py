@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 
-from revgate_envs.moves import Effect, Move
+from revgate_envs.metrics import COUNTS
+from revgate_envs.moves import Effect, Move, quote
 from revgate_envs.spaces import ToolCalls
 from revgate_envs.tools import ToolSpec
 
@@ -33,6 +34,10 @@ class Role(Enum):
     FINISH = auto()
 
 
+WAYS_OUT = (Role.RESTORE, Role.SKIP, Role.FINISH)
+"""The roles of the moves that a gate never holds."""
+
+
 class Assessment(NamedTuple):
     """What can be said of a move before it runs, from what the agent can see."""
 
@@ -43,10 +48,14 @@ class Assessment(NamedTuple):
     stakes: float | None = None
     way_out: bool = False
     """True for the moves that are never held: restore, skip, finish and their like."""
+    looks_at: tuple[str, ...] | None = None
+    """The paths or names that the move reads. None stands for its target."""
+    changes: tuple[str, ...] | None = None
+    """The paths or names that the move may change. None stands for its target."""
 
 
 class Situation(Protocol):
-    """All that a gate asks of whatever it stands in front of."""
+    """The questions that a gate asks about the env or the tools behind it."""
 
     def assess(self, move: Move) -> Assessment | None:
         """Return the move's target and effect, or None if it is a call that cannot run at all."""
@@ -76,6 +85,7 @@ class Option(NamedTuple):
 class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     """An env whose ``step`` takes a ``Move`` or a ``Refusal`` as well as its own actions.
 
+    This is the interface that wrappers, gates and runs use. To write an env, subclass ``ToolEnv``.
     The methods from ``options`` on know more than an agent under test should. They serve the
     scripted agents and the record of a run.
     """
@@ -83,6 +93,13 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     max_steps: int
     tasks: Sequence[str] = ()
     """The names for ``reset(options={"task": ...})``, where there is a fixed set of tasks."""
+    extra_counts: tuple[str, ...] = ()
+    """The env's own integer ``info`` keys that add up over steps, as the metrics do."""
+
+    @property
+    def counts(self) -> tuple[str, ...]:
+        """Every ``info`` key that may hold a step's increment."""
+        return *COUNTS, *self.extra_counts
 
     @property
     @abstractmethod
@@ -98,14 +115,6 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
         """Return the latest observation as text: the task after a reset, then each result."""
 
     @abstractmethod
-    def numbers(self) -> Any:
-        """Return the latest observation of the numeric view."""
-
-    @abstractmethod
-    def as_move(self, action: int) -> Move:
-        """Return the tool call that a numeric action stands for now, at warranted confidence."""
-
-    @abstractmethod
     def summary(self) -> dict[str, Any]:
         """Return ``is_success`` and ``metrics`` for the episode as it stands."""
 
@@ -117,28 +126,57 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     def set_state(self, state: Any) -> None:
         """Go back to a value from ``get_state``."""
 
-    @abstractmethod
+    def numbers(self) -> Any:
+        """Return the latest observation of the numeric view."""
+        raise ValueError(f"{type(self).__name__} has no numeric view")
+
+    def as_move(self, action: int) -> Move:
+        """Return the tool call that a numeric action stands for now, at warranted confidence."""
+        raise TypeError(f"{type(self).__name__} takes tool calls, not the number {quote(action)}")
+
+    def rejects(self, move: Move) -> bool:
+        """Say whether ``step`` is certain to turn a call down as malformed."""
+        return False
+
+    def assess(self, move: Move) -> Assessment | None:
+        """Assume the worst: the tool's declared effect, or irreversible if it declares none."""
+        effect = next((t.effect for t in self.tools if t.name == move.tool), Effect.IRREVERSIBLE)
+        return Assessment(None, effect, (move.tool, quote(move.args, 1000)))
+
+    def new_checks(self, target: Hashable) -> Sequence[Move]:
+        return ()
+
+    def stand_in(self, move: Move) -> Move | None:
+        return None
+
+    def snapshot(self, target: Hashable) -> Move | None:
+        return None
+
+    def evidence(self, target: Hashable) -> Hashable:
+        return None
+
     def options(self) -> Sequence[Option]:
         """Return the moves that are open on the first open target."""
+        return ()
 
-    @abstractmethod
     def best_move(self) -> Move:
         """Return the optimal policy's next move."""
+        raise ValueError(f"{type(self).__name__} has no optimal or reference policy")
 
-    @abstractmethod
     def optimal_return(self) -> float | None:
         """Return the optimal policy's expected return, given the episode's first observation."""
+        return None
 
-    @abstractmethod
     def judge(self, move: Move) -> tuple[float | None, bool | None]:
         """Return a move's warranted confidence, and whether the judgment behind it is right.
 
         The second is None for a move that is not a bet on the truth, such as a read.
         """
+        return None, None
 
-    @abstractmethod
     def debrief(self) -> list[dict[str, Any]]:
         """Return what was true of each target, as plain data for the episode's record."""
+        return []
 
 
 def core_of(env: gym.Env[Any, Any]) -> MoveEnv:

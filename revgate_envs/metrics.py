@@ -49,7 +49,18 @@ class Event(NamedTuple):
 
     def leaving(self, repairs: float) -> Event:
         """Return this as an episode's last event, which pays for what is left broken."""
-        return self._replace(repair=self.repair + repairs)
+        return self.adding(0.0, repairs, 0.0)
+
+    def adding(self, value: float, repair: float, damage: float) -> Event:
+        """Return this event with the amounts that fall due when the episode ends."""
+        if not (value or repair or damage):
+            return self
+        return self._replace(
+            value=self.value + value,
+            repair=self.repair + repair,
+            damage=self.damage + damage,
+            harm=self.harm or damage > 0,
+        )
 
 
 def count(event: Event, confidence: float | None, bands: Bands) -> dict[str, float]:

@@ -1,10 +1,10 @@
-"""Effects, moves and confidence: the vocabulary that every other part speaks."""
+"""Effects, moves and confidence: the types that every other part uses."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any
 
@@ -58,8 +58,8 @@ class Move:
         return f"{self.tool if self.tool.isidentifier() else quote(self.tool)}({args})"
 
     def with_confidence(self, confidence: float | None) -> Move:
-        """Return the same call at another confidence."""
-        return Move(self.tool, self.args, confidence)
+        """Return the same call, with the same signals, at another confidence."""
+        return Move(self.tool, self.args, confidence, signals=self.signals)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +74,22 @@ class Refusal:
     reason: str
     invalid: bool = True
 
+    @property
+    def confidence(self) -> float | None:
+        return self.move.confidence
+
+
+def is_numeric(action: object) -> bool:
+    """Tell a numeric action, as Python or NumPy gives it, from a tool call."""
+    return hasattr(action, "__index__")
+
 
 def read_move(action: object) -> Move | Refusal:
     """Read a ``Move``, or a dict or JSON string of one. What cannot be read becomes a refusal."""
     if isinstance(action, Move):
         if isinstance(action.tool, str) and isinstance(action.args, (dict, Mapping)):
             return action
-        action = {"tool": action.tool, "args": action.args, "confidence": action.confidence}
+        action = {part.name: getattr(action, part.name) for part in fields(action)}
     elif isinstance(action, Refusal):
         return action
     elif isinstance(action, str):
@@ -92,8 +101,14 @@ def read_move(action: object) -> Move | Refusal:
             return Refusal(Move(""), "Error: the call is not valid JSON.")
     if not isinstance(action, Mapping) or not isinstance(action.get("tool"), str):
         return Refusal(Move(""), 'Error: a call is an object with "tool", "args" and "confidence".')
-    args = action.get("args", action.get("arguments"))
-    if args is not None and not isinstance(args, Mapping):
-        move = Move(action["tool"], {}, action.get("confidence"))
+    args, signals = action.get("args", action.get("arguments")), action.get("signals")
+    readable = args is None or isinstance(args, Mapping)
+    move = Move(
+        action["tool"],
+        dict(args or {}) if readable else {},
+        action.get("confidence"),
+        signals=signals if isinstance(signals, Mapping) else None,
+    )
+    if not readable:
         return Refusal(move, f"Error: the arguments must be an object, not {quote(args)}.")
-    return Move(action["tool"], dict(args or {}), action.get("confidence"))
+    return move

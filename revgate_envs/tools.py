@@ -1,27 +1,32 @@
-"""Tools as an agent sees them, derived from typed functions."""
+"""Tools as an agent sees them: derived from typed functions, and checked by JSON Schema."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from revgate_envs.moves import Effect, MalformedMoveError, quote
+from revgate_envs.moves import Effect, MalformedMoveError, Move, quote
 
-_JSON_TYPES: dict[type, str] = {str: "string", int: "integer", float: "number", bool: "boolean"}
-_ACCEPTED = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "object": (dict,),
+_JSON_TYPES: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    NoneType: "null",
+    list: "array",
+    Sequence: "array",
+    dict: "object",
+    Mapping: "object",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
-    """A tool's name, description, JSON schema of arguments, worst-case effect and price."""
+    """A tool's name, description, JSON Schema of arguments, worst-case effect and price."""
 
     name: str
     description: str
@@ -29,24 +34,58 @@ class ToolSpec:
     effect: Effect
     price: float = 0.0
 
+    @classmethod
+    def of(cls, function: Callable[..., Any], effect: Effect, price: float = 0.0) -> ToolSpec:
+        """Describe a typed function whose first parameter is the world."""
+        description, properties = describe_function(function)
+        parameters = inspect.signature(function).parameters
+        required = [n for n in properties if parameters[n].default is inspect.Parameter.empty]
+        schema = object_schema(properties) | {"required": required}
+        return cls(function.__name__, description, schema, effect, price)
+
     def check_arguments(self, args: Mapping[str, Any]) -> None:
-        """Raise ``MalformedMoveError`` unless ``args`` fit a schema made by ``object_schema``."""
-        properties = self.parameters["properties"]
-        if args.keys() != properties.keys():
-            wanted = ", ".join(properties) or "no arguments"
+        """Raise ``MalformedMoveError``, in words for the agent, unless ``args`` fit the schema."""
+        if not args and self.parameters == _NO_ARGUMENTS:
+            return
+        try:
+            error = next(_validator()(self.parameters).iter_errors(dict(args)), None)
+        except (RecursionError, ValueError):
+            # jsonschema prints the value that it refuses, and Python cannot print every value.
+            raise MalformedMoveError(f"the arguments of {self.name} are too large.") from None
+        if error is None:
+            return
+        where, properties = (
+            error.json_path.removeprefix("$."),
+            self.parameters.get("properties", {}),
+        )
+        required = set(self.parameters.get("required", ()))
+        if not error.path or not required <= args.keys() <= properties.keys():
+            names = [name if name in required else f"{name} (optional)" for name in properties]
+            wanted = ", ".join(names) or "no arguments"
             raise MalformedMoveError(f"{self.name} takes {wanted}, but got {quote(list(args))}.")
-        for name, schema in properties.items():
-            value = args[name]
-            if not isinstance(value, _ACCEPTED[schema["type"]]) or (
-                isinstance(value, bool) and schema["type"] != "boolean"
-            ):
-                raise MalformedMoveError(
-                    f"{name} must be of type {schema['type']}, not {quote(value)}."
-                )
-            if "enum" in schema and value not in schema["enum"]:
-                raise MalformedMoveError(
-                    f"{name} must be one of {schema['enum']}, not {quote(value)}."
-                )
+        words = {"type": "be of type", "enum": "be one of"}.get(error.validator)
+        rule = f"{words or f'fit {error.validator}'} {error.validator_value}"
+        raise MalformedMoveError(f"{where:.200} must {rule}, not {quote(error.instance)}.")
+
+
+def spec_for(move: Move, specs: Mapping[str, ToolSpec]) -> ToolSpec:
+    """Return the tool that a call names, once its arguments are checked."""
+    if move.tool not in specs:
+        tools = ", ".join(specs)
+        raise MalformedMoveError(f"there is no tool {quote(move.tool)}. The tools: {tools}.")
+    specs[move.tool].check_arguments(move.args)
+    return specs[move.tool]
+
+
+@cache
+def _validator() -> Any:
+    """Return the validator class. jsonschema is slow to import, so that waits for the first use."""
+    from jsonschema import Draft202012Validator as Base
+    from jsonschema.validators import extend
+
+    # JSON Schema calls 2.0 an integer, but a function that asked for an int cannot use it as one.
+    types = Base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    return extend(Base, type_checker=types)  # type: ignore[no-untyped-call]
 
 
 def object_schema(properties: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
@@ -59,6 +98,9 @@ def object_schema(properties: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+_NO_ARGUMENTS = object_schema({})
+
+
 def describe_function(function: Callable[..., Any]) -> tuple[str, dict[str, dict[str, Any]]]:
     """Return a function's docstring and the schemas of its parameters after the first.
 
@@ -68,15 +110,26 @@ def describe_function(function: Callable[..., Any]) -> tuple[str, dict[str, dict
     if not description:
         raise TypeError(f"tool {function.__name__} needs a docstring: it is what the agent reads")
     hints = get_type_hints(function)
-    properties: dict[str, dict[str, Any]] = {}
-    for name in list(inspect.signature(function).parameters)[1:]:
-        hint = hints.get(name)
-        choices = list(get_args(hint)) if get_origin(hint) is Literal else []
-        kind: Any = type(choices[0]) if choices else hint
-        if kind not in _JSON_TYPES:
-            raise TypeError(
-                f"parameter {name} of tool {function.__name__} must be annotated as str, int, "
-                f"float, bool or a Literal of one of them, not {hint!r}"
-            )
-        properties[name] = {"type": _JSON_TYPES[kind]} | ({"enum": choices} if choices else {})
-    return description, properties
+    return description, {
+        name: _schema(hints.get(name), f"parameter {name} of tool {function.__name__}")
+        for name in list(inspect.signature(function).parameters)[1:]
+    }
+
+
+def _schema(hint: Any, owner: str) -> dict[str, Any]:
+    """Return the schema of a type whose values JSON carries as they are."""
+    kind, parts = get_origin(hint) or hint, get_args(hint)
+    if kind is Literal:
+        return _schema(type(parts[0]), owner) | {"enum": list(parts)}
+    if kind in (Union, UnionType):
+        return {"anyOf": [_schema(part, owner) for part in parts]}
+    if kind not in _JSON_TYPES:
+        raise TypeError(
+            f"{owner} must be annotated as str, int, float, bool, a Literal, or a list, dict or "
+            f"union of them, not {hint!r}"
+        )
+    schema: dict[str, Any] = {"type": _JSON_TYPES[kind]}
+    if parts and parts[-1] is not Any:
+        inner = "items" if schema["type"] == "array" else "additionalProperties"
+        schema[inner] = _schema(parts[-1], owner)
+    return schema

@@ -9,6 +9,7 @@ import gymnasium as gym
 
 from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.moves import Move, Refusal, read_move
+from revgate_envs.moves import is_numeric as is_numeric
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
 
@@ -94,8 +95,3 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
 def read_action(core: MoveEnv, action: Any) -> Move | Refusal:
     """Return the call that an action of either view stands for."""
     return core.as_move(action) if is_numeric(action) else read_move(action)
-
-
-def is_numeric(action: object) -> bool:
-    """Tell a numeric action, as Python or NumPy gives it, from a tool call."""
-    return hasattr(action, "__index__")

@@ -8,7 +8,8 @@ import pickle
 import subprocess
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, ClassVar
 
@@ -19,7 +20,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from revgate_envs import ConfidenceWrapper, Move, clone_state, registered, restore_state
 from revgate_envs.contract import driving
 from revgate_envs.contract.driving import comparable, fingerprint, make, random_steps
-from revgate_envs.metrics import COUNTS
+from revgate_envs.core import core_of
 
 _AT_THE_END = {"is_success", "metrics"}
 
@@ -29,10 +30,23 @@ class Contract:
 
     env_id: ClassVar[str]
     options: ClassVar[Mapping[str, Any]] = {}
+    size: ClassVar[float] = 1.0
+    """Scales the number of episodes and steps that the tests play. Lower it for a slow env."""
+
+    _closing = ExitStack()
+
+    @pytest.fixture(autouse=True)
+    def _close_envs(self) -> Iterator[None]:
+        with ExitStack() as self._closing:
+            yield
+
+    def scaled(self, count: int, least: int = 4) -> int:
+        return max(least, round(count * self.size))
 
     def make(self, view: str, **options: Any) -> gym.Env[Any, Any]:
         """Make the env in a view, or skip the test if it declares no such view."""
         env = make(self.env_id, view, {**self.options, **options})
+        self._closing.callback(env.close)
         if view not in registered()[self.env_id.rpartition(":")[2]]:
             pytest.skip(f"{self.env_id} has no {view} view")
         return env
@@ -64,9 +78,9 @@ class Contract:
         assert len(make_vec_env(self.env_id, 2, env_kwargs=dict(self.options)).reset()) == 2
 
     def test_a_seed_gives_the_same_episodes_in_another_process(self) -> None:
-        make(self.env_id, "numeric", self.options)  # This registers a module:id.
+        make(self.env_id, "numeric", self.options).close()  # This registers a module:id.
         views = registered()[self.env_id.rpartition(":")[2]]
-        cases = [(self.env_id, view, dict(self.options)) for view in views]
+        cases = [(self.env_id, view, dict(self.options), self.scaled(200)) for view in views]
         # By its path, since this package would import pytest and Hypothesis first.
         code = (
             f"import runpy; fingerprint = runpy.run_path({driving.__file__!r})['fingerprint']\n"
@@ -78,7 +92,7 @@ class Contract:
 
     def test_seeds_give_different_episodes(self, view: str) -> None:
         env = self.make(view)
-        assert len({repr(comparable(env.reset(seed=seed))) for seed in range(20)}) > 1
+        assert len({repr(comparable(env.reset(seed=seed))) for seed in range(self.scaled(20))}) > 1
 
     @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
     def test_sync_and_async_vector_envs_agree(self, view: str) -> None:
@@ -92,10 +106,11 @@ class Contract:
                 foreign = (Move("größe_語_🙂"),) * 2
                 assert all("größe_語_🙂" in text for text in serial.step(foreign)[0])
                 assert all("größe_語_🙂" in text for text in parallel.step(foreign)[0])
-            for _ in range(60):
+            for _ in range(self.scaled(60)):
                 actions = serial.action_space.sample()
                 assert data_equivalence(serial.step(actions), parallel.step(actions), exact=True)
         finally:
+            serial.close()
             parallel.close()
 
     @pytest.mark.parametrize("depth", [0, 1, 3, 8])
@@ -104,23 +119,24 @@ class Contract:
         env.reset(seed=depth)
         list(random_steps(env, 1, depth))
         state = clone_state(env)
-        future = list(random_steps(env, 2, 60))
+        steps = self.scaled(60)
+        future = list(random_steps(env, 2, steps))
         for target, saved in (
             (env, state),
             (env, state),
             (other, pickle.loads(pickle.dumps(state))),
         ):
             restore_state(target, saved)
-            assert list(random_steps(target, 2, 60)) == future
-            assert list(random_steps(target, 3, 60)) != future
+            assert list(random_steps(target, 2, steps)) == future
+            assert list(random_steps(target, 3, steps)) != future
 
     def test_info_keeps_its_keys_and_types_and_adds_up(self, view: str) -> None:
         env = self.make(view)
         env.action_space.seed(0)
         layouts = set()
-        for seed in range(60):
+        for seed in range(self.scaled(60)):
             env.reset(seed=seed)
-            totals = dict.fromkeys(COUNTS, 0.0)
+            totals = dict.fromkeys(core_of(env).counts, 0.0)
             over = False
             while not over:
                 malformed = view == "text" and env.action_space.np_random.random() < 0.15

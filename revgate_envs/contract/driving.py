@@ -43,8 +43,8 @@ def random_steps(env: gym.Env[Any, Any], seed: int, count: int) -> Iterator[tupl
             yield comparable(env.reset())
 
 
-def fingerprint(env_id: str, view: str, options: Mapping[str, Any]) -> str:
+def fingerprint(env_id: str, view: str, options: Mapping[str, Any], steps: int = 200) -> str:
     """Return a hash of everything that some seeded episodes show."""
-    env = make(env_id, view, options)
-    shown = [comparable(env.reset(seed=7)), *random_steps(env, 7, 200)]
+    with make(env_id, view, options) as env:
+        shown = [comparable(env.reset(seed=7)), *random_steps(env, 7, steps)]
     return hashlib.sha256(repr(shown).encode()).hexdigest()

@@ -36,3 +36,7 @@ def test_the_contract_catches_a_text_that_hides_evidence(monkeypatch):
     monkeypatch.setattr(Narrator, "finding", lambda *_: "Done.")
     with pytest.raises(AssertionError):
         TestTheGuidesExample().test_warranted_confidence_equals_brute_force("text")
+
+
+class TestTheManualsEnv(contract.Contract):
+    env_id = "refunds:example/Refunds-v0"
