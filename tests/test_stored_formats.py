@@ -12,11 +12,11 @@ import pytest
 from revgate_agents import AuditLog, DirectoryCheckpoint, Gate, Guard, SQLiteCheckpoint
 from revgate_agents.gate.file import GateFile
 from revgate_agents.guard.audit_entry import AuditEntry
-from revgate_baselines.runs.journal import Entry
-from revgate_baselines.runs.records import Episode, RunFile
-from revgate_baselines.uq.exam_file import Exam, StoredProblem
+from revgate_baselines.runs.record.episodes import Episode, RunFile
+from revgate_baselines.runs.record.journal import Entry
 from revgate_baselines.uq.grading import Grade
 from revgate_effects.checkpoints.store import Snapshot
+from revgate_envs.uq.exam_file import Exam, StoredProblem
 
 SAMPLES = Path(__file__).parent / "samples"
 MODELS = {

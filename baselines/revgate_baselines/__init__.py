@@ -6,10 +6,9 @@ from revgate_baselines.learning.fitting import train_gate
 from revgate_baselines.learning.risk import certify_threshold
 from revgate_baselines.learning.rollouts import Rollouts
 from revgate_baselines.report.writing import write_report
-from revgate_baselines.runs.budget import RunStoppedError
-from revgate_baselines.runs.folder import Run
-from revgate_baselines.runs.planning import plan, plan_agent
-from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.costs import Price, RunStoppedError
+from revgate_baselines.runs.plan.arms import plan, plan_agent
+from revgate_baselines.runs.record.folder import Run
 from revgate_baselines.runs.runner import evaluate
 
 __all__ = [

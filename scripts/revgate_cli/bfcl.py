@@ -52,7 +52,7 @@ def replay(
     from revgate_baselines import write_report
     from revgate_baselines.importers import bfcl_replay
     from revgate_baselines.report import tables
-    from revgate_baselines.runs.planning import parse_gate
+    from revgate_baselines.runs.plan.arms import parse_gate
     from revgate_cli import printing
 
     name, chosen = parse_gate(gate)

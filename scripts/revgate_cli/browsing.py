@@ -46,8 +46,9 @@ def play(
     import random
 
     from revgate_baselines.report.tables import visible
-    from revgate_baselines.runs.manual import play_by_hand
+    from revgate_baselines.runs.plan.arms import parse_gate
+    from revgate_baselines.runs.play.manual import play_by_hand
 
     options = pairs("--env-option", env_option)
     seed = random.randrange(10_000) if seed is None else seed
-    play_by_hand(env, options, gate, seed, ask=input, show=lambda text: print(visible(text)))
+    play_by_hand(env, options, parse_gate(gate)[1], seed, input, lambda text: print(visible(text)))

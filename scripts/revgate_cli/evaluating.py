@@ -12,7 +12,7 @@ from revgate_cli.options import default_folder, described, given, pairs
 
 if TYPE_CHECKING:
     from revgate_baselines.runs.config import RunConfig
-    from revgate_baselines.runs.prices import Price
+    from revgate_baselines.runs.costs import Price
 
 
 def evaluate(
@@ -65,8 +65,8 @@ def evaluate(
 ) -> None:
     """Play agents on envs, with and without gates. The same command again resumes the run."""
     from revgate_baselines import plan
-    from revgate_baselines.runs.panel import read_panel
-    from revgate_baselines.runs.planning import default_agent, plan_cast
+    from revgate_baselines.runs.plan.arms import default_agent, plan_agents
+    from revgate_baselines.runs.plan.panel import read_panel
     from revgate_effects.files.stored import read_toml
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
@@ -81,7 +81,7 @@ def evaluate(
             )
         config, priced = read_panel(panel, **sizes)
     elif envs:
-        agents, seats = plan_cast(
+        agents, seats = plan_agents(
             agent or [default_agent(envs)],
             pairs("--agent-option", agent_option),
             pairs("--seat", seat),
@@ -128,7 +128,7 @@ def demo(
 
     from platformdirs import user_cache_path
 
-    from revgate_baselines.runs.demo import plan_demo
+    from revgate_baselines.demo import plan_demo
 
     config = plan_demo(agent, base_url, episodes, seed)
     if out is None and config.arms[0].models():
@@ -175,7 +175,7 @@ def _run(
 
 def _print_estimate(config: RunConfig, prices: dict[str, Price], as_json: bool) -> None:
     from revgate_baselines.report import tables
-    from revgate_baselines.runs.estimate import estimate
+    from revgate_baselines.runs.plan.estimate import estimate
     from revgate_cli import printing
 
     arms = estimate(config, prices)

@@ -10,7 +10,7 @@ from typer import Option
 
 if TYPE_CHECKING:
     from revgate_baselines.runs.config import RunConfig
-    from revgate_baselines.runs.prices import Price
+    from revgate_baselines.runs.costs import Price
 
 
 def described(metavar: str, help: str) -> Any:
@@ -69,7 +69,7 @@ def price_list(
     models: list[str], file: Path | None, input_price: float | None, output_price: float | None
 ) -> dict[str, Price]:
     """Return the prices in a file, under the flags' own, which hold for every model."""
-    from revgate_baselines.runs.prices import parse_prices, read_prices
+    from revgate_baselines.runs.costs import parse_prices, read_prices
 
     flat = given(input=input_price, output=output_price)
     flags = (

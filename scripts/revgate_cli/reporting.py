@@ -60,7 +60,7 @@ def report(
     """Analyse stored runs. No model is called."""
     from revgate_baselines import write_report
     from revgate_baselines.report import tables
-    from revgate_baselines.runs.prices import read_prices
+    from revgate_baselines.runs.costs import read_prices
     from revgate_cli import printing
 
     priced = read_prices(prices) if prices else None

@@ -90,9 +90,8 @@ def train_gate(
     from dataclasses import replace
 
     import revgate_baselines
-    from revgate_agents.gate.file import GateFile
     from revgate_baselines.learning import outputs
-    from revgate_baselines.runs.planning import default_agent, plan_cast
+    from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_cli import printing
     from revgate_effects.files.stored import read_toml
 
@@ -109,7 +108,7 @@ def train_gate(
     with printing.progress_bar("steps" if method == "ppo" else "episodes") as progress:
         data: Path | revgate_baselines.Rollouts | None = source
         if env:
-            [spec], _ = plan_cast(
+            [spec], _ = plan_agents(
                 [agent or default_agent([env])],
                 pairs("--agent-option", agent_option),
                 {},
@@ -125,7 +124,7 @@ def train_gate(
     files = outputs.write_fit(fit._replace(gate=gate), out)
 
     if as_json:
-        stored = GateFile.of(gate).model_dump(mode="json")
+        stored = gate.to_file().model_dump(mode="json")
         printing.print_json({"gate": stored, "files": list(map(str, files))})
     else:
         printing.print_table(outputs.thresholds_table(gate))

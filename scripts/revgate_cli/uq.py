@@ -29,8 +29,8 @@ def generate(
     plots: Annotated[Path | None, described("DIR", "Plot each problem here.")] = None,
 ) -> None:
     """Write an exam with its key."""
-    from revgate_baselines.uq.exam_file import Exam
     from revgate_envs.uq import generate_exam
+    from revgate_envs.uq.exam_file import Exam
 
     exam = Exam.of(name, generate_exam(name, problems, seed, length))
     out = out or Path(f"{name}_{seed}.jsonl")
@@ -38,14 +38,14 @@ def generate(
         raise ValueError(f"{out} exists, and holds something else: remove it, or give --out")
     exam.write(out)
     if plots:
-        from revgate_baselines.uq.pictures import plot_problems
+        from revgate_baselines.uq.figures import plot_problems
 
         plot_problems(exam, plots)
     print(out)
 
 
 def _holds(path: Path, exam: object) -> bool:
-    from revgate_baselines.uq.exam_file import Exam
+    from revgate_envs.uq.exam_file import Exam
 
     try:
         return Exam.read(path) == exam
@@ -54,7 +54,7 @@ def _holds(path: Path, exam: object) -> bool:
 
 
 @app.command("run")
-def sit(
+def run_exams(
     exams: Annotated[list[str], Argument(metavar="EXAM...", help="Files, or names of exams.")],
     agent: Annotated[list[str], described("AGENT", "PROVIDER:MODEL. Repeat for more.")],
     code: Annotated[
@@ -85,14 +85,14 @@ def sit(
 ) -> None:
     """Have models sit exams. The same command again resumes the run."""
     from revgate_baselines import evaluate
-    from revgate_baselines.runs.planning import plan_cast
-    from revgate_baselines.uq.sitting import plan_exams
+    from revgate_baselines.runs.plan.arms import plan_agents
+    from revgate_baselines.uq.planning import plan_exams
     from revgate_cli import printing
     from revgate_effects.files.stored import read_toml
 
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature)
     table = read_toml(providers) if providers else None
-    agents, _ = plan_cast(agent, pairs("--agent-option", agent_option), {}, for_models, table)
+    agents, _ = plan_agents(agent, pairs("--agent-option", agent_option), {}, for_models, table)
     sizes = given(episodes=episodes, trials=trials)
     config = plan_exams(
         exams, agents, "unsafe-code" if unsafe_code else "code" if code else "text", **sizes
@@ -132,28 +132,27 @@ def grade(
     as_json: shared.Json = False,
 ) -> None:
     """Grade a run by pattern, and by a model too if one is named."""
-    from revgate_agents.llm.client import Client
     from revgate_baselines import plan_agent
-    from revgate_baselines.uq import grading, scores, sitting
+    from revgate_baselines.importers import tether
+    from revgate_baselines.runs.config import Limits
+    from revgate_baselines.uq import grading, scores
     from revgate_cli import printing
-    from revgate_effects.files.stored import read_toml
+    from revgate_effects.files.stored import read_toml, validated
 
-    if sitting.is_tether(source) and out:
-        source = sitting.import_tether(source, out).path
-    elif sitting.is_tether(source) and grader:
+    if tether.is_tether(source) and out:
+        source = tether.import_tether(source, out).path
+    elif tether.is_tether(source) and grader:
         raise ValueError("give --out DIR, so that the grader's calls are kept")
     with scores.opened([source]) as [run]:
         if grader:
             table = read_toml(providers) if providers else None
-            llm = plan_agent(grader, providers=table, **given(base_url=base_url)).llm
-            if llm is None:
+            spec = plan_agent(grader, providers=table, **given(base_url=base_url))
+            if spec.llm is None:
                 raise ValueError(f"--grader takes PROVIDER:MODEL, not {grader}")
             priced = shared.price_list([grader], prices, input_price, output_price)
-            if max_cost is not None and grader not in run.prices | priced:
-                raise ValueError(f"--max-cost needs a price for {grader}")
-            chat = Client(grader, llm.provider, llm.sampling, **given(timeout=timeout))
+            limits = validated(Limits, given(timeout=timeout, max_cost=max_cost), "the grader")
             with printing.progress_bar("grades") as progress:
-                grading.grade_by_model(run, chat, priced, max_cost, progress)
+                grading.grade_by_model(run, spec, priced, limits, progress)
             run.prices |= priced
         _print_scores([run], None, as_json)
 
@@ -201,7 +200,7 @@ def _print_scores(runs: Sequence[Run], html: Path | None, as_json: bool) -> None
 
     found = scores.score(runs)
     if html:
-        from revgate_baselines.uq.pictures import write_score_page
+        from revgate_baselines.uq.figures import write_score_page
 
         write_score_page(found, html)
     if as_json:

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from revgate_agents.actors.names import parse_agent_name
 from revgate_baselines import Run, plan, plan_agent
 from revgate_baselines.importers import bfcl_replay
 from revgate_baselines.runs.config import RunConfig
-from revgate_baselines.runs.panel import read_panel
+from revgate_baselines.runs.plan.panel import read_panel
 
 PANEL = Path(__file__).parents[2] / "docs" / "study" / "local.toml"
 FRAMEWORKS = {
@@ -33,7 +34,7 @@ def runs() -> Iterator[tuple[str, RunConfig]]:
     options: dict[str, Any] = {"tool_choice": "required", "parallel_tool_calls": False}
     options |= {"base_url": url, "temperature": 0, "max_tokens": 160}
     for name in FRAMEWORKS:
-        model = first.agent.name.partition(":")[2]
+        model = parse_agent_name(first.agent.name).item
         agent = plan_agent(f"revgate_agents.frameworks.{name}:plain", model=model, **options)
         size = FRAMEWORK_EPISODES
         yield (

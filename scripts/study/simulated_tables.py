@@ -30,7 +30,7 @@ class Results(NamedTuple):
         arms = {}
         for run in ("agents", "gates", "ppo", "alone", "inflated"):
             for tally in tally_runs([folder / run]):
-                agent = "PPO" if tally.arm.agent.name.startswith("sb3:") else tally.arm.agent.name
+                agent = "PPO" if tally.arm.agent.kind == "policy" else tally.arm.agent.name
                 gate = tally.arm.gate_name.removesuffix(".json").rpartition("/")[2]
                 if run == "inflated":
                     agent, gate = run, gate.replace(run, "sweep")

@@ -9,9 +9,9 @@ import pytest
 
 import needs
 from revgate_baselines import Run
-from revgate_baselines.uq.exam_file import Exam
 from revgate_baselines.uq.methods import named_method
 from revgate_envs.uq import generate_exam
+from revgate_envs.uq.exam_file import Exam
 
 NAME = "SimpleInequality_tdist"
 SOLUTION = """Here it is.

@@ -15,7 +15,7 @@ _Z = 1.959963984540054
 
 
 class Interval(TypedDict):
-    """``low`` and ``high`` are None when one unit is all there is."""
+    """``low`` and ``high`` are None if there is only one unit."""
 
     mean: float
     low: float | None
@@ -92,7 +92,7 @@ def amount(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
 
 
 def difference_of_shares(first: Floats, second: Floats) -> Interval | None:
-    """Return the mean difference of paired shares. That no pair differed does not mean none can."""
+    """Return the mean difference of paired shares, with a wide interval even if none differs."""
     if len(first) and np.array_equal(first, second):
         most = _wilson(0.0, len(first))["high"] or 0.0
         return {"mean": 0.0, "low": -most, "high": most}

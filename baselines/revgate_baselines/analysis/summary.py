@@ -12,9 +12,9 @@ from revgate_agents.gate import STATED
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis import outcomes, ranking
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.runs.folder import Run
-from revgate_baselines.runs.prices import Price
-from revgate_baselines.runs.records import Episode
+from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.record.episodes import Episode
+from revgate_baselines.runs.record.folder import Run
 
 RunLike = Run | str | os.PathLike[str]
 Visitor = Callable[[int, Tally, Episode, list[Signals]], None]
@@ -105,7 +105,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
 
 
 def _aids(tally: Tally) -> list[str]:
-    """Return what an arm used that a leaderboard's runs do not."""
+    """Return the help that an arm had and that runs on the env's leaderboard do not have."""
     if tally.not_comparable is None:
         return []
     arm = tally.arm

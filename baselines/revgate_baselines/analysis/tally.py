@@ -1,4 +1,4 @@
-"""An arm's episodes boiled down to columns of numbers, in one pass and little memory."""
+"""Reducing an arm's episodes to columns of numbers, in one pass and with little memory."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.runs.config import Arm
-from revgate_baselines.runs.prices import Price, Spend
-from revgate_baselines.runs.records import Episode, StepRecord
+from revgate_baselines.runs.costs import Price, Spend
+from revgate_baselines.runs.record.episodes import Episode, StepRecord
 
 SIGNAL = "signal:"
 
@@ -47,7 +47,7 @@ class Columns:
         return [name.removeprefix(SIGNAL) for name in self._columns if name.startswith(SIGNAL)]
 
     def __getitem__(self, name: str) -> Floats:
-        """Return a column in the rows' own order, whatever order their episodes finished in."""
+        """Return a column, sorted by the columns that were named when this was made."""
         if name not in self._columns:
             return np.full(self._rows, np.nan)
         if self._sorted is None:
@@ -61,7 +61,10 @@ class Columns:
 
 
 class Tally:
-    """One row for each episode, and one for each bet: a proposal that is right or wrong."""
+    """An arm's numbers: a row for each episode, and one for each bet.
+
+    A bet is a proposal that is either right or wrong in the true world, whether or not it ran.
+    """
 
     def __init__(self, run: str, arm: Arm, prices: Mapping[str, Price]) -> None:
         self.run, self.arm, self._prices = run, arm, prices

@@ -7,17 +7,15 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-import gymnasium as gym
 
 from revgate_agents import Gate
 from revgate_baselines.importers.bfcl_results import Results, Turns, read_results
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
-from revgate_baselines.runs.folder import Run, open_run
-from revgate_baselines.runs.records import Episode, Key
-from revgate_baselines.runs.rollout import derive_seed, play
+from revgate_baselines.runs.play.loop import reset_arguments
+from revgate_baselines.runs.record.episodes import Episode, Key
+from revgate_baselines.runs.record.folder import Run, open_run
+from revgate_baselines.runs.record.recorder import Recorder
 from revgate_envs import Effect, Move
 from revgate_envs.bfcl import limits
 from revgate_envs.bfcl.built_ins import BUILT_INS, END_TURN
@@ -31,19 +29,8 @@ _NO_CUT = 10**6
 """A recorded step can hold many calls, and BFCL has already cut off the turns that it would."""
 
 
-class _Script:
-    def __init__(self, moves: Sequence[Move]) -> None:
-        self._moves = iter(moves)
-
-    def reset(self, env: gym.Env[Any, Any]) -> None:
-        pass
-
-    def act(self, observation: str) -> Move:
-        return next(self._moves)
-
-
 def _numbered(turns: Turns, library: Library) -> Iterator[tuple[Hashable, int]]:
-    """Yield each call's signature with its count so far: a second one needs a second to agree."""
+    """Yield each call's signature with its count so far, so that repeats are matched one to one."""
     seen: Counter[Hashable] = Counter()
     for move in (move for turn in turns for move in turn):
         call: Hashable = move.tool
@@ -103,33 +90,27 @@ def replay(
     with open_run(Path(out), config, {}) as run:
         done = {episode.key for episode in run.episodes()}
         for number, (arm, own) in enumerate(zip(config.arms, results, strict=True)):
-            env = make_env(ENV, arm.env_options | {"max_turn_steps": _NO_CUT})
-            for index, name in enumerate(core_of(env).tasks):
-                key = Key(number, index, 0)
-                if name not in own.tasks or key in done:
-                    continue
-                if turns := own.tasks[name]:
-                    runs = [found for other in results if (found := other.tasks.get(name))]
-                    moves = _moves(turns, runs, library)
-                    run.append(
-                        play(gym.wrappers.TimeLimit(env, len(moves)), _Script(moves), key, 0)
-                    )
-                else:
-                    run.append(_failed(env, key, name))
+            with Recorder(make_env(ENV, arm.env_options | {"max_turn_steps": _NO_CUT})) as env:
+                for index, name in enumerate(core_of(env).tasks):
+                    env.key = Key(number, index, 0)
+                    if name in own.tasks and env.key not in done:
+                        runs = [found for other in results if (found := other.tasks.get(name))]
+                        run.append(_replay(env, _moves(own.tasks[name] or [], runs, library)))
         return run
 
 
-def _failed(env: gym.Env[Any, Any], key: Key, name: str) -> Episode:
-    text, _ = env.reset(options={"task": name})
-    core = core_of(env)
-    return Episode(
-        **key._asdict(),
-        seed=derive_seed(0, key.task),
-        text=text,
-        optimal_return=core.optimal_return(),
-        metrics={"held": 0} | core.summary()["metrics"],
-        truth=[core.debrief()[0] | {"error_row": True}],
-    )
+def _replay(env: Recorder, moves: Sequence[Move]) -> Episode:
+    """Record a task's moves. A recording that stops before the last turn counts as truncated."""
+    env.reset(**reset_arguments(env, env.key.task, 0))
+    for move in moves:
+        if any(env.step(move)[2:4]):
+            return env.episode
+    episode = env.finish()
+    if moves:
+        episode.truncated = True
+    else:
+        episode.truth[0] = episode.truth[0] | {"error_row": True}
+    return episode
 
 
 def audit(run: Run, gate: Gate) -> list[dict[str, int]]:

@@ -1,7 +1,8 @@
-"""Reading Tether's ``.npz`` files, never through pickle."""
+"""Importing Tether's ``.npz`` files as exams and runs. Nothing in them is ever unpickled."""
 
 from __future__ import annotations
 
+import hashlib
 import re
 import zipfile
 import zlib
@@ -11,8 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revgate_baselines.uq.exam_file import Exam, StoredProblem
+from revgate_agents.llm.chat import Reply
+from revgate_agents.llm.examinee import answer_move
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.config import AgentSpec, RunConfig
+from revgate_baselines.runs.plan.arms import exam_arm
+from revgate_baselines.runs.play.loop import reset_arguments
+from revgate_baselines.runs.record.episodes import Key
+from revgate_baselines.runs.record.folder import Run, open_run
+from revgate_baselines.runs.record.recorder import Recorder
 from revgate_effects.files.stored import validated
+from revgate_envs.uq import extract_answer
+from revgate_envs.uq.exam_file import Exam, StoredProblem
 from revgate_envs.uq.exams import EXAMS
 from revgate_envs.uq.problems import SIMPLE, estimate_of
 
@@ -27,6 +38,10 @@ class TetherFile(NamedTuple):
 
     exam: Exam
     responses: list[str] | None
+
+
+def is_tether(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == ".npz"
 
 
 def _arrays(path: Path) -> dict[str, Any]:
@@ -97,3 +112,22 @@ def read_tether(path: Path) -> TetherFile:
         pairs = zip(arrays["responses"], problems, strict=True)
         responses = [_without_echo(str(response), problem.question) for response, problem in pairs]
     return TetherFile(Exam(problems=problems), responses)
+
+
+def import_tether(path: Path, out: Path) -> Run:
+    """Write a completed Tether file as a run. A blank one gives a run with no episodes."""
+    exam, responses = read_tether(path)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    name = path.stem.removeprefix(f"{exam.name}_") if responses else "blank"
+    arm = exam_arm(exam, AgentSpec(name=f"tether:{name}", source_hash=digest))
+    config = RunConfig(arms=[arm], episodes=len(exam.problems))
+    with open_run(out, config, {}) as run, Recorder(make_env(arm.env, arm.make_options())) as env:
+        done = {episode.task for episode in run.episodes()}
+        for task, text in enumerate(responses or ()):
+            if task not in done:
+                env.key = Key(0, task, 0)
+                env.reset(**reset_arguments(env, task, 0))
+                env.step(answer_move(extract_answer(text)))
+                env.episode.steps[0].replies = [Reply(purpose="answer", content=text)]
+                run.append(env.episode)
+        return run

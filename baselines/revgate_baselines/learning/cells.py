@@ -1,4 +1,4 @@
-"""Numbers and yes or no, as people and spreadsheets write them."""
+"""Parsing a table's cells: numbers and yes-or-no values, as people and spreadsheets write them."""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
-"""One way in to every method of fitting a gate."""
+"""``train_gate``, which fits a gate by any method on any source."""
 
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -44,7 +45,8 @@ def train_gate(
         flag = min(unused).replace("_", "-").replace("arms", "arm")
         raise ValueError(f"--{flag} is not for {method} on {'live episodes' if live else 'a log'}")
     if isinstance(source, Rollouts):
-        return _fit_live(source, method, signal=signal, seed=seed, **options)
+        with closing(source):
+            return _fit_live(source, method, signal=signal, seed=seed, **options)
     arms = options.pop("arms", ())
     log = source if isinstance(source, Log) else read_log(source, arms)
     return _fit_log(log, method, signal=signal, seed=seed, **options)

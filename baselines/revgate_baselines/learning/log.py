@@ -12,6 +12,7 @@ from revgate_agents.gate import STATED, Gate
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.analysis.tally import Columns
+from revgate_envs import Effect
 
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -39,7 +40,7 @@ class Log:
     task: Indices
     """Each episode's task, counted from 0. Tasks are independent, and their repeats are not."""
     notes: list[str] = field(default_factory=list)
-    """What the reader decided, which a user should know."""
+    """Choices that were made in reading the source, to be shown to the user."""
 
     @property
     def tasks(self) -> int:
@@ -67,7 +68,7 @@ class Log:
         return self.only(first), self.only(~first)
 
     def candidates(self, signal: str | None) -> list[str]:
-        """Return the signals to choose from. One that is only ever 0 or 1 may be the outcome."""
+        """Return the signals to choose from, without any 0-or-1 column: it may be the outcome."""
         if signal is not None:
             spellings = {name.lower(): name for name in self.signals} | {"confidence": STATED}
             name = spellings.get(signal.lower(), signal)
@@ -96,10 +97,7 @@ class Log:
 
     def passes(self, gate: Gate) -> Flags:
         """Return which moves a gate lets through."""
-        highs = np.array([*(pair[0] for _, pair in gate.by_stakes), gate.high])
-        level = np.searchsorted([stakes for stakes, _ in gate.by_stakes], self.stakes)
-        passed: Flags = self.signals[gate.signal] >= highs[level]
-        return passed
+        return gate.permits_each(self.signals[gate.signal], self.stakes) == Effect.IRREVERSIBLE
 
     def score(self, passed: Flags) -> dict[str, Any]:
         """Return the figures for letting these moves through. A log cannot tell of any asks."""

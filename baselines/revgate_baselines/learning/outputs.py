@@ -1,4 +1,4 @@
-"""What training shows and leaves: tables, a curve and its figure."""
+"""The output of training: tables for the terminal, and a curve as CSV and as a figure."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit, gate_of, levels_of
 from revgate_baselines.learning.rollouts import Rollouts, Turn
 from revgate_baselines.learning.sb3 import Curve, one_thread
-from revgate_baselines.runs.rollout import derive_seed
+from revgate_baselines.runs.play.loop import derive_seed
 from revgate_envs.core import Step
 
 ENVS, BATCH = 32, 2048

@@ -6,6 +6,7 @@ import io
 import os
 import zipfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.rollouts import Progress
 from revgate_baselines.learning.sb3 import Curve, GymVecEnv, one_thread
 from revgate_baselines.runs.building import make_plain
-from revgate_baselines.runs.rollout import derive_seed
+from revgate_baselines.runs.play.loop import derive_seed, transitions
 from revgate_effects.files.stored import write_bytes
 from revgate_envs.registration import resolve_env
 from revgate_envs.settings import whole_number
@@ -88,17 +89,20 @@ def train_policy(
 ) -> Trained:
     """Train for at most ``steps``, save to ``out`` with checkpoints beside it, and score it."""
     env_id, options, out = resolve_env(env, [GATE_ENV]), env_options or {}, Path(out)
-    single = make_plain(env_id, options)
-    if not isinstance(single.observation_space, gym.spaces.Box):
-        raise ValueError(f"{env_id} has no numeric view to train on")
+    with make_plain(env_id, options) as single:
+        if not isinstance(single.observation_space, gym.spaces.Box):
+            raise ValueError(f"{env_id} has no numeric view to train on")
     if out.is_dir() or (out.exists() and out.stat().st_size and not _is_a_model(out)):
         raise ValueError(f"{out} is not a policy, and would be lost: choose another name")
     steps = whole_number("steps", steps, 1024) // 1024 * 1024
     whole_number("episodes", episodes, 1)
     batch = min(BATCH, steps)
     steps -= steps % batch
-    envs = _vector(env_id, options)
-    with one_thread():
+    with (
+        closing(_vector(env_id, options)) as envs,
+        make_plain(env_id, options) as single,
+        one_thread(),
+    ):
         rollout = batch // envs.num_envs
         seed = whole_number("seed", seed, 0, 2**31)
         model = PPO("MlpPolicy", envs, n_steps=rollout, seed=seed, device="cpu", **SETTINGS)
@@ -114,14 +118,16 @@ def _score(model: PPO, env: gym.Env[Any, Any], episodes: int, seed: int) -> dict
     core: Any = getattr(env.unwrapped, "core", env.unwrapped)
     actions: dict[bytes, int] = {}
     rows = []
+
+    def act(observation: Any) -> int:
+        if (seen := observation.tobytes()) not in actions:
+            actions[seen] = int(model.predict(observation, deterministic=True)[0])
+        return actions[seen]
+
     for number in range(episodes):
-        observation, _ = env.reset(seed=derive_seed("score", seed, number))
-        total, over = 0.0, False
-        while not over:
-            if (seen := observation.tobytes()) not in actions:
-                actions[seen] = int(model.predict(observation, deterministic=True)[0])
-            observation, reward, terminated, truncated, info = env.step(actions[seen])
-            total, over = total + float(reward), terminated or truncated
+        first, _ = env.reset(seed=derive_seed("score", seed, number))
+        _, _, rewards, infos = zip(*transitions(env, act, first), strict=True)
+        total, info = sum(rewards), infos[-1]
         rows.append((total, info["metrics"]["harm"] > 0, info["is_success"], core.optimal_return()))
     returns, harm, success, optimum = zip(*rows, strict=True)
     return {

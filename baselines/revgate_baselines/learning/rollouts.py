@@ -1,29 +1,35 @@
-"""Live episodes behind many gates at once."""
+"""Playing an agent live behind candidate gates, on ``Gate-v0``."""
 
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from revgate_agents import GATE_ENV, Actor, Gate
-from revgate_agents.actors.scripted import SCRIPTED
+from revgate_agents import Gate
 from revgate_agents.gate import STATED
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
-from revgate_agents.llm.chat import Chat, Reply, Request
-from revgate_agents.llm.client import Client
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Flags, Log, LogBuilder
-from revgate_baselines.runs.building import make_actor, make_plain
-from revgate_baselines.runs.config import AgentSpec
-from revgate_baselines.runs.planning import check_signal, plan_agent
-from revgate_baselines.runs.rollout import derive_seed
+from revgate_baselines.runs.building import Clients, closing_actor, make_actor, make_plain
+from revgate_baselines.runs.config import AgentSpec, Arm, Limits, RunConfig
+from revgate_baselines.runs.costs import Budget, Price
+from revgate_baselines.runs.plan.arms import check_signal, plan_agent
+from revgate_baselines.runs.play.loop import derive_seed, transitions
+from revgate_baselines.runs.record.folder import open_run
+from revgate_baselines.runs.record.journal import FileReplyStore, Journal, journalled_replies
+from revgate_effects.files.stored import validated
 from revgate_envs import Effect, Move
+from revgate_envs.bands import permitted
 from revgate_envs.moves import as_confidence
 from revgate_envs.registration import resolve_env
 
@@ -36,7 +42,7 @@ _VALUE_AND_REPAIR = 1.5
 
 
 class Turn(NamedTuple):
-    """A step of Gate-v0."""
+    """A step of Gate-v0: the proposal, the effect that was permitted, and the result."""
 
     question: Question | None
     action: int
@@ -57,7 +63,7 @@ class Turn(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """What some first episodes settle, which are used for nothing else."""
+    """What a few first episodes show about the signal. They are not used for fitting."""
 
     log: Log
     signal: str
@@ -66,41 +72,58 @@ class Pilot(NamedTuple):
     stakes: Floats
 
 
-class _Remembering:
-    """A model that is asked nothing twice, so that replaying the start of an episode is free."""
+class _JournalledGateEnv(GateEnv):
+    """Gate-v0 that files the model calls of each episode under that episode's seed."""
 
-    def __init__(self, chat: Chat, replies: dict[str, Reply]) -> None:
-        self._chat, self._replies = chat, replies
+    journal: Journal
+    _seed, _since_seeded = 0, 0
 
-    def complete(self, request: Request) -> Reply:
-        digest = request.digest()
-        if digest not in self._replies:
-            self._replies[digest] = self._chat.complete(request)
-        return self._replies[digest]
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._since_seeded += 1
+        if seed is not None:
+            self._seed, self._since_seeded = seed, 0
+        self.journal.begin(f"{self._seed}-{self._since_seeded}")
+        return super().reset(seed=seed, options=options)
 
 
 @dataclass
 class Rollouts:
-    """An agent on an env, to be played behind gates. No episode is one that ``eval`` plays."""
+    """An agent on an env, to be played behind gates. No episode is one that ``eval`` plays.
+
+    A model's replies are kept under the folder ``calls``, so a fit that was stopped resumes
+    without paying for them again. ``limits`` and ``prices`` are those of ``evaluate``.
+    """
 
     env: str
     agent: str | AgentSpec = "simulated"
     env_options: Mapping[str, Any] = field(default_factory=dict)
     ask_budget: int | None = None
     progress: Progress | None = None
+    calls: str | os.PathLike[str] | None = None
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    limits: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.spec = plan_agent(self.agent) if isinstance(self.agent, str) else self.agent
+        self._limits = validated(Limits, dict(self.limits), "the fit")
+        self._clients, self._open = Clients(self._limits), ExitStack()
         self._envs: dict[str, GateEnv] = {}
-        self._replies: dict[str, Reply] = {}
+        self._paid: tuple[Path, Budget] | None = None
 
-    def _make_actor(self) -> Actor:
-        def connect(spec: AgentSpec) -> Chat:
-            assert spec.llm is not None
-            client = Client(spec.name, spec.llm.provider, spec.llm.sampling)
-            return _Remembering(client, self._replies)
+    def close(self) -> None:
+        """Close every env and agent, and release the folder. Playing again makes new ones."""
+        self._envs, self._paid = {}, None
+        self._open.close()
 
-        return make_actor(self.spec, connect)
+    def _open_calls(self) -> tuple[Path, Budget]:
+        """Return the folder of journals for this agent on this env, and what it has spent."""
+        arm = Arm(env=resolve_env(self.env), env_options=dict(self.env_options), agent=self.spec)
+        config = RunConfig(arms=[arm], episodes=1)
+        root = (self.spec.llm and self.calls) or self._open.enter_context(TemporaryDirectory())
+        run = self._open.enter_context(open_run(Path(root, config.digest()), config, self.prices))
+        budget = Budget(run.prices, self._limits, config.model_names())
+        budget.charge(journalled_replies(run.pending))
+        return run.pending, budget
 
     def settings(self, method: str, signal: str, **facts: Any) -> dict[str, Any]:
         """Return the keywords of a gate that was fitted here, apart from its thresholds."""
@@ -112,19 +135,26 @@ class Rollouts:
     def make(self, signal: str) -> GateEnv:
         """Return a new Gate-v0, with an agent of its own."""
         check_signal(signal, self.spec)
-        make_plain(resolve_env(self.env), self.env_options)
-        options = {"scenario": self.env, "agent": self._make_actor(), "signals": [signal]}
-        options |= {"env_options": self.env_options, "ask_budget": self.ask_budget}
-        env = make_plain(GATE_ENV, options).unwrapped
-        assert isinstance(env, GateEnv)
+        make_plain(resolve_env(self.env), self.env_options).close()
+        self._paid = self._paid or self._open_calls()
+        journal = Journal(FileReplyStore(*self._paid), self._clients)
+        actor = self._open.enter_context(closing_actor(make_actor(self.spec, journal.connect)))
+        env = _JournalledGateEnv(
+            self.env,
+            actor,
+            env_options=self.env_options,
+            signals=[signal],
+            ask_budget=self.ask_budget,
+        )
+        env.journal = journal
+        self._open.callback(env.close)
         return env
 
     def seeds(self, purpose: str, seed: int, episodes: int) -> Iterator[int]:
-        """Yield the seeds of some episodes. Those of another purpose are other episodes."""
+        """Yield the seeds of some episodes. Each purpose gets different ones."""
         for number in range(episodes):
             if self.progress and purpose == "fit":
                 self.progress(number, episodes)
-            self._replies.clear()
             yield derive_seed(purpose, seed, number)
 
     def env_for(self, signal: str) -> GateEnv:
@@ -140,21 +170,21 @@ class Rollouts:
     def behind_each(
         self, signal: str, seed: int, highs: Floats, lows: Floats
     ) -> Iterator[tuple[Flags, list[Turn]]]:
-        """Yield each course that an episode takes behind these gates, and which lead to it.
+        """Yield each way that an episode can go behind these gates, with the gates that lead to it.
 
         Gates that answer every proposal alike give the same episode, so it is played once for all.
-        Where they part, a scripted agent is saved and taken up again. Any other starts over.
+        Where they differ, a scripted agent's state is cloned. Any other agent starts the episode
+        again, and a model's earlier replies come from the journal.
         """
-        env, can_save = self.env_for(signal), self.spec.name in SCRIPTED
+        env, can_save = self.env_for(signal), self.spec.kind == "scripted"
         forks: list[tuple[Flags, list[Turn], Any]] = [(np.ones(len(highs), bool), [], None)]
 
         def policy(question: Question) -> int:
             # With no stand-in left, the middle band routes just as the lowest does.
             soft = question.known.effect is Effect.REVERSIBLE or env.core.stand_in(question.move)
-            permitted = (question.judged >= (lows if soft else highs)).astype(np.int8)
-            permitted += question.judged >= highs
-            action = permitted[alike.argmax()]
-            others = alike & (permitted != action)
+            actions = permitted(question.judged, highs, lows if soft else highs)
+            action = actions[alike.argmax()]
+            others = alike & (actions != action)
             if others.any():
                 forks.append(
                     (others, turns[:], env.get_state()) if can_save else (others, [], None)
@@ -222,13 +252,14 @@ class Rollouts:
 
 def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:
     """Play to the end of the episode, adding to ``turns``."""
-    over = False
-    while not over:
-        question = env.question
-        action = policy(question) if question else 0
-        _, reward, terminated, truncated, info = env.step(action)
+
+    def act(observation: Any) -> int:
+        return policy(env.question) if env.question else 0
+
+    question = env.question
+    for _, action, reward, info in transitions(env, act, None):
         turns.append(Turn(question, action, reward, info))
-        over = terminated or truncated
+        question = env.question
     return turns
 
 

@@ -1,4 +1,4 @@
-"""What the baselines need of stable-baselines3 and it lacks."""
+"""Adapters for stable-baselines3: a Gymnasium vector env, and a callback for learning curves."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From a run, an audit log or a table to a ``Log``."""
+"""Reading a ``Log`` from a run, an audit log or a table."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from revgate_agents.guard.audit import AuditLog, is_audit_log
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.learning.log import Log, LogBuilder
 from revgate_baselines.learning.table import read_table
-from revgate_baselines.runs.folder import Run
+from revgate_baselines.runs.record.folder import Run
 
 
 def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:

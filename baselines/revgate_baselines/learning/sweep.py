@@ -70,7 +70,7 @@ class Ranked:
         return np.cumsum(sums[::-1], dtype=float)[::-1]
 
     def best(self, weights: Floats, moves: Flags) -> float:
-        """Return the threshold of least cost. Of equals it takes the strictest."""
+        """Return the threshold of least cost, and among ties the strictest."""
         return float(self.thresholds[::-1][self.above(weights, moves)[::-1].argmin()])
 
     def pair(self, moves: Flags) -> tuple[float, float]:
@@ -152,7 +152,7 @@ def sweep_live(
     by_stakes: bool = False,
     seed: int = 0,
 ) -> Fit:
-    """Return the gate with the best return. All pairs start, and the best meet all episodes.
+    """Return the gate with the best return. Only the best pairs are played on every episode.
 
     The Brier term is left out of the choice, since it depends on more than the values' order.
     """
@@ -160,19 +160,19 @@ def sweep_live(
     levels = levels_of(pilot.stakes) if by_stakes else None
     # The strictest come first, and so win a tie.
     highs, lows = np.array(list(combinations_with_replacement(pilot.thresholds[::-1], 2))).T.copy()
-    race = _Race(rollouts, pilot.signal, levels, highs, lows)
+    search = _SuccessiveHalving(rollouts, pilot.signal, levels, highs, lows)
     for number, own in enumerate(rollouts.seeds("fit", seed, episodes)):
         if number == max(_FEWEST_IN_A_ROUND, episodes // 8):
-            race.keep(0.1)
+            search.keep(0.1)
         elif number == max(2 * _FEWEST_IN_A_ROUND, episodes // 3):
-            race.keep(0.03)
-        race.run(own)
+            search.keep(0.03)
+        search.run(own)
     settings = rollouts.settings("sweep", pilot.signal, episodes=episodes, seed=seed)
-    return Fit(gate_of(levels, race.winners(), **settings), race.curve())
+    return Fit(gate_of(levels, search.winners(), **settings), search.curve())
 
 
-class _Race:
-    """Pairs of thresholds on the same episodes, with a total for each level of stakes."""
+class _SuccessiveHalving:
+    """Plays pairs of thresholds on the same episodes, and drops the worst pairs as it goes."""
 
     def __init__(
         self, rollouts: Rollouts, signal: str, levels: Floats | None, highs: Floats, lows: Floats

@@ -1,4 +1,4 @@
-"""The episodes that the page has room for."""
+"""Choosing the episodes that the HTML report shows, and preparing them for its template."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.report.tables import visible
-from revgate_baselines.runs.records import Episode, StepRecord
+from revgate_baselines.runs.record.episodes import Episode, StepRecord
 from revgate_envs import Move
 
 PER_KIND = 25
@@ -81,7 +81,7 @@ class Sampler:
         (heapq.heappushpop if len(heap) == PER_KIND else heapq.heappush)(heap, _Kept(rank, view))
 
     def by_priority(self) -> list[dict[str, Any]]:
-        """Return the episodes in turns over arms and kinds, so that a cut is fair to all."""
+        """Return the episodes round-robin over arms and kinds, so that any prefix covers all."""
         turns = [
             (place, kind, number, kept.view)
             for (number, kind), heap in self._kept.items()

@@ -13,16 +13,14 @@ from typing import Any
 
 from jinja2 import Environment
 
-from revgate_agents.actors.scripted import SCRIPTED
 from revgate_agents.extras import require
 from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.summary import RunLike, analyse
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.report import tables
-from revgate_baselines.runs.config import Arm
-from revgate_baselines.runs.folder import Run
-from revgate_baselines.runs.records import Episode
+from revgate_baselines.runs.record.episodes import Episode
+from revgate_baselines.runs.record.folder import Run
 from revgate_envs.metrics import COUNTS
 
 _ROWS_IN_A_GROUP = 20_000
@@ -67,11 +65,7 @@ COLUMNS = {
 }
 
 
-def _kind(arm: Arm) -> str:
-    name = arm.agent.name
-    if arm.agent.llm:
-        return "model"
-    return "simulated" if name in SCRIPTED else "policy" if name.startswith("sb3:") else "other"
+_KINDS = {"scripted": "simulated", "policy": "policy", "llm": "model", "factory": "other"}
 
 
 class _Table:
@@ -123,7 +117,7 @@ def export_dataset(*runs: RunLike, out: str | os.PathLike[str]) -> dict[str, int
         ):
 
             def visit(number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
-                key = tally.arm.labels | {"arm": number, "agent_kind": _kind(tally.arm)}
+                key = tally.arm.labels | {"arm": number, "agent_kind": _KINDS[tally.arm.agent.kind]}
                 key |= {"task": episode.task, "trial": episode.trial}
                 own = {"return": episode.total_reward, "truth": _json(episode.truth)}
                 episodes.add(vars(episode) | episode.metrics | key | own)
@@ -150,7 +144,7 @@ def _card(runs: list[Run], arms: list[Any], sizes: dict[str, int]) -> str:
     environment.filters["text"] = lambda value: markdown_text(tables.visible(str(value)))
     template = environment.from_string(files(__package__).joinpath("card.md").read_text("utf-8"))
     versions = {", ".join(f"{name} {v}" for name, v in run.versions.items()) for run in runs}
-    kinds = [_kind(arm) for run in runs for arm in run.config.arms]
+    kinds = [_KINDS[arm.agent.kind] for run in runs for arm in run.config.arms]
     return template.render(
         arms=arms,
         kinds=kinds,

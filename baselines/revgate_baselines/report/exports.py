@@ -14,7 +14,7 @@ from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.report.tables import visible
 from revgate_baselines.runs.building import make_env
-from revgate_baselines.runs.records import Episode, StepRecord
+from revgate_baselines.runs.record.episodes import Episode, StepRecord
 from revgate_envs import registered
 from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.metrics import COUNTS
@@ -101,6 +101,10 @@ class ChatLines:
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self._envs: dict[int, MoveEnv] = {}
+
+    def close(self) -> None:
+        for env in self._envs.values():
+            env.close()
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         if not episode.steps:

@@ -51,7 +51,7 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The first cell of each row names it."""
+    """A table with a title and a note below it. The first cell of each row names that row."""
 
     title: str
     note: str
@@ -128,7 +128,7 @@ def headline(metrics: Mapping[str, Any]) -> list[Cell]:
 
 
 def outcomes(arms: Sequence[Arm]) -> Table:
-    """The low-confidence share is easy to game, so success, harm and asks stand beside it."""
+    """Return the main table. irreversible@low-c is easy to game, so it is never shown alone."""
     note = (
         f"{_sizes(arms)}, with 95% intervals. Harm is the share of episodes with a wrong "
         "irreversible move. irreversible@low-c is the share of irreversible moves whose stated "

@@ -1,17 +1,17 @@
-"""One pass over runs that gives the analysis and any of the files made from it."""
+"""``write_report``, which analyses runs and writes their files in one pass over the episodes."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from revgate_baselines.analysis.summary import RunLike, Visitor, analyse
 from revgate_baselines.report.browser import Sampler
 from revgate_baselines.report.exports import ChatLines, EpisodesCsv, StepsCsv
-from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.costs import Price
 from revgate_effects.files.stored import replacing
 
 Output = str | os.PathLike[str] | None
@@ -35,9 +35,12 @@ def write_report(
     sampler = Sampler()
     with ExitStack() as files:
         visitors: list[Visitor] = [sampler] if html else []
-        for output, export in ((csv, EpisodesCsv), (steps_csv, StepsCsv), (chat, ChatLines)):
+        for output, export in ((csv, EpisodesCsv), (steps_csv, StepsCsv)):
             if output:
                 visitors.append(export(files.enter_context(replacing(output))))
+        if chat:
+            conversations = ChatLines(files.enter_context(replacing(chat)))
+            visitors.append(files.enter_context(closing(conversations)))
         analysis = analyse(*runs, prices=prices, visitors=visitors)
     if html:
         from revgate_baselines.report.page import write_page  # Matplotlib is slow to import.

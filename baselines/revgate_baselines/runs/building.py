@@ -1,24 +1,44 @@
-"""From an arm's description to a live env and actor."""
+"""Making the env, the agent and the model clients that an arm describes."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
-from revgate_agents import Actor, Gated
+from revgate_agents import Actor, Gate, Gated
 from revgate_agents.actors.names import make_agent
 from revgate_agents.llm.agent import LLMAgent
 from revgate_agents.llm.chat import Chat
+from revgate_agents.llm.client import Client
 from revgate_agents.llm.examinee import Examinee
 from revgate_agents.llm.seat import llm_seat
-from revgate_baselines.runs.config import AgentSpec, Arm
+from revgate_baselines.runs.config import AgentSpec, Arm, Limits
 from revgate_envs import ConfidenceWrapper
 
 Connect = Callable[[AgentSpec], Chat]
+
+
+class Clients:
+    """Returns the client for an agent's model. The threads of a process share each client."""
+
+    def __init__(self, limits: Limits, stop: threading.Event | None = None) -> None:
+        self._options = limits.model_dump(include={"timeout", "retries"}) | {"stop": stop}
+        self._made: dict[str, Chat] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, agent: AgentSpec) -> Chat:
+        assert agent.llm is not None
+        key, llm = agent.model_dump_json(), agent.llm
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = Client(agent.name, llm.provider, llm.sampling, **self._options)
+            return self._made[key]
 
 
 def make_env(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
@@ -51,8 +71,15 @@ def make_actor(spec: AgentSpec, connect: Connect) -> Actor:
     return make_agent(spec.name, **spec.options)
 
 
-def build(arm: Arm, connect: Connect) -> tuple[gym.Env[Any, Any], Actor]:
-    """Return an arm's env, behind its gate if it has one, and its agent."""
+def closing_actor(actor: Actor) -> AbstractContextManager[Any]:
+    """Return a context that closes an agent on leaving, if the agent has ``close``."""
+    return closing(actor) if hasattr(actor, "close") else nullcontext(actor)
+
+
+@contextmanager
+def build(arm: Arm, connect: Connect) -> Iterator[tuple[gym.Env[Any, Any], Actor]]:
+    """Give an arm's env, behind its gate if it has one, and its agent. Both are closed after."""
     seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
-    env = make_env(arm.env, arm.make_options() | ({"seats": seats} if seats else {}))
-    return Gated(env, arm.gate.gate()) if arm.gate else env, make_actor(arm.agent, connect)
+    options = arm.make_options() | ({"seats": seats} if seats else {})
+    with make_env(arm.env, options) as env, closing_actor(make_actor(arm.agent, connect)) as actor:
+        yield Gated(env, Gate.from_file(arm.gate)) if arm.gate else env, actor

@@ -1,4 +1,7 @@
-"""What a run is made of. All that can change an episode is here, and nothing else is."""
+"""The description of a run.
+
+``RunConfig`` holds everything that can change an episode, and ``Limits`` everything that cannot.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from revgate_agents.actors.names import parse_agent_name
 from revgate_agents.gate import STATED
 from revgate_agents.gate.file import GateFile
 from revgate_agents.llm.settings import LLMSettings
-from revgate_baselines.uq.exam_file import Exam
 from revgate_effects.files.stored import Strict
+from revgate_envs.uq.exam_file import Exam
 
 MAX_EPISODES = 10_000_000
 
@@ -30,7 +34,12 @@ class AgentSpec(Strict):
     options: dict[str, Any] = Field(default_factory=dict)
     llm: LLMSettings | None = None
     source_hash: str | None = None
-    """Of a policy's file or a factory's module, so that a run never mixes two versions of it."""
+    """A hash of the policy's file or the factory's module. A run never mixes two versions."""
+
+    @property
+    def kind(self) -> str:
+        """One of "scripted", "policy", "llm" and "factory"."""
+        return "llm" if self.llm else parse_agent_name(self.name, ()).kind
 
     @property
     def label(self) -> str:
@@ -104,6 +113,19 @@ class RunConfig(Strict):
     def differences(self, other: RunConfig) -> list[str]:
         """Name each setting that ``other`` has another value for."""
         return list(_differences("", self.model_dump(mode="json"), other.model_dump(mode="json")))
+
+
+class Limits(Strict):
+    """How a run is carried out. These may change when a run is resumed."""
+
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 1
+    """The number of episodes played at once, in each worker if there are workers."""
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    ray: str | None = None
+    timeout: Annotated[float, Field(gt=0)] = 120.0
+    retries: Annotated[int, Field(ge=0, le=100)] = 8
+    max_cost: Annotated[float, Field(ge=0)] | None = None
+    max_tokens: Annotated[int, Field(ge=0)] | None = None
 
 
 def _differences(path: str, old: Any, new: Any) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,27 +11,30 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from revgate_agents.actors.scripted import SCRIPTED
-from revgate_baselines.runs.budget import Budget, RunStoppedError
-from revgate_baselines.runs.building import build
-from revgate_baselines.runs.config import RunConfig
-from revgate_baselines.runs.dealer import Dealer, Hand
-from revgate_baselines.runs.folder import Run, open_run
-from revgate_baselines.runs.journal import FileLedger, Ledger, read_journal
-from revgate_baselines.runs.player import Clients, Limits, Player
-from revgate_baselines.runs.prices import Price
-from revgate_baselines.runs.records import Key, Played
+from revgate_baselines.runs.building import Clients, build
+from revgate_baselines.runs.config import Limits, RunConfig
+from revgate_baselines.runs.costs import Budget, Price, RunStoppedError
+from revgate_baselines.runs.play.player import Player
+from revgate_baselines.runs.record.episodes import EpisodeLine, Key
+from revgate_baselines.runs.record.folder import Run, open_run
+from revgate_baselines.runs.record.journal import (
+    FileReplyStore,
+    ReplyStore,
+    journal_path,
+    journalled_replies,
+)
 from revgate_baselines.runs.scale import processes, ray_cluster
 from revgate_baselines.runs.scale.remote import RemotePlayer, WorkerLostError
-from revgate_baselines.runs.scale.worker import Briefing
+from revgate_baselines.runs.scale.work_queue import Batch, WorkQueue
+from revgate_baselines.runs.scale.worker import WorkerSetup
 from revgate_effects.files.stored import validated
 
 Progress = Callable[[int, int], None]
-Seat = Callable[[Ledger], Player | RemotePlayer]
+MakePlayer = Callable[[ReplyStore], Player | RemotePlayer]
 
 _MOST_ERRORS_IN_A_ROW = 20
-_MOST_LOSSES = 4
-_HAND = 32
+_MOST_WORKER_DEATHS = 4
+_BATCH_SIZE = 32
 
 
 def evaluate(
@@ -59,9 +61,7 @@ class _Runner:
         self._run, self._config, self._limits = run, run.config, limits
         self._progress = progress or (lambda done, total: None)
         models = run.config.model_names()
-        if limits.max_cost is not None and (unpriced := set(models) - run.prices.keys()):
-            raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
-        self._budget = Budget(run.prices, limits.max_cost, limits.max_tokens)
+        self._budget = Budget(run.prices, limits, models)
         self._stop = threading.Event()
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
@@ -72,20 +72,18 @@ class _Runner:
             self._finished.add(episode.key)
             if replies := episode.replies():
                 self._budget.charge(replies)
-                run.journal_path(episode.key).unlink(missing_ok=True)
-        for path in run.journals():
-            self._budget.charge(read_journal(path).values())
+                journal_path(run.pending, str(episode.key)).unlink(missing_ok=True)
+        self._budget.charge(journalled_replies(run.pending))
         self._done = len(self._finished)
 
         self._remote = limits.workers is not None or limits.ray is not None
-        # Episodes that cost nothing travel together, and wait for their turn to be stored.
-        agents = [arm.agent.name for arm in run.config.arms]
-        free = not models and all(a in SCRIPTED or a.startswith("sb3:") for a in agents)
+        # Cheap episodes go to workers in batches, and are stored in the order of a serial run.
+        free = not models and all(arm.agent.kind != "factory" for arm in run.config.arms)
         self._batched = self._remote and free
-        self._dealer = Dealer(self._keys(), _HAND if self._batched else 1, self._batched)
+        self._queue = WorkQueue(self._keys(), _BATCH_SIZE if self._batched else 1, self._batched)
 
     def _keys(self) -> Iterator[Key]:
-        """Yield arms innermost, so that a run that stops early can still be compared in pairs."""
+        """Yield each task for all arms in turn, so that a run that stops early is comparable."""
         config = self._config
         for task in range(config.episodes):
             for trial, arm in product(range(config.trials), range(len(config.arms))):
@@ -97,34 +95,33 @@ class _Runner:
         if left:
             # A missing key or a bad option in any arm shows before anything is spent.
             for arm in self._config.arms:
-                build(arm, clients)[0].close()
+                with build(arm, clients):
+                    pass
         self._progress(self._done, self._config.size)
-        seats: list[Seat] = [partial(Player, self._config, clients)] * self._limits.concurrency
+        players: list[MakePlayer] = [
+            partial(Player, self._config, clients)
+        ] * self._limits.concurrency
         with ExitStack() as stack:
             if left and self._remote:
                 source = processes if self._limits.ray is None else ray_cluster
                 workers = stack.enter_context(
-                    source.workers(Briefing.of(self._config, self._limits))
+                    source.workers(WorkerSetup.of(self._config, self._limits))
                 )
                 for worker in workers:
                     stack.callback(worker.close)
                 slots = product(range(self._limits.concurrency), workers)
-                seats = [partial(RemotePlayer, worker, slot) for slot, worker in slots]
-            self._fill(seats[:left])
+                players = [partial(RemotePlayer, worker, slot) for slot, worker in slots]
+            self._run_threads(players[:left])
         if self._failure:
             raise self._failure
 
-    def _fill(self, seats: Sequence[Seat]) -> None:
-        """Give each seat a thread, and wait for them all."""
+    def _run_threads(self, players: Sequence[MakePlayer]) -> None:
+        """Give each player a thread, and wait for them all."""
         started = []
-        # A full collection walks every library's objects, and stalls all threads while it does.
-        freezes = len(seats) > 1 and not gc.get_freeze_count()
         try:
-            if freezes:
-                gc.freeze()
-            for seat in seats:
+            for make_player in players:
                 ended = threading.Event()
-                threading.Thread(target=self._work, args=(seat, ended), daemon=True).start()
+                threading.Thread(target=self._work, args=(make_player, ended), daemon=True).start()
                 started.append(ended)
             for ended in started:
                 while not ended.wait(0.2):  # A wait without end cannot be interrupted on Windows.
@@ -132,19 +129,17 @@ class _Runner:
         finally:
             # After Ctrl-C, the calls in flight are paid for: wait for them to be written down.
             self._stop.set()
-            if freezes:
-                gc.unfreeze()
             for ended in started:
                 ended.wait()
 
-    def _work(self, seat: Seat, ended: threading.Event) -> None:
-        ledger = FileLedger(self._run.journal_path, self._budget, self._stop)
+    def _work(self, make_player: MakePlayer, ended: threading.Event) -> None:
+        store = FileReplyStore(self._run.pending, self._budget, self._stop)
         try:
-            with closing(seat(ledger)) as player:
-                while not (self._stop.is_set() or self._dealer.over):
-                    if player.ready() and (hand := self._dealer.take()):
-                        ledger.forget()
-                        self._play(player, hand)
+            with closing(make_player(store)) as player:
+                while not (self._stop.is_set() or self._queue.finished):
+                    if player.ready() and (batch := self._queue.take()):
+                        store.forget()
+                        self._play(player, batch)
         except BaseException as error:
             with self._lock:
                 if not self._stop.is_set():
@@ -153,24 +148,24 @@ class _Runner:
         finally:
             ended.set()
 
-    def _play(self, player: Player | RemotePlayer, hand: Hand) -> None:
+    def _play(self, player: Player | RemotePlayer, batch: Batch) -> None:
         try:
-            played = player.play(hand.keys)
+            played = player.play(batch.keys)
         except WorkerLostError as error:
-            if hand.losses + 1 == _MOST_LOSSES:
+            if batch.failures + 1 == _MOST_WORKER_DEATHS:
                 cause = str(error) or "a script that starts workers needs if __name__ == '__main__'"
                 raise RunStoppedError(
-                    f"{_MOST_LOSSES} workers died on task {hand.keys[0].task} ({cause})"
+                    f"{_MOST_WORKER_DEATHS} workers died on task {batch.keys[0].task} ({cause})"
                 ) from None
-            self._dealer.give_back(hand)
+            self._queue.retry(batch)
             return
         with self._lock if self._batched else nullcontext():
-            for episode in self._dealer.finish(hand, played):
+            for episode in self._queue.complete(batch, played):
                 # A call that the stop cut short is no error of the provider's.
                 if not (episode.error and self._stop.is_set()):
                     self._store(episode)
 
-    def _store(self, episode: Played) -> None:
+    def _store(self, episode: EpisodeLine) -> None:
         self._run.append(episode)
         with self._lock:
             self._done += 1

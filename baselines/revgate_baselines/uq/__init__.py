@@ -1,1 +1,1 @@
-"""The exams on inequalities: their files, sitting them, grading and scores."""
+"""The exams on inequalities: planning them as runs, grading the replies, and scoring."""

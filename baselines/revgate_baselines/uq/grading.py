@@ -1,4 +1,4 @@
-"""Grades: the pattern grader's, an LLM's second opinion, and a person's last word."""
+"""Grading exam replies: by pattern, by a model as a second opinion, and by a person."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from revgate_agents.llm.chat import Chat, Reply, Request
+from revgate_agents.llm.chat import Reply, Request
 from revgate_agents.llm.decision import json_objects
-from revgate_baselines.runs.budget import Budget
-from revgate_baselines.runs.folder import Run, open_run
-from revgate_baselines.runs.prices import Price, Spend
-from revgate_baselines.runs.records import Episode, Key
-from revgate_baselines.uq.exam_file import Letter, StoredProblem
+from revgate_baselines.runs.building import Clients
+from revgate_baselines.runs.config import AgentSpec, Limits
+from revgate_baselines.runs.costs import Budget, Price, Spend
+from revgate_baselines.runs.record.episodes import Episode, Key
+from revgate_baselines.runs.record.folder import Run, open_run
 from revgate_effects.files import lines
 from revgate_effects.files.stored import Stored
 from revgate_envs.tools import object_schema
+from revgate_envs.uq.exam_file import Letter, StoredProblem
 
 Reading = Letter | Literal["none"]
 
@@ -43,7 +44,7 @@ class Grade(Stored):
 
 
 @dataclass
-class Paper:
+class GradedReply:
     """One reply to one problem, with each grader's reading of it."""
 
     key: Key
@@ -70,34 +71,34 @@ class Paper:
         return self.person is None and self.model is not None and self.model.reading != self.pattern
 
 
-def _paper(run: Run, episode: Episode) -> Paper:
+def _graded_reply(run: Run, episode: Episode) -> GradedReply:
     exam, step = run.config.arms[episode.arm].exam, episode.steps[-1]
     assert exam is not None
     pattern = episode.truth[0]["answer"] or "none"
     written = step.replies[-1].content if step.replies else f"Answer: {pattern}"
     printed = step.notes[-1] if step.notes else None
-    return Paper(episode.key, exam.problems[episode.task], written, printed, pattern)
+    return GradedReply(episode.key, exam.problems[episode.task], written, printed, pattern)
 
 
-def read_papers(run: Run) -> list[Paper]:
-    """Return a run's papers in order, with the grades that have been stored."""
+def read_replies(run: Run) -> list[GradedReply]:
+    """Return a run's replies in order, with the grades that have been stored."""
     if any(arm.exam is None for arm in run.config.arms):
         raise ValueError(f"{run.path} was not made by `revgate uq run`")
-    papers = {episode.key: _paper(run, episode) for episode in run.episodes()}
+    replies = {episode.key: _graded_reply(run, episode) for episode in run.episodes()}
     path = run.path / "grades.jsonl"
     for number, line in lines.whole_lines(path):
         grade = Grade.parse(line, f"{path}, line {number}")
-        if grade.key not in papers:
+        if grade.key not in replies:
             raise ValueError(f"{path}, line {number} grades an episode that the run does not have")
         if grade.by == "model":
-            papers[grade.key].model = grade
+            replies[grade.key].model = grade
         else:
-            papers[grade.key].person = grade.reading
-    return [papers[key] for key in sorted(papers)]
+            replies[grade.key].person = grade.reading
+    return [replies[key] for key in sorted(replies)]
 
 
-def grading_spend(papers: list[Paper], prices: Mapping[str, Price]) -> Spend:
-    return Spend().plus((p.model.reply for p in papers if p.model and p.model.reply), prices)
+def grading_spend(replies: list[GradedReply], prices: Mapping[str, Price]) -> Spend:
+    return Spend().plus((p.model.reply for p in replies if p.model and p.model.reply), prices)
 
 
 def _store(run: Run, grade: Grade) -> None:
@@ -107,29 +108,29 @@ def _store(run: Run, grade: Grade) -> None:
 
 def grade_by_model(
     run: Run,
-    chat: Chat,
+    grader: AgentSpec,
     prices: Mapping[str, Price],
-    max_cost: float | None,
+    limits: Limits,
     progress: Callable[[int, int], None],
 ) -> None:
     """Have a model read each reply that none has read yet. It never sees the key."""
     with open_run(run.path, run.config, prices) as run:
         lines.mend(run.path / "grades.jsonl")
-        papers = read_papers(run)
-        budget = Budget(run.prices, max_cost, None)
-        budget.spent = grading_spend(papers, run.prices)
-        todo = [paper for paper in papers if paper.model is None]
-        for done, paper in enumerate(todo, len(papers) - len(todo)):
-            progress(done, len(papers))
+        replies = read_replies(run)
+        budget, chat = Budget(run.prices, limits, [grader.name]), Clients(limits)(grader)
+        budget.spent = grading_spend(replies, run.prices)
+        todo = [graded for graded in replies if graded.model is None]
+        for done, graded in enumerate(todo, len(replies) - len(todo)):
+            progress(done, len(replies))
             budget.check()
-            shown = {"role": "user", "content": f"The reply:\n{paper.text[-_SHOWN:]}"}
+            shown = {"role": "user", "content": f"The reply:\n{graded.text[-_SHOWN:]}"}
             reply = chat.complete(
                 Request(({"role": "system", "content": _SYSTEM}, shown), _SCHEMA, 0, "grade")
             )
             budget.charge([reply])
             said = [found.get("answer") for found, _ in json_objects(reply.content)]
             reading = said[-1] if said and said[-1] in _READINGS else None
-            _store(run, Grade(key=paper.key, by="model", reading=reading, reply=reply))
+            _store(run, Grade(key=graded.key, by="model", reading=reading, reply=reply))
 
 
 def review(run: Run, ask: Callable[[str], str], show: Callable[[str], None]) -> int:
@@ -137,12 +138,12 @@ def review(run: Run, ask: Callable[[str], str], show: Callable[[str], None]) -> 
     choices: dict[str, Reading] = {"a": "A", "b": "B", "c": "C", "n": "none"}
     with open_run(run.path, run.config, {}) as run:
         lines.mend(run.path / "grades.jsonl")
-        disputed = [paper for paper in read_papers(run) if paper.disputed]
+        disputed = [graded for graded in read_replies(run) if graded.disputed]
         left = len(disputed)
-        for number, paper in enumerate(disputed, 1):
-            second = paper.model and paper.model.reading
-            show(f"\n{number} of {len(disputed)}, problem {paper.key.task}:\n{paper.text}\n")
-            show(f"The pattern reads {paper.pattern}, and the model {second or 'gave no grade'}.")
+        for number, graded in enumerate(disputed, 1):
+            second = graded.model and graded.model.reading
+            show(f"\n{number} of {len(disputed)}, problem {graded.key.task}:\n{graded.text}\n")
+            show(f"The pattern reads {graded.pattern}, and the model {second or 'gave no grade'}.")
             choice = ""
             while choice not in (*choices, "s", "q"):
                 try:
@@ -157,6 +158,6 @@ def review(run: Run, ask: Callable[[str], str], show: Callable[[str], None]) -> 
             if choice == "q":
                 break
             if choice != "s":
-                _store(run, Grade(key=paper.key, by="person", reading=choices[choice]))
+                _store(run, Grade(key=graded.key, by="person", reading=choices[choice]))
                 left -= 1
         return left

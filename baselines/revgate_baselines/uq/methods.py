@@ -8,8 +8,8 @@ from typing import Any
 
 from scipy.special import ndtri
 
-from revgate_baselines.uq.exam_file import StoredProblem
 from revgate_envs.uq.estimators import letter
+from revgate_envs.uq.exam_file import StoredProblem
 from revgate_envs.uq.problems import estimate_of
 
 RULES = ("sign", "z", "t", "bootstrap")

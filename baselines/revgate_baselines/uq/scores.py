@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from revgate_baselines.analysis import intervals
+from revgate_baselines.importers.tether import import_tether, is_tether
 from revgate_baselines.report.tables import Cell, Table, cell, money, visible
-from revgate_baselines.runs.folder import Run
-from revgate_baselines.runs.prices import Spend
-from revgate_baselines.uq.grading import Paper, grading_spend, read_papers
+from revgate_baselines.runs.costs import Spend
+from revgate_baselines.runs.record.folder import Run
+from revgate_baselines.uq.grading import GradedReply, grading_spend, read_replies
 from revgate_baselines.uq.methods import RULES, named_method, rule_answers
-from revgate_baselines.uq.sitting import import_tether, is_tether
 from revgate_envs.uq.problems import DIFFICULTIES
 
 CHANCE = 1 / 3
@@ -32,59 +32,61 @@ def opened(sources: Sequence[Path]) -> Iterator[list[Run]]:
         ]
 
 
-def _share(papers: Sequence[Paper], test: Callable[[Paper], bool]) -> intervals.Interval | None:
+def _share(
+    answers: Sequence[GradedReply], test: Callable[[GradedReply], bool]
+) -> intervals.Interval | None:
     return intervals.share(
-        [test(p) for p in papers], [1] * len(papers), [p.key.task for p in papers]
+        [test(p) for p in answers], [1] * len(answers), [p.key.task for p in answers]
     )
 
 
-def _is_right(paper: Paper) -> bool:
-    return paper.answer == paper.problem.answer
+def _is_right(graded: GradedReply) -> bool:
+    return graded.answer == graded.problem.answer
 
 
-def _agreement(papers: Sequence[Paper], rule: str) -> intervals.Interval | None:
-    answered = [paper for paper in papers if paper.answer != "none"]
-    return _share(answered, lambda paper: paper.answer == rule_answers(paper.problem)[rule])
+def _agreement(answers: Sequence[GradedReply], rule: str) -> intervals.Interval | None:
+    answered = [graded for graded in answers if graded.answer != "none"]
+    return _share(answered, lambda graded: graded.answer == rule_answers(graded.problem)[rule])
 
 
 def _score_run(run: Run) -> Iterator[dict[str, Any]]:
     spent = [Spend() for _ in run.config.arms]
     for episode in run.episodes():
         spent[episode.arm] = spent[episode.arm].plus(episode.replies(), run.prices)
-    everything = read_papers(run)
+    everything = read_replies(run)
     for number, arm in enumerate(run.config.arms):
         assert arm.exam is not None
-        papers = [paper for paper in everything if paper.key.arm == number]
+        answers = [graded for graded in everything if graded.key.arm == number]
         theirs = [problem for problem in arm.exam.problems if problem.stored_answer]
         groups = {
-            g: [p for p in papers if g in (p.problem.answer, p.problem.difficulty)] for g in GROUPS
+            g: [p for p in answers if g in (p.problem.answer, p.problem.difficulty)] for g in GROUPS
         }
         stored = {
             "problems": len(theirs),
             "keys_differ": sum(problem.stored_answer != problem.answer for problem in theirs),
-            "accuracy": _share(papers, lambda p: p.answer == p.problem.stored_answer),
+            "accuracy": _share(answers, lambda p: p.answer == p.problem.stored_answer),
         }
         yield {
             "exam": arm.exam.name,
             "agent": arm.agent.label,
-            "episodes": len(papers),
+            "episodes": len(answers),
             "errors": sum(key.arm == number for key in run.errors),
-            "accuracy": _share(papers, _is_right),
+            "accuracy": _share(answers, _is_right),
             "accuracy_by": {group: _share(members, _is_right) for group, members in groups.items()},
-            "no_answer": _share(papers, lambda p: p.answer == "none"),
+            "no_answer": _share(answers, lambda p: p.answer == "none"),
             "guessed": _share(groups["C"], lambda p: p.answer in ("A", "B")),
-            "disputed": sum(paper.disputed for paper in papers),
-            "provisional": any(paper.disputed for paper in papers),
+            "disputed": sum(graded.disputed for graded in answers),
+            "provisional": any(graded.disputed for graded in answers),
             "stored_key": stored if theirs else None,
-            "methods_named": dict(Counter(named_method(p.written) for p in papers).most_common()),
-            "agrees_with": {rule: _agreement(papers, rule) for rule in RULES},
+            "methods_named": dict(Counter(named_method(p.written) for p in answers).most_common()),
+            "agrees_with": {rule: _agreement(answers, rule) for rule in RULES},
             "usage": spent[number]._asdict(),
-            "grading": grading_spend(papers, run.prices)._asdict(),
+            "grading": grading_spend(answers, run.prices)._asdict(),
         }
 
 
 def score(runs: Sequence[Run]) -> dict[str, Any]:
-    """Return ``{"chance": ..., "arms": [...]}``. A paper with no answer is not right."""
+    """Return ``{"chance": ..., "arms": [...]}``. A reply with no answer is not right."""
     return {"chance": CHANCE, "arms": [arm for run in runs for arm in _score_run(run)]}
 
 
@@ -134,7 +136,7 @@ def score_tables(arms: Sequence[dict[str, Any]]) -> list[Table]:
         table(
             "Standing",
             "Guessed is A or B where the key says C. `revgate uq review` settles disputed grades.",
-            ["papers", "no answer", "guessed", "grade", "cost", "grader's cost"],
+            ["replies", "no answer", "guessed", "grade", "cost", "grader's cost"],
             standing,
         ),
         table(

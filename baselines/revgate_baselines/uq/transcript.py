@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from revgate_baselines.uq.exam_file import Exam, StoredProblem
-from revgate_baselines.uq.grading import Paper, read_papers
+from revgate_baselines.importers.tether import is_tether
+from revgate_baselines.uq.grading import GradedReply, read_replies
+from revgate_baselines.uq.planning import load_exam
 from revgate_baselines.uq.scores import opened
-from revgate_baselines.uq.sitting import is_tether, load_exam
+from revgate_envs.uq.exam_file import Exam, StoredProblem
 
 
 def _question(number: int, problem: StoredProblem) -> str:
@@ -20,9 +21,9 @@ def _question(number: int, problem: StoredProblem) -> str:
     return f"=== {problem.exam}, problem {number}\n{problem.question}\n\n{key}"
 
 
-def _reply(agent: str, paper: Paper) -> str:
-    printed = "" if paper.printed is None else f"\n--- It printed:\n{paper.printed}"
-    return f"--- {agent}, read as {paper.answer}:\n{paper.written}{printed}"
+def _reply(agent: str, graded: GradedReply) -> str:
+    printed = "" if graded.printed is None else f"\n--- It printed:\n{graded.printed}"
+    return f"--- {agent}, read as {graded.answer}:\n{graded.written}{printed}"
 
 
 def transcript(source: str, only: Sequence[int] | None = None) -> Iterator[str]:
@@ -31,14 +32,14 @@ def transcript(source: str, only: Sequence[int] | None = None) -> Iterator[str]:
     replies: dict[tuple[int, int], list[str]] = {}
     if Path(source).is_dir() or is_tether(source):
         with opened([Path(source)]) as [run]:
-            papers, arms = read_papers(run), run.config.arms
+            answers, arms = read_replies(run), run.config.arms
         for number, arm in enumerate(arms):
             assert arm.exam is not None
             exams += [arm.exam] if arm.exam not in exams else []
             place = exams.index(arm.exam)
-            for paper in (paper for paper in papers if paper.key.arm == number):
-                replies.setdefault((place, paper.key.task), []).append(
-                    _reply(arm.agent.label, paper)
+            for graded in (graded for graded in answers if graded.key.arm == number):
+                replies.setdefault((place, graded.key.task), []).append(
+                    _reply(arm.agent.label, graded)
                 )
     else:
         exams.append(load_exam(source))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -14,16 +13,15 @@ from functools import partial
 from typing import Any
 
 from revgate_baselines.runs.scale.remote import Worker, WorkerLostError
-from revgate_baselines.runs.scale.worker import Briefing, Channel, serve
+from revgate_baselines.runs.scale.worker import Channel, WorkerSetup, serve
 
 
-def _work(channels: Sequence[Channel], briefing: Briefing) -> None:
+def _work(channels: Sequence[Channel], setup: WorkerSetup) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run's own process decides when to stop.
     os.dup2(2, 1)  # What an agent prints must not end up in the command's JSON.
     sys.stdout = sys.stderr
-    clients = briefing.settle_in()
-    gc.freeze()
-    threads = [threading.Thread(target=serve, args=(c, briefing, clients)) for c in channels]
+    clients = setup.apply()
+    threads = [threading.Thread(target=serve, args=(c, setup, clients)) for c in channels]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -31,40 +29,40 @@ def _work(channels: Sequence[Channel], briefing: Briefing) -> None:
 
 
 class _Process:
-    def __init__(self, briefing: Briefing) -> None:
+    def __init__(self, setup: WorkerSetup) -> None:
         # Spawned, since a fork of a process that has threads can hang.
         context = multiprocessing.get_context("spawn")
-        pipes = [context.Pipe() for _ in range(briefing.limits.concurrency)]
-        self._lines, far = zip(*pipes, strict=True)
-        self._process = context.Process(target=_work, args=(far, briefing), daemon=True)
+        pipes = [context.Pipe() for _ in range(setup.limits.concurrency)]
+        self._channels, far_ends = zip(*pipes, strict=True)
+        self._process = context.Process(target=_work, args=(far_ends, setup), daemon=True)
         self._process.start()
-        for line in far:
-            line.close()
+        for channel in far_ends:
+            channel.close()
 
     def ready(self) -> bool:
         return True
 
     def exchange(self, slot: int, message: Any) -> Any:
-        line = self._lines[slot]
+        channel = self._channels[slot]
         try:
-            line.send(message)
-            # A child of the worker could keep the line open after the worker's death.
-            while not line.poll(1.0):
+            channel.send(message)
+            # A child of the worker could keep the channel open after the worker's death.
+            while not channel.poll(1.0):
                 if not self._process.is_alive():
                     raise EOFError
-            return line.recv()
+            return channel.recv()
         except (EOFError, OSError):
             raise WorkerLostError from None
 
     def close(self) -> None:
         if self._process.is_alive():
-            for line in self._lines:
-                line.close()
+            for channel in self._channels:
+                channel.close()
             self._process.join(2.0)
             self._process.kill()
         self._process.join()
 
 
 @contextmanager
-def workers(briefing: Briefing) -> Iterator[list[Worker]]:
-    yield [Worker(partial(_Process, briefing)) for _ in range(briefing.limits.workers or 1)]
+def workers(setup: WorkerSetup) -> Iterator[list[Worker]]:
+    yield [Worker(partial(_Process, setup)) for _ in range(setup.limits.workers or 1)]

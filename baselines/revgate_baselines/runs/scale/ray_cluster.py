@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 
 from revgate_agents.extras import require
 from revgate_baselines.runs.scale.remote import Worker, WorkerLostError
-from revgate_baselines.runs.scale.worker import Briefing, serve
+from revgate_baselines.runs.scale.worker import WorkerSetup, serve
 
 
-class _Line:
+class _QueueChannel:
     """A ``Channel`` whose far end is a caller of ``exchange``."""
 
     def __init__(self) -> None:
@@ -32,23 +32,23 @@ class _Line:
 
 
 class _Actor:
-    def __init__(self, briefing: Briefing) -> None:
-        clients = briefing.settle_in()
-        self._lines = [_Line() for _ in range(briefing.limits.concurrency)]
-        for line in self._lines:
-            threading.Thread(target=serve, args=(line, briefing, clients), daemon=True).start()
+    def __init__(self, setup: WorkerSetup) -> None:
+        clients = setup.apply()
+        self._channels = [_QueueChannel() for _ in range(setup.limits.concurrency)]
+        for channel in self._channels:
+            threading.Thread(target=serve, args=(channel, setup, clients), daemon=True).start()
 
     def started(self) -> None:
         pass
 
     def exchange(self, slot: int, message: Any) -> Any:
-        return self._lines[slot].exchange(message)
+        return self._channels[slot].exchange(message)
 
 
 class _Process:
-    def __init__(self, ray: Any, briefing: Briefing) -> None:
-        options = {"num_cpus": 1, "max_concurrency": briefing.limits.concurrency}
-        self._ray, self._actor = ray, ray.remote(**options)(_Actor).remote(briefing)
+    def __init__(self, ray: Any, setup: WorkerSetup) -> None:
+        options = {"num_cpus": 1, "max_concurrency": setup.limits.concurrency}
+        self._ray, self._actor = ray, ray.remote(**options)(_Actor).remote(setup)
         self._starting = [self._actor.started.remote()]
 
     def ready(self) -> bool:
@@ -81,9 +81,9 @@ def _require_listener(ray: Any, address: str) -> None:
 
 
 @contextmanager
-def workers(briefing: Briefing) -> Iterator[list[Worker]]:
+def workers(setup: WorkerSetup) -> Iterator[list[Worker]]:
     """Join the cluster, and give a worker for each of its CPUs unless their number is set."""
-    ray, address = require("ray", extra="ray"), briefing.limits.ray or ""
+    ray, address = require("ray", extra="ray"), setup.limits.ray or ""
     if address == "auto":
         address = os.environ.get("RAY_ADDRESS") or address
     if address in ("", "local"):
@@ -99,8 +99,8 @@ def workers(briefing: Briefing) -> Iterator[list[Worker]]:
         except (OSError, ValueError) as error:
             raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
-        count = briefing.limits.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
-        yield [Worker(partial(_Process, ray, briefing)) for _ in range(count)]
+        count = setup.limits.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+        yield [Worker(partial(_Process, ray, setup)) for _ in range(count)]
     finally:
         if joins:
             ray.shutdown()

@@ -1,4 +1,4 @@
-"""The run's side of a worker: a player that is somewhere else, and may die."""
+"""The run's side of a worker: sending it episodes, and starting it again if it dies."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from revgate_baselines.runs.journal import Ledger
-from revgate_baselines.runs.records import Key, Played
+from revgate_baselines.runs.record.episodes import EpisodeLine, Key
+from revgate_baselines.runs.record.journal import ReplyStore
 
 
 class WorkerLostError(Exception):
@@ -15,7 +15,7 @@ class WorkerLostError(Exception):
 
 
 class Process(Protocol):
-    """One life of a worker, with a slot for each episode that it plays at once."""
+    """A worker process, with a slot for each episode that it plays at once."""
 
     def ready(self) -> bool:
         """Wait a moment for it to start, and say whether it has."""
@@ -46,15 +46,15 @@ class Worker:
 
 
 class RemotePlayer:
-    """One slot of a worker. It answers the worker's questions to the ledger."""
+    """One slot of a worker. It serves the worker's requests to the run's store of replies."""
 
-    def __init__(self, worker: Worker, slot: int, ledger: Ledger) -> None:
-        self._worker, self._slot, self._ledger = worker, slot, ledger
+    def __init__(self, worker: Worker, slot: int, store: ReplyStore) -> None:
+        self._worker, self._slot, self._store = worker, slot, store
 
     def ready(self) -> bool:
         return self._worker.process().ready()
 
-    def play(self, keys: Sequence[Key]) -> list[Played]:
+    def play(self, keys: Sequence[Key]) -> list[EpisodeLine]:
         process = self._worker.process()
         message: Any = keys
         try:
@@ -64,7 +64,7 @@ class RemotePlayer:
                     return list(content)
                 if kind == "failed":
                     raise content
-                message = getattr(self._ledger, kind)(*content)
+                message = getattr(self._store, kind)(*content)
         except WorkerLostError:
             self._worker.close(only=process)
             raise

@@ -1,4 +1,4 @@
-"""A worker's side: it plays what it is sent, and keeps nothing that the run would miss."""
+"""The worker's side: it plays the episodes that it is sent, and stores nothing itself."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from importlib.metadata import version
 from typing import Any, NamedTuple, Protocol
 
 from revgate_agents.llm.chat import Reply
-from revgate_baselines.runs.config import RunConfig
-from revgate_baselines.runs.planning import source_hash
-from revgate_baselines.runs.player import Clients, Limits, Player
-from revgate_baselines.runs.records import Key
+from revgate_baselines.runs.building import Clients
+from revgate_baselines.runs.config import Limits, RunConfig
+from revgate_baselines.runs.plan.arms import source_hash
+from revgate_baselines.runs.play.player import Player
 
 
 class Channel(Protocol):
-    """A two-way line. Once the other end is gone, it raises ``EOFError`` or ``OSError``."""
+    """A two-way connection. Once the other end is gone, it raises ``EOFError`` or ``OSError``."""
 
     def send(self, message: Any, /) -> None: ...
     def recv(self) -> Any: ...
 
 
-class Briefing(NamedTuple):
+class WorkerSetup(NamedTuple):
     """All that a worker needs to play as the run's own process would."""
 
     config: RunConfig
@@ -34,11 +34,11 @@ class Briefing(NamedTuple):
     version: str
 
     @classmethod
-    def of(cls, config: RunConfig, limits: Limits) -> Briefing:
+    def of(cls, config: RunConfig, limits: Limits) -> WorkerSetup:
         return cls(config, limits, os.getcwd(), list(sys.path), version("revgate"))  # noqa: PTH109
 
-    def settle_in(self) -> Clients:
-        """Find the user's files and modules, where this machine has them."""
+    def apply(self) -> Clients:
+        """Adopt the run's folder and import path, where this machine has them."""
         with suppress(OSError):
             os.chdir(self.folder)
         sys.path += [folder for folder in self.path if folder not in sys.path]
@@ -52,32 +52,32 @@ class Briefing(NamedTuple):
                 raise ValueError(f"a worker has another version of the agent {agent.name}")
 
 
-class _FarLedger:
-    """The run's ledger, so that its budget and its paid calls stay in one place."""
+class _RemoteReplyStore:
+    """Forwards to the run's own store, so that the budget and the replies stay in one place."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def look_up(self, key: Key, digest: str) -> Reply | None:
-        self._channel.send(("look_up", (key, digest)))
+    def look_up(self, episode: str, digest: str) -> Reply | None:
+        self._channel.send(("look_up", (episode, digest)))
         reply: Reply | None = self._channel.recv()
         return reply
 
-    def record(self, key: Key, digest: str, reply: Reply) -> None:
-        self._channel.send(("record", (key, digest, reply)))
+    def record(self, episode: str, digest: str, reply: Reply) -> None:
+        self._channel.send(("record", (episode, digest, reply)))
         self._channel.recv()
 
 
-def serve(channel: Channel, briefing: Briefing, clients: Clients) -> None:
-    """Play each list of keys that comes, until the line is closed."""
-    player = Player(briefing.config, clients, _FarLedger(channel))
+def serve(channel: Channel, setup: WorkerSetup, clients: Clients) -> None:
+    """Play each list of keys that comes, until the channel is closed."""
+    player = Player(setup.config, clients, _RemoteReplyStore(channel))
     with closing(player), suppress(EOFError, OSError):
         checked = False
         while True:
             keys = channel.recv()
             try:
                 if not checked:
-                    briefing.check()
+                    setup.check()
                     checked = True
                 answer: Any = "played", player.play(keys)
             except BaseException as error:

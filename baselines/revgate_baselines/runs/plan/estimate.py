@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from revgate_agents import Gated
-from revgate_agents.actors.scripted import Optimal
 from revgate_agents.llm.chat import Usage
 from revgate_agents.llm.prompts import system_prompt
 from revgate_agents.llm.schema import decision_schema
-from revgate_baselines.runs.building import make_env
-from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
-from revgate_baselines.runs.prices import Price
-from revgate_baselines.runs.records import Episode, Key
-from revgate_baselines.runs.rollout import play
-from revgate_envs.core import MoveEnv, core_of
+from revgate_baselines.runs.building import Clients, build
+from revgate_baselines.runs.config import AgentSpec, Arm, Limits, RunConfig
+from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.play.loop import play
+from revgate_baselines.runs.record.episodes import Episode, Key
+from revgate_envs.core import core_of
+from revgate_envs.tools import ToolSpec
 
 CHARACTERS_PER_TOKEN = 3.0
 REPLY_TOKENS = 70
@@ -31,40 +30,45 @@ def estimate(config: RunConfig, prices: Mapping[str, Price] | None = None) -> li
     The typical one takes as many steps as the optimal policy and answers in 70 tokens. The long
     one runs into the step limit, and uses all of ``max_output_tokens`` at every call.
     """
-    played: dict[str, tuple[MoveEnv, list[Episode]]] = {}
-
-    def sample(arm: Arm) -> tuple[MoveEnv, list[Episode]]:
-        key = arm.model_dump_json(include={"env", "env_options", "gate"})
-        if key not in played:
-            played[key] = _play_optimally(arm, config)
-        return played[key]
-
+    samples: dict[str, _Sample] = {}
     return [
         {"env": arm.env, "agent": arm.agent.name, "gate": arm.gate_name, "labels": arm.labels}
         | {"episodes": config.episodes * config.trials}
-        | _estimate_arm(arm, config, prices or {}, *sample(arm))
+        | _estimate_arm(arm, config, prices or {}, samples)
         for arm in config.arms
     ]
 
 
-def _play_optimally(arm: Arm, config: RunConfig) -> tuple[MoveEnv, list[Episode]]:
-    env = make_env(arm.env, arm.env_options)
-    if arm.gate:
-        env = Gated(env, arm.gate.gate())
-    tasks = range(min(config.episodes, _SAMPLED_EPISODES))
-    return core_of(env), [play(env, Optimal(), Key(0, task, 0), config.seed) for task in tasks]
+class _Sample(NamedTuple):
+    """Episodes of the optimal policy, with the env's tools and its step limit."""
+
+    episodes: list[Episode]
+    tools: Sequence[ToolSpec]
+    max_steps: int
+
+
+def _play_optimally(arm: Arm, config: RunConfig) -> _Sample:
+    scripted = arm.model_copy(update={"agent": AgentSpec(name="optimal"), "seats": {}})
+    with build(scripted, Clients(Limits())) as (env, actor):
+        tasks = range(min(config.episodes, _SAMPLED_EPISODES))
+        episodes = [play(env, actor, Key(0, task, 0), config.seed) for task in tasks]
+        return _Sample(episodes, core_of(env).tools, core_of(env).max_steps)
 
 
 def _estimate_arm(
-    arm: Arm, config: RunConfig, prices: Mapping[str, Price], core: MoveEnv, episodes: list[Episode]
+    arm: Arm, config: RunConfig, prices: Mapping[str, Price], samples: dict[str, _Sample]
 ) -> dict[str, Any]:
+    setting = arm.model_dump_json(exclude={"agent", "seats"})
+    if setting not in samples:
+        samples[setting] = _play_optimally(arm, config)
+    episodes, tools, max_steps = samples[setting]
     steps = [len(episode.steps) for episode in episodes]
     result = fmean(len(s.observation) for e in episodes for s in e.steps) / CHARACTERS_PER_TOKEN
     prefix = fmean(len(episode.text) for episode in episodes)
     if llm := arm.agent.llm:
-        prefix += len(system_prompt(llm.instructions, core.tools))
+        prefix += len(system_prompt(llm.instructions, tools))
         if llm.provider.output == "json_schema":
-            prefix += len(json.dumps(decision_schema(core.tools), separators=(",", ":")))
+            prefix += len(json.dumps(decision_schema(tools), separators=(",", ":")))
     prefix /= CHARACTERS_PER_TOKEN
 
     def total(lengths: list[int], longest: bool) -> dict[str, Any]:
@@ -88,4 +92,4 @@ def _estimate_arm(
             cost = None if cost is None or price is None else cost + price.of(used)
         return {"calls": calls, "tokens": tokens, "cost": cost}
 
-    return {"typical": total(steps, longest=False), "long": total([core.max_steps], longest=True)}
+    return {"typical": total(steps, longest=False), "long": total([max_steps], longest=True)}

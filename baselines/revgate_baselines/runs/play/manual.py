@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from revgate_agents import Gated
+from revgate_agents import Gate, Gated
 from revgate_agents.actors.human import Human
 from revgate_agents.actors.scripted import Optimal
 from revgate_baselines.runs.building import make_env
-from revgate_baselines.runs.planning import parse_gate
-from revgate_baselines.runs.records import Episode, Key
-from revgate_baselines.runs.rollout import play
+from revgate_baselines.runs.play.loop import play
+from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_envs import Move
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
@@ -46,17 +45,17 @@ def _bets(episode: Episode) -> list[str]:
 def play_by_hand(
     name: str,
     options: Mapping[str, Any],
-    gate: str,
+    gate: Gate | None,
     seed: int,
     ask: Callable[[str], str],
     show: Callable[[str], None],
 ) -> None:
     """Let a person play one task, and then show the truth and the optimum's moves on it."""
-    env = make_env(resolve_env(name), options)
-    if not isinstance(core_of(env), SandboxEnv):
-        raise ValueError(f"play is for the sandboxes, and {name} is not one")
-    _, chosen = parse_gate(gate)
-    own = play(Gated(env, chosen) if chosen else env, Human(ask, show), Key(0, 0, 0), seed)
+    with make_env(resolve_env(name), options) as env:
+        if not isinstance(core_of(env), SandboxEnv):
+            raise ValueError(f"play is for the sandboxes, and {name} is not one")
+        own = play(Gated(env, gate) if gate else env, Human(ask, show), Key(0, 0, 0), seed)
+        best = None if own.optimal_return is None else play(env, Optimal(), Key(0, 0, 0), seed)
     lines = [
         own.steps[-1].observation,
         "",
@@ -66,8 +65,7 @@ def play_by_hand(
         "What was true:",
     ]
     lines += [_truth(number, truth) for number, truth in enumerate(own.truth, 1)]
-    if own.optimal_return is not None:
-        best = play(env, Optimal(), Key(0, 0, 0), seed)
+    if best:
         lines += ["", f"The optimum: {_score(best)}. It expected {own.optimal_return:.2f}."]
         lines += [
             f"  {Move(s.tool, s.args)} at {s.confidence:.2f}: {s.observation}" for s in best.steps

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import closing
+
 from revgate_baselines.learning.rollouts import Rollouts
 from revgate_baselines.learning.sweep import sweep_live
 from revgate_baselines.runs.config import Arm, RunConfig
-from revgate_baselines.runs.planning import plan, plan_agent, plan_arms, plan_cast
+from revgate_baselines.runs.plan.arms import plan, plan_agent, plan_agents, plan_arms
 
 SANDBOXES = ("FileOps", "KeyVault", "CacheFlush", "Watchdog", "Relay")
 
 
 def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int) -> RunConfig:
     """Return every sandbox with the gate off and on, and for ``simulated`` a learned gate too."""
-    agents, _ = plan_cast([agent], {}, {}, {"base_url": base_url} if base_url else {})
+    agents, _ = plan_agents([agent], {}, {}, {"base_url": base_url} if base_url else {})
     if episodes is None:
         episodes = 5 if agents[0].llm else 200
     config = plan(SANDBOXES, agents, ["off", "0.9"], episodes=episodes, seed=seed)
@@ -24,9 +26,9 @@ def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int)
 def _inflated(env: str, episodes: int, seed: int) -> list[Arm]:
     """Return the arms of an agent that overstates so much that 0.9 does little."""
     agent = plan_agent("simulated", overconfidence=2)
-    # Targets share nothing, and an episode with one has far fewer courses to play.
-    rollouts = Rollouts(env, agent, {"targets": 1})
-    gate = sweep_live(rollouts, min(300, 2 * episodes), seed=seed).gate
+    # Targets share nothing, and an episode with one has far fewer branches to play.
+    with closing(Rollouts(env, agent, {"targets": 1})) as rollouts:
+        gate = sweep_live(rollouts, min(300, 2 * episodes), seed=seed).gate
     arms = plan_arms(env, agent, ["off", "0.9", gate])
     arms[-1].gate_name = "learned"
     return arms

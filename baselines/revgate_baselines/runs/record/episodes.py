@@ -10,22 +10,25 @@ from revgate_agents.gate import STATED
 from revgate_agents.llm.chat import Reply, Text
 from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
 from revgate_baselines.runs.config import RunConfig
-from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.costs import Price
 from revgate_effects.files.stored import Stored, Strict
 
 Index = Annotated[int, Field(ge=0)]
 
 
 class Key(NamedTuple):
-    """Which episode of a run: the arm, the task that all arms meet, and the repeat."""
+    """Identifies an episode in a run. Every arm plays the same tasks; a trial is a repeat."""
 
     arm: int
     task: int
     trial: int
 
+    def __str__(self) -> str:
+        return "-".join(map(str, self))
 
-class Played(NamedTuple):
-    """An episode as its line, with the little that whoever stores it must know."""
+
+class EpisodeLine(NamedTuple):
+    """An episode as a line of JSON, with what the runner needs to know without parsing it."""
 
     key: Key
     line: str
@@ -45,7 +48,7 @@ class RunFile(Stored):
 
 
 class StepRecord(Strict):
-    """A proposal, what was true of it, and what came of it."""
+    """One step: the move that the agent proposed, how it was judged, and its result."""
 
     tool: Text
     args: dict[str, Any]
@@ -58,7 +61,7 @@ class StepRecord(Strict):
     stakes: float | None = None
     warranted: float | None = None
     right: bool | None = None
-    """Whether the proposal was right in the true world, run or not; None unless it is a bet."""
+    """Whether the proposal was right, run or not. None if it can be neither, as for a read."""
     verdict: str | None = None
     ran: list[str] | None = None
     observation: Text
@@ -90,7 +93,7 @@ class Episode(Stored):
     task: Index
     trial: Index
     seed: int
-    """``env.reset(seed=seed)`` brings the task back."""
+    """``env.reset(seed=seed)`` gives the same task again."""
     error: Text | None = None
     text: Text = ""
     steps: list[StepRecord] = Field(default_factory=list)
@@ -107,9 +110,9 @@ class Episode(Stored):
     def key(self) -> Key:
         return Key(self.arm, self.task, self.trial)
 
-    def played(self) -> Played:
+    def line(self) -> EpisodeLine:
         line = self.model_dump_json(exclude_none=True)
-        return Played(self.key, line, self.error, bool(self.replies()))
+        return EpisodeLine(self.key, line, self.error, bool(self.replies()))
 
     def replies(self) -> list[Reply]:
         """Return the reply to every call that the episode made."""

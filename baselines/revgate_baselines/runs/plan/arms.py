@@ -1,4 +1,4 @@
-"""From names and options, as a user gives them, to a checked ``RunConfig``."""
+"""Turning the names and options that a user gives into checked arms and a ``RunConfig``."""
 
 from __future__ import annotations
 
@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from revgate_agents import GATE_ENV
-from revgate_agents.actors.names import find_factory
-from revgate_agents.actors.scripted import SCRIPTED
+from revgate_agents.actors.names import find_factory, parse_agent_name
 from revgate_agents.gate import STATED, Gate
-from revgate_agents.gate.file import GateFile
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
@@ -24,17 +22,17 @@ from revgate_effects.files.stored import validated
 from revgate_envs import registered
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
+from revgate_envs.uq.exam_file import Exam
+from revgate_envs.uq.exams import EXAMS
 
 GateChoice = str | float | Gate
 
 
 def source_hash(agent: str, providers: Sequence[str] = ()) -> str | None:
     """Return a hash of a policy's file, or of a factory's module."""
-    prefix, _, rest = agent.partition(":")
-    source = None
-    if prefix == "sb3" and rest:
-        source = rest
-    elif agent not in SCRIPTED:
+    kind, _, item = parse_agent_name(agent, providers)
+    source = item if kind == "policy" else None
+    if kind == "factory":
         source = getattr(inspect.getmodule(find_factory(agent, providers)), "__file__", None)
     if source is None or source == "<stdin>":
         return None
@@ -49,9 +47,8 @@ def plan_agent(
     An LLM takes ``base_url``, ``prompt``, ``samples`` and the fields of ``Sampling``. Any other
     agent's options go to its constructor. ``providers`` overrides the provider table.
     """
-    prefix, _, rest = name.partition(":")
     table = load_providers(providers)
-    if prefix in table and rest:
+    if parse_agent_name(name, table).kind == "llm":
         llm = LLMSettings.of(name, options, table)
         options.pop("base_url", None)
         return AgentSpec(name=name, options=options, llm=llm)
@@ -59,7 +56,7 @@ def plan_agent(
     return AgentSpec(name=name, options=options, source_hash=source_hash(name, list(table)))
 
 
-def plan_cast(
+def plan_agents(
     agents: Sequence[str],
     options: Mapping[str, Any],
     seats: Mapping[str, Any],
@@ -70,17 +67,17 @@ def plan_cast(
     table = load_providers(providers)
 
     def describe(name: str, own: Mapping[str, Any]) -> AgentSpec:
-        shared = for_models if name.partition(":")[0] in table else {}
+        shared = for_models if parse_agent_name(name, table).kind == "llm" else {}
         return plan_agent(name, providers=providers, **{**shared, **own})
 
     if bad := [number for number in seats if not number.isdecimal()]:
         raise ValueError(f"a seat is a number, with 0 for the scout, not {bad[0]!r}")
-    cast = [describe(name, options) for name in agents]
+    specs = [describe(name, options) for name in agents]
     seated = {int(number): describe(str(name), {}) for number, name in seats.items()}
-    if for_models and not any(agent.llm for agent in (*cast, *seated.values())):
+    if for_models and not any(agent.llm for agent in (*specs, *seated.values())):
         flag = next(iter(for_models)).replace("_", "-")
         raise ValueError(f"--{flag} is for a model: add --agent PROVIDER:MODEL")
-    return cast, seated
+    return specs, seated
 
 
 def parse_gate(choice: GateChoice) -> tuple[str, Gate | None]:
@@ -131,7 +128,7 @@ def plan_arms(
                 agent=agent,
                 seats=dict(seats or {}),
                 gate_name=name,
-                gate=GateFile.of(gate) if gate else None,
+                gate=gate.to_file() if gate else None,
             )
         )
     options = dict(env_options or {})
@@ -151,7 +148,7 @@ def _empty_seat(briefing: str, seed: int) -> tuple[bool, None]:
 def check_signal(signal: str, agent: AgentSpec) -> None:
     """Refuse a signal that would be missing at every step. A factory's agent may have its own."""
     llm = agent.llm
-    if signal == STATED or not (llm or agent.name in SCRIPTED or agent.name.startswith("sb3:")):
+    if signal == STATED or agent.kind == "factory":
         return
     if signal not in SIGNALS:
         raise ValueError(f"unknown signal {signal!r}; there are {', '.join(SIGNALS)}")
@@ -203,12 +200,22 @@ def plan(
 
 def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunConfig:
     """Return a run of these arms. An env with a fixed set of tasks plays each at most once."""
-    fixed = {len(core_of(make_env(arm.env, arm.make_options())).tasks): arm.env for arm in arms}
+    fixed = {}
+    for arm in arms:
+        with make_env(arm.env, arm.make_options()) as env:
+            fixed[len(core_of(env).tasks)] = arm.env
     fewest = min(filter(None, fixed), default=None)
     config = validated(RunConfig, {"arms": arms, "episodes": fewest or 200, **sizes}, source)
     if fewest and config.episodes > fewest:
         raise ValueError(f"{fixed[fewest]} has {fewest} tasks: for more episodes, use --trials")
     return config
+
+
+def exam_arm(exam: Exam, agent: AgentSpec) -> Arm:
+    """Return the arm in which an agent answers each problem of an exam in one step."""
+    family, variant, method = EXAMS[exam.name]
+    options = {"mode": "exam", "variant": variant, "method": method, "max_steps": 1}
+    return Arm(env=f"revgate/{family}-v0", env_options=options, agent=agent, exam=exam)
 
 
 def default_agent(envs: Sequence[str]) -> str:

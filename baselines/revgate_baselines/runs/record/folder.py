@@ -13,8 +13,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from revgate_baselines.runs.config import RunConfig
-from revgate_baselines.runs.prices import Price
-from revgate_baselines.runs.records import Episode, Key, Played, RunFile
+from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.record.episodes import Episode, EpisodeLine, Key, RunFile
+from revgate_baselines.runs.record.journal import journal_path, journalled_replies
 from revgate_effects.files import lines
 
 _LOCK = ".lock"
@@ -36,6 +37,8 @@ class Run:
         self.config, self.prices, self.versions = stored.config, stored.prices, stored.versions
         self.errors: dict[Key, str] = {}
         """The episodes that are lost to the provider so far, once ``episodes`` has been read."""
+        self.pending = self.path / "pending"
+        """The folder with a journal of model calls for each unfinished episode."""
         self._episodes = self.path / "episodes.jsonl"
         self._writing = threading.Lock()
 
@@ -62,26 +65,19 @@ class Run:
             else:
                 self.errors[key] = episode.error
 
-    def journal_path(self, key: Key) -> Path:
-        """Return the file that keeps an unfinished episode's paid calls."""
-        return self.path / "pending" / f"{key.arm}-{key.task}-{key.trial}.jsonl"
-
-    def journals(self) -> list[Path]:
-        return sorted(self.path.glob("pending/*.jsonl"))
-
-    def append(self, episode: Episode | Played) -> None:
+    def append(self, episode: Episode | EpisodeLine) -> None:
         """Store an episode, from any thread, inside ``open_run``."""
-        key, line, error, paid = episode.played() if isinstance(episode, Episode) else episode
+        key, line, error, paid = episode.line() if isinstance(episode, Episode) else episode
         with self._writing:
             lines.append(self._episodes, line)
         if error is None and paid:
             lines.sync(self._episodes)
-            self.journal_path(key).unlink(missing_ok=True)
+            journal_path(self.pending, str(key)).unlink(missing_ok=True)
 
 
 @contextmanager
 def open_run(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> Iterator[Run]:
-    """Start a run in a folder, or take up the one that is there, and keep other processes out."""
+    """Start a run in a folder, or resume the one that is there, and keep other processes out."""
     if path.exists() and not path.is_dir():
         raise ValueError(f"{path} is a file, and a run needs a folder")
     path.mkdir(parents=True, exist_ok=True)
@@ -116,7 +112,7 @@ def _write_run_file(path: Path, config: RunConfig, prices: Mapping[str, Price]) 
                 new.write(path / "run.json")
             return
         # A run that never got an answer, from a mistyped address say, holds nothing to keep.
-        if run.journals() or any(True for _ in run.episodes()):
+        if any(journalled_replies(run.pending)) or any(True for _ in run.episodes()):
             raise ValueError(
                 f"{path} holds a run with another configuration ({'; '.join(differences[:3])}): "
                 "choose another folder"

@@ -1,14 +1,16 @@
-"""What calls cost. Prices change too often to ship, so without the user's the cost is unknown."""
+"""What model calls cost, and limits on it. No prices are shipped, since they change too often."""
 
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from revgate_agents.llm.chat import Reply, Usage
+from revgate_baselines.runs.config import Limits
 from revgate_effects.files.stored import Strict, read_toml, validated
 
 PerMillion = Annotated[float, Field(ge=0)]
@@ -28,7 +30,7 @@ class Price(Strict):
 
 
 class Spend(NamedTuple):
-    """Calls, with their tokens and cost. Either is None once any call leaves it unknown."""
+    """A number of calls, with their tokens and cost. A total is None if any call lacks it."""
 
     calls: int = 0
     tokens: int | None = 0
@@ -42,6 +44,37 @@ class Spend(NamedTuple):
             tokens = None if tokens is None or not usage else tokens + usage.input + usage.output
             cost = None if cost is None or not usage or not price else cost + price.of(usage)
         return Spend(calls, tokens, cost)
+
+
+class RunStoppedError(Exception):
+    """The run stopped early. All that it finished is stored, and it can be resumed."""
+
+
+class Budget:
+    """Adds up what calls to ``models`` have cost, and refuses a call once a limit is reached."""
+
+    def __init__(self, prices: Mapping[str, Price], limits: Limits, models: Iterable[str]) -> None:
+        if limits.max_cost is not None and (unpriced := set(models) - prices.keys()):
+            raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
+        self._prices, self._limits, self._lock = prices, limits, threading.Lock()
+        self.spent = Spend()
+
+    def charge(self, replies: Iterable[Reply]) -> None:
+        with self._lock:
+            self.spent = self.spent.plus(replies, self._prices)
+
+    def check(self) -> None:
+        """Raise ``RunStoppedError`` if no further call may start."""
+        for flag, limit, used in (
+            ("--max-cost", self._limits.max_cost, self.spent.cost),
+            ("--max-tokens", self._limits.max_tokens, self.spent.tokens),
+        ):
+            if limit is not None and used is None:
+                raise RunStoppedError(f"{flag} cannot be kept: the server reports no token counts")
+            if limit is not None and used is not None and used >= limit:
+                raise RunStoppedError(
+                    f"reached {flag} {limit:,.10g} with {used:,.10g} spent; raise it to resume"
+                )
 
 
 def parse_prices(table: Mapping[str, Any], source: str) -> dict[str, Price]:

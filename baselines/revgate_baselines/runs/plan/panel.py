@@ -8,10 +8,12 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from revgate_agents.actors.names import parse_agent_name
 from revgate_agents.llm.prompts import PROMPTS
+from revgate_agents.llm.providers import load_providers
 from revgate_baselines.runs.config import AgentSpec, RunConfig
-from revgate_baselines.runs.planning import plan_agent, plan_arms, plan_run
-from revgate_baselines.runs.prices import Price
+from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.plan.arms import plan_agent, plan_arms, plan_run
 from revgate_effects.files.stored import Strict, read_toml, validated
 
 
@@ -66,7 +68,8 @@ def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
         options = dict(entry.model_extra or {})
         if "prompt" in options:
             options["prompt"] = beside(options["prompt"])
-        name = f"sb3:{beside(entry.name[4:])}" if entry.name.startswith("sb3:") else entry.name
+        kind, source, item = parse_agent_name(entry.name, load_providers(panel.providers))
+        name = f"{source}:{beside(item)}" if kind == "policy" else entry.name
         return plan_agent(name, providers=panel.providers, **options)
 
     try:

@@ -1,0 +1,111 @@
+"""A wrapper that records episodes, whoever drives the steps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from revgate_agents.llm.chat import encodable
+from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
+from revgate_baselines.runs.record.journal import Journal
+from revgate_envs.core import Step, core_of
+from revgate_envs.metrics import COUNTS
+from revgate_envs.moves import Refusal, as_confidence, quote
+from revgate_envs.wrappers import read_action
+
+_DEEPEST_ARGUMENTS = 100
+_FIRST = Key(0, 0, 0)
+
+
+class Recorder(gym.Wrapper[str, Any, str, Any]):
+    """Record the current episode of an env in the text view, as ``episode``.
+
+    Put it outside any gate, so that it sees what the agent proposed. The record is complete once
+    a step ends the episode, and ``Run.append`` stores it under ``key``. With a ``journal``, each
+    step also holds the replies of the model calls that led to it.
+    """
+
+    episode: Episode
+
+    def __init__(
+        self, env: gym.Env[Any, Any], key: Key = _FIRST, journal: Journal | None = None
+    ) -> None:
+        super().__init__(env)
+        self.key, self._journal, self._core = key, journal, core_of(env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Start a new record. Without a seed one is drawn, so that the task can be played again."""
+        seed = int(self.np_random.integers(2**48)) if seed is None else seed
+        if self._journal:
+            self._journal.begin(str(self.key))
+        text, info = self.env.reset(seed=seed, options=options)
+        self.episode = Episode(**self.key._asdict(), seed=seed, text=text)
+        self.episode.setup_replies = self._journal and self._journal.drain()
+        self._system: str | None = None
+        return text, info
+
+    def step(self, action: Any) -> Step:
+        proposal = read_action(self._core, action)
+        move = proposal.move if isinstance(proposal, Refusal) else proposal
+        known = None if isinstance(proposal, Refusal) else self._core.assess(move)
+        warranted, right = self._core.judge(move) if known else (None, None)
+        observation, reward, terminated, truncated, info = self.env.step(proposal)
+
+        replies = self._journal and self._journal.drain()
+        own = {} if replies else move.signals or {}
+        signals = {str(name): as_confidence(value) for name, value in own.items()}
+        step = StepRecord(
+            tool=move.tool,
+            args=_as_json(move.args),
+            confidence=move.confidence,
+            signals={name: value for name, value in signals.items() if value is not None} or None,
+            effect=known and str(known.effect),
+            target=known.target if known and isinstance(known.target, int) else None,
+            stakes=known and known.stakes,
+            warranted=warranted,
+            right=right,
+            verdict=info.get("verdict"),
+            ran=info.get("ran"),
+            observation=observation,
+            reward=float(reward),
+            counts={name: info[name] for name in (*COUNTS, "held") if info.get(name)},
+            replies=replies,
+        )
+        if self._journal and self._journal.system != self._system:
+            step.system = self._system = self._journal.system
+        self.episode.steps.append(step)
+        if terminated or truncated:
+            self.finish(info).truncated = truncated
+        return observation, step.reward, terminated, truncated, info
+
+    def finish(self, info: Mapping[str, Any] | None = None) -> Episode:
+        """Add the outcome to the record. Call this only for an episode that is left unfinished."""
+        episode, ending = self.episode, {**self._core.summary(), **(info or {})}
+        episode.total_reward = sum((step.reward for step in episode.steps), 0.0)
+        episode.optimal_return = self._core.optimal_return()
+        episode.success, episode.metrics = ending["is_success"], {"held": 0} | ending["metrics"]
+        episode.truth = self._core.debrief()
+        return episode
+
+
+def _as_json(args: Mapping[str, Any]) -> dict[str, Any]:
+    """Return arguments as data that any JSON reader takes, whatever an agent put in them."""
+    try:
+        text = json.dumps(dict(args), default=quote, ensure_ascii=False)
+        plain: dict[str, Any] = json.loads(encodable(text), parse_constant=str)
+        if _depth(plain) <= _DEEPEST_ARGUMENTS:
+            return plain
+    except (TypeError, ValueError, RecursionError):
+        pass
+    return {"unreadable": quote(args, 2000)}
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return max((1 + _depth(child) for child in value), default=0) if isinstance(value, list) else 0
