@@ -32,7 +32,7 @@ def evaluate(
     out: shared.Out = None,
     env_option: shared.EnvOptions = None,
     agent_option: shared.AgentOptions = None,
-    ask_budget: Annotated[int | None, described("N", "The gate's questions in an episode.")] = None,
+    ask_budget: shared.AskBudget = None,
     signal: Annotated[
         str | None, described("NAME", "The signal that the gate sees. [stated]")
     ] = None,

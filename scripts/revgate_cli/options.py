@@ -21,6 +21,7 @@ def described(metavar: str, help: str) -> Any:
 Out = Annotated[Path | None, described("DIR", "The run's folder.")]
 BaseUrl = Annotated[str | None, described("URL", "The model server's address.")]
 Trials = Annotated[int | None, described("N", "Repeats of each task, for pass^k. [1]")]
+AskBudget = Annotated[int | None, described("N", "The gate's questions in an episode.")]
 Providers = Annotated[Path | None, described("FILE", "TOML: changes to the provider table.")]
 Temperature = Annotated[float | None, described("T", "By default the provider's.")]
 Concurrency = Annotated[int | None, described("N", "Episodes at once, in each worker. [1]")]

@@ -73,7 +73,14 @@ def train_gate(
     agent_option: shared.AgentOptions = None,
     base_url: shared.BaseUrl = None,
     providers: shared.Providers = None,
-    ask_budget: Annotated[int | None, described("N", "The gate's questions in an episode.")] = None,
+    timeout: shared.Timeout = None,
+    retries: shared.Retries = None,
+    max_cost: shared.MaxCost = None,
+    max_tokens: shared.MaxTokens = None,
+    prices: shared.Prices = None,
+    input_price: shared.InputPrice = None,
+    output_price: shared.OutputPrice = None,
+    ask_budget: shared.AskBudget = None,
     arm: Annotated[
         list[int] | None, described("N", "A run's arms, from 0. [the ungated ones]")
     ] = None,
@@ -84,21 +91,29 @@ def train_gate(
     seed: Seed = 0,
     as_json: shared.Json = False,
 ) -> None:
-    """Find a gate's thresholds, from a run, a log of your own or live episodes."""
+    """Find a gate's thresholds, from a run, a log of your own or live episodes.
+
+    A model's replies are kept beside the gate, so the same command again resumes a live fit.
+    """
     import sys
     from contextlib import redirect_stdout
     from dataclasses import replace
 
     import revgate_baselines
     from revgate_baselines.learning import outputs
+    from revgate_baselines.report.tables import money, tokens
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_cli import printing
     from revgate_effects.files.stored import read_toml
 
     if (source is None) == (env is None):
         raise ValueError("give either a run or a table, or --env for live episodes")
-    if source and any((agent, env_option, agent_option, base_url, providers)):
-        raise ValueError("an agent and its options are for live episodes: give --env, and no log")
+    limits = given(timeout=timeout, retries=retries, max_cost=max_cost, max_tokens=max_tokens)
+    pricing = prices, input_price, output_price
+    if source and any((agent, env_option, agent_option, base_url, providers, limits, *pricing)):
+        raise ValueError(
+            "an agent, its options and its limits are for live episodes: give --env, and no log"
+        )
     outputs.check_free(out)
     options = given(
         max_harm=max_harm, delta=delta, steps=steps, episodes=episodes, arms=arm or None
@@ -116,7 +131,10 @@ def train_gate(
                 read_toml(providers) if providers else None,
             )
             settings = pairs("--env-option", env_option)
-            data = revgate_baselines.Rollouts(env, spec, settings, ask_budget, progress)
+            priced = shared.price_list([spec.name] if spec.llm else [], *pricing)
+            data = revgate_baselines.Rollouts(
+                env, spec, settings, ask_budget, progress, out.with_suffix(".calls"), priced, limits
+            )
         assert data is not None
         with redirect_stdout(sys.stderr):
             fit = revgate_baselines.train_gate(data, method, **options)
@@ -130,5 +148,10 @@ def train_gate(
         printing.print_table(outputs.thresholds_table(gate))
         scores, scored_on = gate.provenance["scores"], gate.provenance["scored_on"]
         printing.print_table(outputs.scores_table(scores, scored_on))
+    if usage := gate.provenance.get("usage"):
+        amounts = (
+            f"{usage['calls']:,}; tokens: {tokens(usage['tokens'])}; cost: {money(usage['cost'])}"
+        )
+        printing.note(f"Calls: {amounts}. The replies are in {out.with_suffix('.calls')}")
     for note in [*gate.provenance.get("notes", ()), f"Wrote {', '.join(map(str, files))}"]:
         printing.note(note)

@@ -69,7 +69,8 @@ def _fit_live(
         fit_on = sweep_live if method == "sweep" else risk_live
         fit = fit_on(rollouts, episodes, seed=seed, **options)
     scores = rollouts.score(fit.gate, episodes, seed)
-    return _noting(fit, scored_on="new episodes", scores=scores)
+    usage = {"usage": rollouts.spent._asdict()} if paid else {}
+    return _noting(fit, scored_on="new episodes", scores=scores, **usage)
 
 
 def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options: Any) -> Fit:

@@ -22,7 +22,7 @@ from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Flags, Log, LogBuilder
 from revgate_baselines.runs.building import Clients, closing_actor, make_actor, make_plain
 from revgate_baselines.runs.config import AgentSpec, Arm, Limits, RunConfig
-from revgate_baselines.runs.costs import Budget, Price
+from revgate_baselines.runs.costs import Budget, Price, Spend
 from revgate_baselines.runs.plan.arms import check_signal, plan_agent
 from revgate_baselines.runs.play.loop import derive_seed, transitions
 from revgate_baselines.runs.record.folder import open_run
@@ -114,6 +114,11 @@ class Rollouts:
         """Close every env and agent, and release the folder. Playing again makes new ones."""
         self._envs, self._paid = {}, None
         self._open.close()
+
+    @property
+    def spent(self) -> Spend:
+        """What the calls in the folder have cost, those of earlier attempts included."""
+        return self._paid[1].spent if self._paid else Spend()
 
     def _open_calls(self) -> tuple[Path, Budget]:
         """Return the folder of journals for this agent on this env, and what it has spent."""

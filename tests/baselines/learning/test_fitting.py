@@ -218,6 +218,72 @@ def test_a_model_is_never_asked_the_same_thing_twice(revgate, server):
     assert len(set(server.answered)) == len(server.answered) > 0
 
 
+@pytest.fixture
+def on_a_model(server):
+    model = ["--agent", "openai:m", "--base-url", server.url, "-a", "top_logprobs=0"]
+    return ["train-gate", "--env", "FileOps", *model, "-e", "targets=1", "-e", "max_steps=4"]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        ["--episodes", "4"],
+        ["--method", "risk", "--max-harm", "0.7", "--delta", "0.3", "--episodes", "6"],
+        pytest.param(
+            ["--method", "ppo", "--steps", "64", "--episodes", "2"], marks=pytest.mark.slow
+        ),
+    ],
+    ids=["sweep", "risk", "ppo"],
+)
+def test_a_live_fit_stops_at_its_limit_and_resumes(
+    revgate, server, on_a_model, method, monkeypatch
+):
+    if "ppo" in method:
+        monkeypatch.setattr("revgate_baselines.learning.ppo_gate.ENVS", 2)
+    command = [*on_a_model, *method, "--input-price", 2, "--output-price", 10]
+    assert revgate(*command, "--out", "unbroken.json").status == 0
+    calls = len(server.answered)
+    server.answered.clear()
+    limit = ["--max-cost", 0.0025 * (calls - 9.5)]  # A call costs 0.0025.
+    for _ in range(2):
+        assert "reached --max-cost" in revgate(*command, *limit, "--out", "gate.json").err
+        assert (len(server.answered), Path("gate.json").exists()) == (calls - 9, False)
+    assert f"Calls: {calls}" in revgate(*command, "--out", "gate.json").err
+    assert len(server.answered) == len(set(server.answered)) == calls
+    assert Gate.load("gate.json") == Gate.load("unbroken.json")
+
+
+def test_a_killed_live_fit_pays_for_no_answered_call_again(revgate, server, on_a_model):
+    command = [*on_a_model, "--episodes", "4"]
+    revgate(*command, "--out", "unbroken.json")
+    calls = len(server.answered)
+    server.answered.clear()
+
+    def kill(number):
+        if number == calls + calls // 2:
+            process.kill()
+            return "drop"
+        return None
+
+    server.fault = kill
+    with subprocess.Popen(
+        [sys.executable, "-m", "revgate_cli", *command, "--out", "gate.json"]
+    ) as process:
+        assert process.wait() != 0
+    assert 0 < len(server.answered) < calls
+    assert revgate(*command, "--out", "gate.json").status == 0
+    assert len(server.answered) == len(set(server.answered)) == calls
+    assert Path("gate.json").read_text() == Path("unbroken.json").read_text()
+
+
+def test_stored_replies_answer_only_for_the_model_that_gave_them(revgate, server, on_a_model):
+    command = [*on_a_model, "--episodes", 1, "--out", "gate.json"]
+    assert revgate(*command, "--max-cost", 1).fails_with("needs a price for openai:m")
+    assert revgate(*command, "--max-tokens", 2000).fails_with("reached --max-tokens")
+    assert revgate(*command, "--max-tokens", 2000, "--agent", "openai:n").status == 1
+    assert [request["body"]["model"] for request in server.requests] == ["m", "m", "n", "n"]
+
+
 def test_a_run_gives_its_ungated_arms_and_tasks_can_be_held_out(revgate):
     revgate("eval", "FileOps", "--gate", 0.9, "--gate", "off", "--episodes", 100, "--out", "run")
     result = revgate("train-gate", "run", "--hold-out", 0.3, "--out", "gate.json")
@@ -233,6 +299,7 @@ def test_a_run_gives_its_ungated_arms_and_tasks_can_be_held_out(revgate):
         ([], "either"),
         (["log.csv", "--env", "FileOps"], "either"),
         (["log.csv", "--agent", "simulated"], "live episodes"),
+        (["log.csv", "--max-cost", 1], "live episodes"),
         (["log.csv", "--method", "ppo"], "cannot use a log"),
         (["log.csv", "--method", "best"], "sweep"),
         (["log.csv", "--max-harm", 0.1], "--max-harm is not for sweep"),
