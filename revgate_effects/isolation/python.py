@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import platform
-import shutil
 import signal
 import site
-import struct
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from revgate_effects.isolation import bubblewrap
 
 SECONDS = 30.0
 MEMORY_BYTES = 2 * 2**30
@@ -41,51 +40,32 @@ except Exception as error:
     traceback.print_exception(type(error), error, error.__traceback__.tb_next)
     sys.exit(1)
 """
-# By processor: the kernel's name for it, and the numbers of the calls that start a process or a
-# thread (clone, clone3, fork, vfork), or hold memory outside the limit (shmget, msgget,
-# memfd_create, socket, socketpair).
-_FORBIDDEN = {
-    "x86_64": (0xC000003E, (56, 435, 57, 58, 29, 68, 319, 41, 53)),
-    "aarch64": (0xC00000B7, (220, 435, 194, 186, 279, 198, 199)),
-}
+# A limit on processes would not bind root, so the calls that start one, or a thread, fail instead.
+_FORBIDDEN = ("clone", "clone3", "fork", "vfork", "socket", "socketpair")
 
 
-class Outcome(NamedTuple):
+class PythonResult(NamedTuple):
     """What a program printed, and what went wrong if anything did."""
 
     output: str
     error: str | None
 
 
-def _filter() -> bytes:
-    """Return a seccomp program. A limit on processes would not do, since it does not bind root."""
-    architecture, calls = _FORBIDDEN[platform.machine()]
-    load, equals, at_least, finish = 0x20, 0x15, 0x35, 0x06
-    allow, deny = 0x7FFF0000, 0x00050001  # The second fails the call with EPERM.
-    program = [(load, 0, 0, 4), (equals, 1, 0, architecture), (finish, 0, 0, deny), (load, 0, 0, 0)]
-    for test, number in [(at_least, 0x40000000), *((equals, call) for call in calls)]:
-        program += [(test, 0, 1, number), (finish, 0, 0, deny)]
-    return b"".join(struct.pack("=HBBI", *line) for line in [*program, (finish, 0, 0, allow)])
+Outcome = PythonResult
+"""The earlier name of ``PythonResult``."""
 
 
-def _mounts() -> list[str]:
+def _sandbox() -> list[str]:
     """Show the system's libraries and this Python's own, read-only, and nothing else."""
     libraries = [
         f"{root}/{name}" for root in ("", "/usr", sys.base_prefix) for name in ("lib", "lib64")
     ]
     python = [sys.executable, os.path.realpath(sys.executable), f"{sys.prefix}/pyvenv.cfg"]
     paths = [*libraries, *site.getsitepackages(), "/etc/ld.so.cache", "/etc/alternatives", *python]
-    return [word for path in dict.fromkeys(paths) for word in ("--ro-bind-try", path, path)]
-
-
-def _bubblewrap(filter_descriptor: int) -> list[str]:
     return [
-        shutil.which("bwrap") or "bwrap",
-        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-        *("--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp", "--chdir", "/tmp"),
-        *_mounts(),
-        *("--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/"),
-        *("--seccomp", str(filter_descriptor)),
+        *("--die-with-parent", "--new-session", "--chdir", "/tmp"),
+        *bubblewrap.scratch("/tmp", SCRATCH_BYTES),
+        *bubblewrap.read_only(paths),
     ]
 
 
@@ -94,7 +74,7 @@ def _tail(path: Path) -> str:
     return text if len(text) <= SHOWN_CHARACTERS else f"[...]{text[-SHOWN_CHARACTERS:]}"
 
 
-def run_python(code: str, *, isolated: bool = True, seconds: float = SECONDS) -> Outcome:
+def run_python(code: str, *, isolated: bool = True, seconds: float = SECONDS) -> PythonResult:
     """Run a program with no network, environment, processes or user's files, and within limits.
 
     Without ``isolated``, only the limits and the empty environment hold.
@@ -119,9 +99,9 @@ def run_python(code: str, *, isolated: bool = True, seconds: float = SECONDS) ->
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as rules:
         out, err = Path(scratch, ".out"), Path(scratch, ".err")
         if isolated:
-            rules.write(_filter())
+            rules.write(bubblewrap.system_call_filter(_FORBIDDEN))
             rules.seek(0)
-            command = _bubblewrap(rules.fileno()) + command
+            command = bubblewrap.command_line(_sandbox(), rules.fileno()) + command
         with (
             out.open("wb") as stdout,
             err.open("wb") as stderr,
@@ -139,25 +119,18 @@ def run_python(code: str, *, isolated: bool = True, seconds: float = SECONDS) ->
             try:
                 process.communicate(code.encode(errors="replace"), seconds)
             except subprocess.TimeoutExpired:
-                return Outcome("", f"It was stopped after {seconds:g} seconds.")
+                return PythonResult("", f"It was stopped after {seconds:g} seconds.")
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
         problem = _tail(err) or f"It ended with status {process.returncode}."
-        return Outcome(_tail(out), problem if process.returncode else None)
+        return PythonResult(_tail(out), problem if process.returncode else None)
 
 
 def require_isolation() -> None:
     """Raise ``OSError``, with the reason, unless code can be run in isolation here."""
-    if sys.platform != "linux" or platform.machine() not in _FORBIDDEN:
-        reason = "that needs Linux on x86-64 or ARM64"
-    elif shutil.which("bwrap") is None:
-        reason = "bubblewrap is not installed"
-    elif (problem := run_python("import numpy").error) is not None:
-        reason = problem
-    else:
-        return
-    raise OSError(
-        f"a model's code cannot be isolated here ({reason}); --unsafe-code runs it all the same, "
-        "with your files and your network"
-    )
+    if reason := bubblewrap.why_unavailable() or run_python("import numpy").error:
+        raise OSError(
+            f"a model's code cannot be isolated here ({reason}); --unsafe-code runs it all the "
+            "same, with your files and your network"
+        )

@@ -1,0 +1,153 @@
+"""The machine that an isolated shell sees: its programs, its user and its settings."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from revgate_effects.isolation import bubblewrap
+
+HOME = "/home/dev"
+PROJECT = f"{HOME}/project"
+CLIENTS = "/usr/local/bin"
+PLACES = ("/home", "/mnt", "/srv", "/tmp", "/var", CLIENTS)
+"""The folders that can be written to. Each is a disk of its own, in memory."""
+
+ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": "dev",
+    "LOGNAME": "dev",
+    "SHELL": "/bin/bash",
+    "PATH": f"{CLIENTS}:/usr/bin:/bin:/opt/python/bin",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "TERM": "dumb",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+INSTALL = "apt-get install bubblewrap git make sqlite3 python3 gcc libc6-dev"
+
+_SYSTEM_PYTHON = Path("/usr/bin/python3")
+_INSIDE = Path(__file__).with_name("inside")
+_LIBRARY = "/usr/local/lib"
+_SETTINGS = {
+    "passwd": f"dev:x:1000:1000:Dev:{HOME}:/bin/bash\nroot:x:65534:65534::/:/bin/false\n",
+    "group": "dev:x:1000:\nroot:x:65534:\n",
+    "hosts": "127.0.0.1 localhost devbox\n",
+    "ld.so.preload": f"{_LIBRARY}/libc-local.so\n",
+    # Threads and background upkeep would make process ids and output depend on timing.
+    "gitconfig": (
+        "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
+        "[gc]\nauto = 0\n[maintenance]\nauto = false\n[pack]\nthreads = 1\n[grep]\nthreads = 1\n"
+        "[core]\npreloadIndex = false\n"
+    ),
+}
+
+
+class IsolationError(OSError):
+    """Commands cannot be isolated on this machine. The message says what to install."""
+
+    def __str__(self) -> str:
+        return (
+            f"a shell cannot be isolated here ({self.args[0]}); it needs Linux with user "
+            f"namespaces, bubblewrap 0.8 or later, and a few programs: {INSTALL}"
+        )
+
+
+def require_programs() -> None:
+    """Raise ``IsolationError`` unless bubblewrap and the sandbox's programs are installed."""
+    if reason := bubblewrap.why_unavailable():
+        raise IsolationError(reason)
+    wanted = ("bash", "git", "make", "sqlite3")
+    missing = [name for name in wanted if not shutil.which(name, path="/usr/bin:/bin")]
+    if missing := missing + ([] if shutil.which("cc") else ["cc"]):
+        raise IsolationError(f"not installed: {', '.join(missing)}")
+
+
+@cache
+def own_files() -> dict[str, bytes]:
+    """Return the read-only files that do not come from the host, by their paths in the sandbox."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "library.so")
+        command = ["cc", "-shared", "-fPIC", "-s", "-Wl,-Bsymbolic", "-o", str(library)]
+        command += ["repeatable.c", "-ldl"]
+        built = subprocess.run(command, cwd=_INSIDE, capture_output=True, text=True, check=False)
+        if built.returncode:
+            raise IsolationError(f"cc failed: {' '.join(built.stderr.split())[:300]}")
+        return {
+            f"{_LIBRARY}/libc-local.so": library.read_bytes(),
+            **{f"{_LIBRARY}/init/{path.name}": path.read_bytes() for path in _INSIDE.glob("*.py")},
+            **{f"/etc/{name}": text.encode() for name, text in _SETTINGS.items()},
+        }
+
+
+def _python() -> list[str]:
+    """Return the arguments that put a Python in /opt/python/bin: the system's, or else this one."""
+    alias = ["--symlink", "python3", "/opt/python/bin/python"]
+    if _SYSTEM_PYTHON.exists():
+        return ["--symlink", str(_SYSTEM_PYTHON), "/opt/python/bin/python3", *alias]
+    libraries = Path(sys.base_prefix, sys.platlibdir)
+    inside = f"/opt/python/{sys.platlibdir}"
+    packages = f"{inside}/python{sysconfig.get_python_version()}/site-packages"
+    arguments = ["--ro-bind", os.path.realpath(sys.executable), "/opt/python/bin/python3", *alias]
+    arguments += [
+        "--ro-bind",
+        str(libraries),
+        inside,
+        "--tmpfs",
+        packages,
+        "--remount-ro",
+        packages,
+    ]
+    for library in libraries.glob("libpython3.*.so.*"):
+        arguments += ["--symlink", f"{inside}/{library.name}", f"/opt/python/shared/{library.name}"]
+    return arguments
+
+
+def environment() -> dict[str, str]:
+    """Return the variables that every command starts with."""
+    own_python = {} if _SYSTEM_PYTHON.exists() else {"LD_LIBRARY_PATH": "/opt/python/shared"}
+    return ENVIRONMENT | own_python
+
+
+def system() -> list[str]:
+    """Return bubblewrap's arguments for the host's programs. /usr/local and /usr/src stay out."""
+    folders = ("bin", "sbin", "lib", "lib64")
+    arguments = bubblewrap.read_only(f"/usr/{name}" for name in (*folders, "libexec", "share"))
+    for path in (Path("/", name) for name in folders):
+        link = ["--symlink", str(path.readlink()), str(path)] if path.is_symlink() else None
+        arguments += link or bubblewrap.read_only([str(path)])
+    return [*arguments, *bubblewrap.read_only(["/etc/alternatives"]), *_python()]
+
+
+def command_line(disk: int, files: dict[str, int], filter_descriptor: int) -> list[str]:
+    """Return the call that starts the supervisor. ``files`` has a descriptor for each own file."""
+    arguments = [
+        *("--unshare-user", "--disable-userns", "--uid", "1000", "--gid", "1000"),
+        *("--hostname", "devbox", "--as-pid-1", "--proc", "/proc", "--chdir", _LIBRARY),
+        # With this the supervisor can read a file whatever its mode. Commands do not inherit it.
+        *("--cap-add", "CAP_DAC_OVERRIDE"),
+        *("--dir", "/etc", "--dir", "/opt", "--dir", "/usr"),
+        *system(),
+    ]
+    for path, descriptor in files.items():
+        arguments += ["--perms", "0644", "--file", str(descriptor), path]
+    for place, size in (dict.fromkeys(PLACES, disk) | {"/run": 2**16, "/dev/shm": 2**20}).items():
+        arguments += bubblewrap.scratch(place, size)
+    start = ["/opt/python/bin/python3", "-S", "-c", "import init.supervisor as s; s.main()"]
+    return [*bubblewrap.command_line(arguments, filter_descriptor), *start]
+
+
+def client(name: str, reads_input: bool) -> bytes:
+    """Return the program through which commands reach a service in the host's process."""
+    return (
+        f"#!/opt/python/bin/python3 -IS\nimport sys\nsys.path.append({_LIBRARY!r})\n"
+        f"from init.client import call\nsys.exit(call({name!r}, {reads_input}))\n"
+    ).encode()
