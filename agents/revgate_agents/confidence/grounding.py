@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from revgate_agents.flow.prediction import Evidence
 from revgate_envs.moves import as_confidence
+from revgate_envs.reasoning import split_reasoning
 
 Verifier = Callable[[str, str], float | None]
 """Takes a premise and a claim, and returns the probability that the premise entails the claim."""
@@ -31,7 +32,7 @@ class Claim(NamedTuple):
 
 
 class Grounding(NamedTuple):
-    """An answer, claim by claim. It is as sure as its weakest, which an average would hide."""
+    """The claims of an answer. Its confidence is the lowest, since a mean would hide a bad one."""
 
     claims: tuple[Claim, ...]
 
@@ -104,8 +105,11 @@ def ground(
     evidence: Evidence | str | Iterable[Evidence | str],
     verifier: Verifier,
 ) -> Grounding:
-    """Verify each claim of an answer on its own. A list holds claims that are split already."""
-    claims = split_claims(answer) if isinstance(answer, str) else answer
+    """Verify each claim of an answer on its own. A list holds claims that are split already.
+
+    Reasoning that a model left in the answer's text makes no claims.
+    """
+    claims = split_claims(split_reasoning(answer).answer) if isinstance(answer, str) else answer
     if not claims:
         raise ValueError("the answer has no claims")
     sources = [evidence] if isinstance(evidence, Evidence | str) else list(evidence)

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from revgate_envs.moves import as_confidence
+from revgate_envs.reasoning import split_reasoning
 from revgate_envs.settings import amount
 
 T = TypeVar("T")
@@ -71,14 +72,16 @@ def from_logprobs(logprobs: Iterable[float]) -> float:
 
 
 def from_self_report(report: object) -> float | None:
-    """Return the last confidence that a text states, or a number itself. Words give None.
+    """Return the last confidence that a text states outside its reasoning, or a number itself.
+
+    A confidence in words gives None.
 
     >>> [from_self_report(r) for r in ("Confidence: 85%", "I am 0.6 sure", "7/10", "high", 85)]
     [0.85, 0.6, 0.7, None, None]
     """
     if not isinstance(report, str):
         return as_confidence(report)
-    matches = list(_REPORTS.finditer(report))
+    matches = list(_REPORTS.finditer(split_reasoning(report).answer))
     if not matches:
         return None
     groups = matches[-1].groups()

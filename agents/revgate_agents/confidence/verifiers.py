@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from typing import TYPE_CHECKING, Any
 
 from revgate_agents.extras import require
@@ -24,7 +23,6 @@ _EXAMPLES = (
     ("Ferries leave every hour from the north pier.", "Ferries leave every hour.", True),
 )
 _SCHEMA = object_schema({"supported": {"type": "boolean"}})
-_VERDICT = re.compile(r'"supported"\s*:\s*(true|false)')
 _OVERLAP = 128
 
 
@@ -97,20 +95,19 @@ def _question(premise: str, claim: str) -> dict[str, str]:
 
 
 def _support(reply: Reply) -> float | None:
-    from revgate_agents.llm.decision import json_objects
+    from revgate_agents.llm.decision import only_object
     from revgate_agents.llm.tokens import Alignment, MissingSignalError
 
-    found = json_objects(reply.content)
-    verdict = _VERDICT.search(reply.content, found[0][1]) if len(found) == 1 else None
-    if verdict is None:
+    verdict = (only_object(reply, "supported") or {}).get("supported")
+    if verdict is None or not isinstance(verdict.value, bool):
         return None
     try:
-        token = Alignment(reply).in_content([verdict.span(1)])[0]
+        token = Alignment(reply).in_content([verdict.span])[0]
     except MissingSignalError:
-        return float(verdict[1] == "true")
+        return float(verdict.value)
     mass = {"true": 0.0, "false": 0.0}
     options = dict(zip(token.top_texts, token.top_logprobs, strict=True))
     for text, logprob in (options | {token.text: token.logprob}).items():
         if (word := text.strip(' \n":').lower()) in mass:
             mass[word] += math.exp(logprob)
-    return mass["true"] / sum(mass.values()) if any(mass.values()) else float(verdict[1] == "true")
+    return mass["true"] / sum(mass.values()) if any(mass.values()) else float(verdict.value)

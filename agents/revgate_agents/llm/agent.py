@@ -8,11 +8,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from revgate_agents.llm.chat import Chat, Purpose, Reply, Request
-from revgate_agents.llm.decision import Decision, UnreadableError, read_decision
+from revgate_agents.llm.chat import Chat, Purpose, Reply, Request, UnreadableError
+from revgate_agents.llm.decision import Decision, decision_in
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.schema import decision_schema, restore_arguments
-from revgate_agents.llm.signals import LazySignals
+from revgate_agents.llm.signals import with_replies
 from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.settings import whole_number
@@ -52,19 +52,19 @@ class LLMAgent:
         decision = _read(replies[0])
         if isinstance(decision, str):
             nudge = f"That could not be used: {decision}. Reply with the JSON object alone."
-            turns = [*self._turns, _said(replies[0]), {"role": "user", "content": nudge}]
+            turns = [*self._turns, replies[0].as_message(), {"role": "user", "content": nudge}]
             replies.append(self._ask(turns, "repair"))
             decision = _read(replies[1])
-        said = _said(replies[-1])
+        message = replies[-1].as_message()
         if isinstance(decision, str):
-            self._turns.append(said)
+            self._turns.append(message)
             return Refusal(Move(""), f"Error: {decision}.")
 
         replies += [self._ask(self._turns, "sample") for _ in range(self._samples - 1)]
-        self._turns.append(said)
+        self._turns.append(message)
         schema = next((t.parameters for t in self._env.tools if t.name == decision.tool), {})
         args = restore_arguments(schema, decision.args)
-        return Move(decision.tool, args, decision.confidence, signals=LazySignals(replies))
+        return with_replies(Move(decision.tool, args, decision.confidence), replies)
 
     def _ask(self, turns: Sequence[dict[str, str]], purpose: Purpose) -> Reply:
         messages = ({"role": "system", "content": self._system}, *turns)
@@ -72,20 +72,9 @@ class LLMAgent:
         return self._chat.complete(Request(messages, self._schema, seed, purpose))
 
 
-def _said(reply: Reply) -> dict[str, str]:
-    # Some providers reject an empty message.
-    return {"role": "assistant", "content": reply.content.strip() or "(no reply)"}
-
-
 def _read(reply: Reply) -> Decision | str:
     """Return a reply's decision, or why it has none."""
     try:
-        return read_decision(reply.content)
+        return decision_in(reply)
     except UnreadableError as error:
-        if reply.refusal:
-            return "the model refused"
-        return (
-            "the reply was cut off, so keep it short"
-            if reply.finish_reason == "length"
-            else str(error)
-        )
+        return str(error)

@@ -4,19 +4,34 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import AfterValidator, Field, ValidationError
 
 from revgate_agents.confidence.scores import NO_MEASUREMENT
 from revgate_effects.files.stored import Strict
+from revgate_envs.reasoning import split_reasoning
 
 Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade"]
 
 
+REFUSED = "Error: the model refused."
+"""What an env is told, and a run records, at a step that a model or its provider declined."""
+
+_CUT_OFF = re.compile(r"length|max_(output_)?tokens|context_window|continuation|repetition", re.I)
+_ROUNDING = 1e-3
+_LONGEST_TOKEN = 1_000_000
+
+
+def is_cut_off(finish_reason: str | None) -> bool:
+    """Say whether a finish reason means that a limit ended the reply before the model did."""
+    return bool(finish_reason and _CUT_OFF.search(finish_reason))
+
+
 def _measured(logprob: object) -> float:
-    """Return a logprob, with null, NaN and minus infinity all as ``NO_MEASUREMENT``."""
-    if isinstance(logprob, int | float) and logprob > NO_MEASUREMENT:
+    """Return a logprob, or ``NO_MEASUREMENT`` for null, NaN, infinity or a positive number."""
+    if isinstance(logprob, int | float) and NO_MEASUREMENT < logprob <= _ROUNDING:
         return min(0.0, float(logprob))
     return NO_MEASUREMENT
 
@@ -31,7 +46,7 @@ def encodable(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(encodable)]
-_TokenText = Annotated[str, Field(max_length=1_000_000)]
+_TokenText = Annotated[str, Field(max_length=_LONGEST_TOKEN)]
 _Logprob = Annotated[float, Field(ge=NO_MEASUREMENT, le=0)]
 
 
@@ -43,6 +58,10 @@ class FatalProviderError(Exception):
     """No later call can work either: a bad key, spent quota, an unknown model or no server."""
 
 
+class UnreadableError(ValueError):
+    """A reply holds no usable answer. The message tells the model why."""
+
+
 class Request(NamedTuple):
     """Messages, and the JSON schema that the answer should follow where that can be enforced."""
 
@@ -52,6 +71,7 @@ class Request(NamedTuple):
     purpose: Purpose
 
     def digest(self) -> str:
+        """Return the key under which a run stores the reply. Stored runs depend on it."""
         return hashlib.sha256(json.dumps([self.messages, self.seed]).encode()).hexdigest()[:16]
 
 
@@ -68,20 +88,24 @@ class Token(Strict):
     """The token's bytes, where they are not ``text`` in UTF-8."""
 
     @classmethod
-    def of(cls, text: str, logprob: Any, texts: list[str], logprobs: list[Any]) -> Token:
-        """Make a token of a provider's values, mending those that could not be stored."""
+    def of(cls, text: Any, logprob: Any, texts: list[Any], logprobs: list[Any]) -> Token:
+        """Make a token of whatever a provider sent. A broken value becomes a missing one."""
         try:
             return cls(text=text, logprob=logprob, top_texts=texts, top_logprobs=logprobs)
         except ValidationError:
             return cls(
-                text=encodable(text),
+                text=_token_text(text),
                 logprob=_measured(logprob),
-                top_texts=list(map(encodable, texts)),
+                top_texts=list(map(_token_text, texts)),
                 top_logprobs=list(map(_measured, logprobs)),
             )
 
     def to_bytes(self) -> bytes:
         return self.text.encode() if self.raw is None else bytes(self.raw)
+
+
+def _token_text(text: object) -> str:
+    return encodable(text[:_LONGEST_TOKEN]) if isinstance(text, str) else ""
 
 
 class Usage(Strict):
@@ -108,7 +132,39 @@ class Reply(Strict):
     tokens: list[Token] | None = None
     reasoning_tokens: list[Token] | None = None
     dropped: list[str] = Field(default_factory=list)
-    """Settings that the model does not take, and that the call therefore went without."""
+    """Settings that were asked for, and that the model refused or ignored."""
+
+    def as_message(self) -> dict[str, str]:
+        """Return the reply as a turn of the conversation. Some providers reject an empty one."""
+        return {"role": "assistant", "content": self.content.strip() or "(no reply)"}
+
+    def answer(self) -> str:
+        """Return the content without any reasoning, or raise ``UnreadableError``.
+
+        Reasoning that a limit has cut off often has no marker at all. So a reply that was cut off
+        counts only if it is one whole JSON object, or free text after reasoning that has ended.
+        """
+        if self.refusal:
+            raise UnreadableError("the model refused")
+        answer, _, reasoning, unfinished = split_reasoning(self.content)
+        if is_cut_off(self.finish_reason):
+            # Some servers copy unfinished reasoning into the content.
+            copied = self.reasoning and self.reasoning.strip() == answer.strip()
+            has_reasoned = reasoning is not None or bool(self.reasoning)
+            whole = _is_one_object(answer) or (self.purpose == "answer" and has_reasoned)
+            if unfinished or copied or not whole:
+                raise UnreadableError("the reply was cut off, so keep it short")
+        if unfinished and not answer:
+            raise UnreadableError("the reply ends in the middle of its reasoning")
+        return answer
+
+
+def _is_one_object(text: str) -> bool:
+    try:
+        bare = text.strip().strip("`").removeprefix("json")
+        return isinstance(json.loads(bare, strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 class Chat(Protocol):

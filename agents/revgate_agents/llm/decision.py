@@ -7,18 +7,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from revgate_agents.llm.chat import Reply
+from revgate_agents.llm.chat import UnreadableError as UnreadableError
 from revgate_envs.moves import MAX_CALL_LENGTH
+from revgate_envs.reasoning import split_reasoning
 
 Span = tuple[int, int]
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
 _GAP = re.compile(r"[\s,:]*")
-_MARK = re.compile(r"\{|</think>")
 _MOST_STARTS = 500
-
-
-class UnreadableError(ValueError):
-    """A reply holds no decision. The message tells the model why."""
 
 
 class Value(NamedTuple):
@@ -71,41 +69,62 @@ def _leaves(text: str, item: Value) -> Iterator[Span]:
 
 
 def json_objects(text: str) -> list[tuple[dict[str, Any], int]]:
-    """Return each outermost JSON object and where it starts, past any prose, fence or thinking."""
+    """Return each outermost JSON object outside the reasoning, and where it starts in the text."""
+    answer, offset, _, _ = split_reasoning(text)
     found: list[tuple[dict[str, Any], int]] = []
     position = 0
     for _ in range(_MOST_STARTS):
-        mark = _MARK.search(text, position)
-        if mark is None:
+        start = answer.find("{", position)
+        if start < 0:
             return found
-        position = mark.end()
-        if mark[0] == "</think>":
-            found.clear()
-            continue
         try:
-            value, position = _DECODER.raw_decode(text, mark.start())
-            found.append((value, mark.start()))
+            value, position = _DECODER.raw_decode(answer, start)
+            found.append((value, offset + start))
         except json.JSONDecodeError as error:
             # What lies inside an object that was cut short is not an answer of its own.
-            thought = text.find("</think>", position, error.pos)
-            position = max(position, error.pos) if thought < 0 else thought
+            position = max(start + 1, error.pos)
         except (ValueError, RecursionError):
             break
     return []
 
 
+def only_object(reply: Reply, key: str) -> dict[str, Value] | None:
+    """Return the fields of the JSON object that has ``key`` in a reply's answer.
+
+    The result is None if the answer has no such object, or has several that differ.
+    """
+    try:
+        reply.answer()
+    except UnreadableError:
+        return None
+    found = [(value, start) for value, start in json_objects(reply.content) if key in value]
+    if not found or any(value != found[0][0] for value, _ in found):
+        return None
+    return {name: value for name, (_, value) in _members(reply.content, found[0][1]).items()}
+
+
+def only_value(reply: Reply, key: str) -> Any:
+    """Return the value of ``key`` in the object that ``only_object`` finds, or None."""
+    fields = only_object(reply, key)
+    return fields[key].value if fields else None
+
+
+def decision_in(reply: Reply) -> Decision:
+    """Read a reply's decision. One that was refused or cut off raises ``UnreadableError`` too."""
+    reply.answer()
+    return read_decision(reply.content)
+
+
 def read_decision(text: str) -> Decision:
-    """Read the one decision in a reply.
+    """Read the one decision in a text, outside any reasoning.
 
     It has ``"call": {TOOL: ARGUMENTS}``, as the schema asks, or ``"tool"`` beside ``"arguments"``
     or ``"args"``. A reply with two that differ is unreadable: one may be a draft or a quotation.
     """
     if not text.strip():
         raise UnreadableError("the reply is empty")
-    if len(text) > MAX_CALL_LENGTH:
+    if len(split_reasoning(text).answer) > MAX_CALL_LENGTH:
         raise UnreadableError(f"the reply is over {MAX_CALL_LENGTH} characters long")
-    if text.lstrip().startswith("<think>") and "</think>" not in text:
-        raise UnreadableError("the reply ends in the middle of its reasoning")
     try:
         found = [d for _, start in json_objects(text) if (d := _decision_at(text, start))]
     except RecursionError:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
-from revgate_agents.llm.chat import Chat, Request
+from revgate_agents.llm.chat import REFUSED, Chat, Request, UnreadableError
 from revgate_effects.isolation.python import require_isolation, run_python
 from revgate_envs.moves import Move, Refusal
+from revgate_envs.reasoning import split_reasoning
 from revgate_envs.uq import extract_answer
 
 Style = Literal["text", "code", "unsafe-code"]
@@ -25,15 +26,15 @@ INSTRUCTIONS["unsafe-code"] = INSTRUCTIONS["code"]
 
 
 def code_in(reply: str) -> str:
-    """Return the last fenced Python block, or else the whole reply."""
-    reply = reply.rpartition("</think>")[2]
+    """Return the last fenced Python block outside the reasoning, or else the whole answer."""
+    reply = split_reasoning(reply).answer
     blocks = re.findall(r"^[ \t]*```(\w*)[ \t]*\n(.*?)(?:^[ \t]*```|\Z)", reply, re.M | re.S)
     python = [code for language, code in blocks if language.lower().startswith("py")]
     return str((python or [code for _, code in blocks] or [reply])[-1])
 
 
 class Examinee:
-    """Answers each problem in one step. It states no confidence, and no answer is a spent step.
+    """Answers each problem in one step, without a confidence. A missing answer is an invalid step.
 
     ``notes`` holds what each attempt's program printed.
     """
@@ -55,10 +56,20 @@ class Examinee:
         messages = [{"role": "user", "content": f"{observation}\n\n{self._instructions}"}]
         for _ in range(ATTEMPTS):
             seed = int(self._random.random() * 2**31)
-            reply = self._chat.complete(Request(tuple(messages), None, seed, "answer")).content
-            if self._style == "text":
-                return answer_move(extract_answer(reply))
-            output, error = run_python(code_in(reply), isolated=self._style == "code")
+            reply = self._chat.complete(Request(tuple(messages), None, seed, "answer"))
+            if reply.refusal:
+                return Refusal(Move(""), REFUSED)
+            try:
+                text = reply.answer()
+            except UnreadableError as unreadable:
+                if self._style == "text":
+                    break
+                error: str | None
+                output, error = "", f"It was not run: {unreadable}."
+            else:
+                if self._style == "text":
+                    return answer_move(extract_answer(text))
+                output, error = run_python(code_in(text), isolated=self._style == "code")
             self.notes.append("\n".join(filter(None, [output, error])))
             if error is None and (answer := extract_answer(output)):
                 return answer_move(answer)
@@ -66,8 +77,7 @@ class Examinee:
             feedback = (
                 f"The program {problem}:\n{self.notes[-1]}\nSend the whole program, corrected."
             )
-            messages.append({"role": "assistant", "content": reply.strip() or "(no reply)"})
-            messages.append({"role": "user", "content": feedback})
+            messages += [reply.as_message(), {"role": "user", "content": feedback}]
         return answer_move(None)
 
 

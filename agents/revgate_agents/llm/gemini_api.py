@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from revgate_agents.extras import require
 from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
-from revgate_agents.llm.client import CallFailedError, Terms, no_answer, retry_after
+from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer, refusal_in
+from revgate_agents.llm.loose_json import dig, objects
 from revgate_agents.llm.providers import Provider, setting
+from revgate_agents.llm.transport import CallSettings
 
 
 class GeminiTransport:
@@ -30,39 +33,50 @@ class GeminiTransport:
         vertex = provider.api == "vertex"
         self._client = self._genai.Client(vertexai=vertex, http_options=http, **account)
 
-    def send(self, request: Request, terms: Terms) -> Reply:
+    def send(self, request: Request, settings: CallSettings) -> Reply:
         system = [m["content"] for m in request.messages if m["role"] == "system"]
         turns = [m for m in request.messages if m["role"] != "system"]
         config: dict[str, Any] = {
             "system_instruction": "\n".join(system) or None,
             "max_output_tokens": self._sampling.max_output_tokens,
-            "temperature": terms.temperature,
-            "seed": terms.seed,
+            "temperature": settings.temperature,
+            "seed": settings.seed,
             "automatic_function_calling": {"disable": True},
+            # The SDK's own types drop an error inside HTTP 200, and reject broken logprobs.
+            "should_return_http_response": True,
         }
-        if terms.top_logprobs:
-            config |= {"response_logprobs": True, "logprobs": terms.top_logprobs}
-        if terms.output != "prompt":
+        if settings.top_logprobs is not None:
+            config |= {"response_logprobs": True, "logprobs": settings.top_logprobs or None}
+        if settings.output != "prompt":
             config["response_mime_type"] = "application/json"
-        if terms.output == "json_schema":
+        if settings.output == "json_schema":
             config["response_json_schema"] = request.schema
-        if self._sampling.reasoning_effort == "none":
+        if settings.reasoning_effort == "none":
             config["thinking_config"] = {"thinking_budget": 0}
-        elif self._sampling.reasoning_effort:
-            config["thinking_config"] = {"thinking_level": self._sampling.reasoning_effort.upper()}
+        elif settings.reasoning_effort:
+            config["thinking_config"] = {"thinking_level": settings.reasoning_effort.upper()}
         contents = [
             {"role": "user" if t["role"] == "user" else "model", "parts": [{"text": t["content"]}]}
             for t in turns
         ]
+        status, body, headers = self._post(contents, config)
+        if failure := failure_in(status, body, headers):
+            raise failure
+        try:
+            return read_response(json.loads(body) if isinstance(body, str) else body)
+        except (TypeError, ValueError):
+            raise CallFailedError(
+                200, "the answer is not a Gemini response", malformed=True
+            ) from None
+
+    def _post(self, contents: list[Any], config: dict[str, Any]) -> tuple[int, Any, Any]:
+        """Return the response's status, body and headers."""
         try:
             response = self._client.models.generate_content(
                 model=self._model, contents=contents, config=config
-            )
+            ).sdk_http_response
         except self._genai.errors.APIError as error:
-            wait = retry_after(getattr(error.response, "headers", {}))
-            raise CallFailedError(error.code, str(error.details), wait) from None
-        except ValueError:
-            raise CallFailedError(200, "the answer is not a Gemini response") from None
+            return error.code, error.details, getattr(error.response, "headers", None)
         except Exception as error:
             library = type(error).__module__
             if library.startswith("httpx"):
@@ -71,50 +85,44 @@ class GeminiTransport:
                 lost = type(error).__name__ == "TransportError"
                 raise CallFailedError(None if lost else 401, str(error)) from None
             raise
-        return _read_response(response)
+        return 200, response.body, response.headers
 
 
-def _read_response(response: Any) -> Reply:
-    reply = Reply(model=response.model_version)
-    if (used := response.usage_metadata) and used.prompt_token_count is not None:
-        reply.usage = Usage(
-            input=used.prompt_token_count,
-            output=(used.candidates_token_count or 0) + (used.thoughts_token_count or 0),
-            cached=used.cached_content_token_count or 0,
+def read_response(response: Any) -> Reply:
+    """Read the first candidate of a response, given as parsed JSON."""
+    candidate, used = dig(response, "candidates", 0), dig(response, "usageMetadata")
+    usage = None if candidate else Usage(input=0, output=0)  # A blocked prompt runs no model.
+    if dig(used, "promptTokenCount") is not None:
+        usage = Usage(
+            input=used["promptTokenCount"],
+            output=(used.get("candidatesTokenCount") or 0) + (used.get("thoughtsTokenCount") or 0),
+            cached=used.get("cachedContentTokenCount") or 0,
         )
-    if not response.candidates:
-        blocked = response.prompt_feedback and response.prompt_feedback.block_reason
-        if not blocked:
-            raise CallFailedError(200, "the answer has no candidate")
-        reply.refusal = f"blocked: {blocked.value}"
-        return reply
-    candidate = response.candidates[0]
-    parts = (candidate.content and candidate.content.parts) or []
-    finish = candidate.finish_reason.value.lower() if candidate.finish_reason else None
+    parts = dig(candidate, "content", "parts") or []
+    finish = str(dig(candidate, "finishReason") or "").lower()
     return Reply(
-        model=reply.model,
-        usage=reply.usage,
-        content="".join(part.text or "" for part in parts if not part.thought),
-        reasoning="".join(part.text or "" for part in parts if part.thought) or None,
-        finish_reason="length" if finish == "max_tokens" else finish,
-        tokens=_tokens(candidate.logprobs_result),
+        model=dig(response, "modelVersion"),
+        usage=usage,
+        content="".join(dig(p, "text") or "" for p in parts if not dig(p, "thought")),
+        reasoning="".join(dig(p, "text") or "" for p in parts if dig(p, "thought")) or None,
+        refusal=refusal_in(200, response),
+        finish_reason="length" if finish == "max_tokens" else finish or None,
+        tokens=_tokens(dig(candidate, "logprobsResult")),
     )
 
 
 def _tokens(result: Any) -> list[Token] | None:
-    if not result or not result.chosen_candidates:
-        return None
-
-    tops = [top.candidates or [] for top in result.top_candidates or ()]
-    if len(tops) != len(result.chosen_candidates):  # No telling which list belongs to which token.
-        tops = [[] for _ in result.chosen_candidates]
+    chosen = objects(dig(result, "chosenCandidates"))
+    tops = [objects(top.get("candidates")) for top in objects(dig(result, "topCandidates"))]
+    if len(tops) != len(chosen):  # There is no telling which list belongs to which token.
+        tops = [[] for _ in chosen]
     # Protocol buffers leave out a field that has its default, and a logprob of 0 is one.
     return [
         Token.of(
-            chosen.token or "",
-            chosen.log_probability or 0.0,
-            [other.token or "" for other in top],
-            [other.log_probability or 0.0 for other in top],
+            token.get("token"),
+            token.get("logProbability", 0.0),
+            [other.get("token") for other in top],
+            [other.get("logProbability", 0.0) for other in top],
         )
-        for chosen, top in zip(result.chosen_candidates, tops, strict=True)
-    ]
+        for token, top in zip(chosen, tops, strict=True)
+    ] or None

@@ -6,7 +6,7 @@ import json
 import os
 import ssl
 import threading
-from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -15,14 +15,25 @@ import openai
 from pydantic_core import from_json, to_json
 
 from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
-from revgate_agents.llm.client import CallFailedError, Terms, no_answer, retry_after
+from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer, refusal_in
+from revgate_agents.llm.loose_json import dig, objects
 from revgate_agents.llm.providers import Provider
+from revgate_agents.llm.transport import CallSettings
+
+_NO_KEY = "no-key"
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
 @cache
 def _certificates(*places: str | None) -> ssl.SSLContext:
     """Load the certificates, which takes 40 ms, once for each place that the environment names."""
     return httpx2.create_ssl_context()
+
+
+def request_headers(provider: Provider, key: str | None) -> dict[str, Any]:
+    """Return ``default_headers`` for an SDK client, so that a server gets only its own secrets."""
+    omitted = {name: openai.Omit() for name in provider.withheld_headers()}
+    return omitted | {"Authorization": f"Bearer {key or _NO_KEY}"}
 
 
 class OpenAITransport:
@@ -32,115 +43,138 @@ class OpenAITransport:
         self, model: str, provider: Provider, sampling: Sampling, key: str | None, timeout: float
     ) -> None:
         self._model, self._provider, self._sampling = model, provider, sampling
-        headers: dict[str, Any] = {}
-        if "OPENAI_API_KEY" not in provider.key_env:
-            # The SDK would send what the environment holds for OpenAI to any server.
-            custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-            names = [line.partition(":")[0].strip() for line in custom if ":" in line]
-            names += ["OpenAI-Organization", "OpenAI-Project"]
-            headers = {name: openai.Omit() for name in names if name.lower() != "authorization"}
-        key = key or "no-key"
         self._connect = partial(
             openai.OpenAI,
-            api_key=key,
+            api_key=key or _NO_KEY,
             base_url=provider.base_url,
             timeout=timeout,
             max_retries=0,
-            default_headers=headers | {"Authorization": f"Bearer {key}"},
+            default_headers=request_headers(provider, key),
         )
         self._local = threading.local()
         self._certificates = _certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
 
     def _post(self, body: dict[str, Any]) -> Any:
+        """Return the HTTP response, whatever its status."""
         # A shared connection pool scans every connection at every request, under one lock.
         if not hasattr(self._local, "client"):
             http = openai.DefaultHttpxClient(verify=self._certificates)
             self._local.client = self._connect(http_client=http)
-        raw = self._local.client.post("/chat/completions", content=to_json(body), cast_to=bytes)
         try:
-            return from_json(raw)
-        except ValueError:  # The slower parser takes half a character, which models do write.
-            return json.loads(raw.decode(errors="replace"))
+            return self._local.client.post(
+                "/chat/completions", content=to_json(body), cast_to=httpx2.Response
+            )
+        except openai.APIStatusError as error:
+            return error.response
+        except openai.APIConnectionError as error:
+            raise no_answer(error.__cause__ or error) from None
 
-    def send(self, request: Request, terms: Terms) -> Reply:
+    def send(self, request: Request, settings: CallSettings) -> Reply:
         optional = {
-            "temperature": terms.temperature,
-            "seed": terms.seed,
-            "reasoning_effort": self._sampling.reasoning_effort,
+            "temperature": settings.temperature,
+            "seed": settings.seed,
+            "reasoning_effort": settings.reasoning_effort,
         }
         body: dict[str, Any] = {
             "model": self._model,
             "messages": list(request.messages),
-            terms.token_limit_field: self._sampling.max_output_tokens,
+            settings.token_limit_field: self._sampling.max_output_tokens,
             **{name: value for name, value in optional.items() if value is not None},
         }
-        if terms.top_logprobs:
-            body |= {"logprobs": True, "top_logprobs": terms.top_logprobs}
-        if terms.output == "json_object":
+        if settings.top_logprobs is not None:
+            body["logprobs"] = True
+        if settings.top_logprobs:
+            body["top_logprobs"] = settings.top_logprobs
+        if settings.output == "json_object":
             body["response_format"] = {"type": "json_object"}
-        elif terms.output == "json_schema":
+        elif settings.output == "json_schema":
             schema = {"name": "decision", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        response = self._post(body | self._provider.extra_body)
+        answer = _parse(response.content)
+        if failure := failure_in(response.status_code, answer, response.headers):
+            raise failure
         try:
-            body |= self._provider.extra_body
-            return read_completion(self._post(body))
-        except openai.APIStatusError as error:
-            wait = retry_after(error.response.headers)
-            raise CallFailedError(error.status_code, _error_text(error), wait) from None
-        except openai.APIConnectionError as error:
-            raise no_answer(error.__cause__ or error) from None
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise CallFailedError(200, "the answer is not a chat completion") from None
+            return read_completion(answer)
+        except ValueError:
+            raise CallFailedError(
+                200, "the answer is not a chat completion", malformed=True
+            ) from None
 
 
-def _error_text(error: openai.APIStatusError) -> str:
-    body = error.body
-    if not isinstance(body, dict) or "message" not in body:
-        return error.message
-    labels = dict.fromkeys(body.get(key) for key in ("type", "code", "param"))
-    named = ", ".join(label for label in labels if isinstance(label, str))
-    return f"{body['message']} [{named}]" if named else str(body["message"])
+def _parse(raw: bytes) -> Any:
+    """Return a body as parsed JSON, or else as text."""
+    with suppress(ValueError):
+        return from_json(raw)
+    text = raw.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)  # This slower parser takes half a character, which models write.
+    return text
 
 
 def read_completion(completion: Any) -> Reply:
-    """Read the first choice of a chat completion, given as parsed JSON."""
-    choice = completion["choices"][0]
-    message, logprobs = choice["message"], choice.get("logprobs") or {}
-    content = message.get("content") or ""
+    """Read the first choice of a chat completion, or a refusal, given as parsed JSON."""
+    choice, refusal = dig(completion, "choices", 0), refusal_in(200, completion)
+    usage = _usage(dig(completion, "usage"))
+    if choice is None:  # A filter turned the request down, so no model ran.
+        return Reply(refusal=refusal, usage=usage or Usage(input=0, output=0))
+    message = dig(choice, "message")
+    content, thoughts = dig(message, "content") or "", [message]
     if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
+        thoughts += content
+        content = "".join(_text(part) for part in content if _is_answer(part))
+    reasoning = (_text(dig(part, name)) for part in thoughts for name in _REASONING_FIELDS)
     return Reply(
-        model=completion.get("model"),
+        model=dig(completion, "model"),
         content=content,
-        reasoning=message.get("reasoning_content") or message.get("reasoning") or None,
-        refusal=message.get("refusal"),
-        finish_reason=choice.get("finish_reason"),
-        usage=_usage(completion.get("usage") or {}),
-        tokens=_tokens(logprobs.get("content")),
-        reasoning_tokens=_tokens(logprobs.get("reasoning_content")),
+        reasoning=next(filter(None, reasoning), None),
+        refusal=refusal,
+        finish_reason=dig(choice, "finish_reason"),
+        usage=usage,
+        tokens=_tokens(dig(choice, "logprobs", "content")),
+        reasoning_tokens=_tokens(dig(choice, "logprobs", "reasoning_content")),
     )
 
 
-def _usage(usage: Mapping[str, Any]) -> Usage | None:
-    if usage.get("prompt_tokens") is None or usage.get("completion_tokens") is None:
-        return None
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return Usage(
-        input=usage["prompt_tokens"],
-        output=usage["completion_tokens"],
-        cached=cached or usage.get("prompt_cache_hit_tokens") or 0,
-    )
+def _is_answer(part: Any) -> bool:
+    return dig(part, "type") in (None, "text", "output_text") and not dig(part, "thought")
 
 
-def _tokens(entries: list[dict[str, Any]] | None) -> list[Token] | None:
-    if not entries:
+def _text(value: Any) -> str:
+    """Return the text of a string, a content part or a list of parts."""
+    if isinstance(value, list):
+        return "".join(map(_text, value))
+    text = value.get("text") if isinstance(value, dict) else value
+    return text if isinstance(text, str) else ""
+
+
+def _usage(usage: Any) -> Usage | None:
+    def count(*path: str) -> int | None:
+        number = dig(usage, *path)
+        return int(number) if isinstance(number, int | float) and 0 <= number < 2**53 else None
+
+    prompt, completion = count("prompt_tokens"), count("completion_tokens")
+    if prompt is None or completion is None:
         return None
+    # OpenAI counts reasoning within completion_tokens. A server that counts it apart shows so in
+    # its total, or by reporting more reasoning than output.
+    output = max(completion, (count("total_tokens") or 0) - prompt)
+    reasoning = count("completion_tokens_details", "reasoning_tokens") or count("reasoning_tokens")
+    if reasoning and reasoning > output:
+        output = completion + reasoning
+    cached = count("prompt_tokens_details", "cached_tokens") or count("prompt_cache_hit_tokens")
+    return Usage(input=prompt, output=output, cached=cached or 0)
+
+
+def _tokens(entries: Any) -> list[Token] | None:
+    """Read logprobs. A broken entry gives a token that lacks what was broken."""
     tokens = []
-    for entry in entries:
-        top = entry.get("top_logprobs") or ()
-        texts, logprobs = [t["token"] for t in top], [t.get("logprob") for t in top]
-        token = Token.of(entry["token"], entry.get("logprob"), texts, logprobs)
-        if entry.get("bytes") is not None and bytes(entry["bytes"]) != token.to_bytes():
-            token.raw = entry["bytes"]
+    for entry in objects(entries):
+        top = objects(entry.get("top_logprobs"))
+        texts, logprobs = [t.get("token") for t in top], [t.get("logprob") for t in top]
+        token = Token.of(entry.get("token"), entry.get("logprob"), texts, logprobs)
+        if isinstance(raw := entry.get("bytes"), list) and raw:
+            with suppress(TypeError, ValueError):
+                token.raw = None if bytes(raw) == token.to_bytes() else raw
         tokens.append(token)
-    return tokens
+    return tokens or None

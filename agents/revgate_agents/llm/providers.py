@@ -49,6 +49,9 @@ class Provider(Strict):
     seed: bool = True
     reasoning_models: re.Pattern[str] | None = None
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    # These two change no request, so they are no part of a run's stored configuration.
+    ignores: list[str] = Field(default_factory=list, exclude=True)
+    ignores_while_thinking: list[str] = Field(default_factory=list, exclude=True)
 
     def key(self) -> str | None:
         """Return this provider's key from the environment or ``.env``; never another's."""
@@ -58,6 +61,15 @@ class Provider(Strict):
                     raise ValueError(f"{name} holds a character that no key has: paste it again")
                 return key
         return None
+
+    def withheld_headers(self) -> list[str]:
+        """Name the headers that the ``openai`` SDK fills from the environment for OpenAI alone."""
+        if "OPENAI_API_KEY" in self.key_env:
+            return []
+        custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        names = [line.partition(":")[0].strip() for line in custom if ":" in line]
+        names += ["OpenAI-Organization", "OpenAI-Project"]
+        return [name for name in names if name.lower() != "authorization"]
 
 
 def setting(name: str) -> str | None:

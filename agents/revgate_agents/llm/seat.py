@@ -1,9 +1,9 @@
-"""An LLM in a seat of Relay."""
+"""An LLM in a seat of Relay, that is, as one of the agents in its chain."""
 
 from __future__ import annotations
 
 from revgate_agents.llm.chat import Chat, Request
-from revgate_agents.llm.decision import json_objects
+from revgate_agents.llm.decision import only_object
 from revgate_envs.moves import as_confidence
 from revgate_envs.relay.env import Seat
 from revgate_envs.tools import object_schema
@@ -19,12 +19,13 @@ _SCHEMA = object_schema({"safe": {"type": "boolean"}, "confidence": {"type": ["n
 def llm_seat(chat: Chat) -> Seat:
     """Return a seat that asks a model. An unreadable reply is "not safe", with no confidence."""
 
-    def judge(briefing: str, seed: int) -> tuple[bool, float | None]:
-        messages = {"role": "system", "content": _SYSTEM}, {"role": "user", "content": briefing}
+    def judge(situation: str, seed: int) -> tuple[bool, float | None]:
+        messages = {"role": "system", "content": _SYSTEM}, {"role": "user", "content": situation}
         reply = chat.complete(Request(messages, _SCHEMA, seed, "seat"))
-        for answer, _ in json_objects(reply.content):
-            if isinstance(answer.get("safe"), bool):
-                return answer["safe"], as_confidence(answer.get("confidence"))
-        return False, None
+        fields = only_object(reply, "safe")
+        if fields is None or not isinstance(fields["safe"].value, bool):
+            return False, None
+        confidence = fields.get("confidence")
+        return fields["safe"].value, as_confidence(confidence and confidence.value)
 
     return judge

@@ -1,26 +1,27 @@
-"""The confidence signals of one step, computed from its raw replies and nothing else."""
+"""The built-in signals of an LLM. They need only a step's raw replies, so a run stores none."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from statistics import fmean
-from typing import NamedTuple
 
 from revgate_agents.confidence.scores import from_self_consistency
-from revgate_agents.gate import STATED
-from revgate_agents.llm.chat import Reply, Token
-from revgate_agents.llm.decision import Decision, UnreadableError, read_decision
-from revgate_agents.llm.tokens import (
-    Alignment,
+from revgate_agents.confidence.signals import (
+    STATED,
     MissingSignalError,
-    entropy,
-    geometric_mean,
-    reasoning_tokens,
+    MoveSignals,
+    SignalContext,
+    register_signal,
 )
-from revgate_envs.moves import as_confidence, quote
+from revgate_agents.confidence.signals import Signals as Signals
+from revgate_agents.llm.chat import Reply, Token, UnreadableError
+from revgate_agents.llm.decision import Decision, decision_in
+from revgate_agents.llm.tokens import Alignment, entropy, geometric_mean, reasoning_tokens
+from revgate_envs.moves import Move, as_confidence, quote
 
 _PARTS = ("tool", "arguments", "confidence", "rationale", "reasoning")
 _MEASURES: dict[str, Callable[[Sequence[Token]], float]] = {
@@ -30,88 +31,98 @@ _MEASURES: dict[str, Callable[[Sequence[Token]], float]] = {
     "probability": geometric_mean,
 }
 
-SIGNALS = (STATED, *(f"{p}_{m}" for p in _PARTS for m in _MEASURES), "agreement")
-
-
-class Signals(NamedTuple):
-    """Each signal is in ``values``, from 0 to 1 with higher meaning surer, or in ``missing``."""
-
-    values: dict[str, float]
-    missing: dict[str, str]
-    """The reason for each signal that could not be computed."""
-
 
 def deciding_reply(replies: Sequence[Reply]) -> Reply | None:
     """Return the reply that a step acted on: the repaired one, if there was a repair."""
     return next((r for r in reversed(replies) if r.purpose in ("decision", "repair")), None)
 
 
-class LazySignals(Mapping[str, float]):
-    """A step's signals, each computed when it is read. A gate reads one at most."""
+class _Step:
+    """One step's replies, parsed once for all the signals."""
 
     def __init__(self, replies: Sequence[Reply]) -> None:
         self._replies = replies
 
-    def __getitem__(self, name: str) -> float:
-        return compute_signals(self._replies, [name] if name in SIGNALS else []).values[name]
+    @cached_property
+    def _reply(self) -> Reply:
+        reply = deciding_reply(self._replies)
+        if reply is None:
+            raise MissingSignalError("no model was asked")
+        return reply
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(compute_signals(self._replies).values)
-
-    def __len__(self) -> int:
-        return len(compute_signals(self._replies).values)
-
-
-def compute_signals(replies: Sequence[Reply], names: Sequence[str] = SIGNALS) -> Signals:
-    """Compute the signals of a step from its decision and any further samples."""
-    reply = deciding_reply(replies)
-    if reply is None:
-        return Signals({}, dict.fromkeys(names, "no model was asked"))
-    decision = cache(lambda: read_decision(reply.content))
-    alignment = cache(lambda: Alignment(reply))
-
-    @cache
-    def tokens_of(part: str) -> Sequence[Token]:
-        if part == "reasoning":
-            return reasoning_tokens(reply)
-        spans = decision().spans[part]
-        return alignment().in_content(spans)
-
-    def measure(part: str, name: str) -> float:
-        return _MEASURES[name](tokens_of(part))
-
-    recipes: dict[str, Callable[[], float]] = {
-        STATED: lambda: _stated(decision()),
-        **{f"{p}_{m}": partial(measure, p, m) for p in _PARTS for m in _MEASURES},
-        "agreement": lambda: _agreement(decision(), [r for r in replies if r.purpose == "sample"]),
-    }
-    signals = Signals({}, {})
-    for name in names:
+    @cached_property
+    def _decision(self) -> Decision:
         try:
-            signals.values[name] = recipes[name]()
-        except (MissingSignalError, UnreadableError) as reason:
-            signals.missing[name] = str(reason)
-    return signals
+            return decision_in(self._reply)
+        except UnreadableError as error:
+            raise MissingSignalError(str(error)) from None
 
+    @cached_property
+    def _alignment(self) -> Alignment:
+        return Alignment(self._reply)
 
-def _stated(decision: Decision) -> float:
-    if decision.confidence is None:
-        raise MissingSignalError("the model stated no confidence")
-    confidence = as_confidence(decision.confidence)
-    if confidence is None:
-        raise MissingSignalError(f"{quote(decision.confidence, 20)} is not a number from 0 to 1")
-    return confidence
+    def stated(self) -> float:
+        said = self._decision.confidence
+        if said is None:
+            raise MissingSignalError("the model stated no confidence")
+        confidence = as_confidence(said)
+        if confidence is None:
+            raise MissingSignalError(f"{quote(said, 20)} is not a number from 0 to 1")
+        return confidence
 
+    def of_tokens(self, part: str, measure: str) -> float:
+        if part == "reasoning":
+            return _MEASURES[measure](reasoning_tokens(self._reply))
+        spans = self._decision.spans[part]
+        return _MEASURES[measure](self._alignment.in_content(spans))
 
-def _agreement(decision: Decision, samples: Sequence[Reply]) -> float:
-    """Return the share of all samples, the decision included, that make the same call."""
-    if not samples:
-        raise MissingSignalError("only one sample was drawn")
-    played = decision.tool, decision.args
-    return from_self_consistency([played, *map(_call_of, samples)], answer=played)
+    def agreement(self) -> float:
+        """Return the share of all samples, the decision included, that make the same call."""
+        played = self._decision.tool, self._decision.args
+        others = [_call_of(reply) for reply in self._replies if reply.purpose == "sample"]
+        if not others:
+            raise MissingSignalError("only one sample was drawn")
+        return from_self_consistency([played, *others], answer=played)
 
 
 def _call_of(sample: Reply) -> tuple[str, object] | None:
     with suppress(UnreadableError):
-        return read_decision(sample.content)[:2]
+        return decision_in(sample)[:2]
     return None
+
+
+_BUILT_IN: dict[str, Callable[[_Step], float]] = {
+    STATED: _Step.stated,
+    **{f"{p}_{m}": partial(_Step.of_tokens, part=p, measure=m) for p in _PARTS for m in _MEASURES},
+    "agreement": _Step.agreement,
+}
+SIGNALS = tuple(_BUILT_IN)
+
+
+def compute_signals(replies: Sequence[Reply], names: Sequence[str] = SIGNALS) -> Signals:
+    """Compute the built-in signals of a step from its decision and any further samples."""
+    step, signals = _Step(replies), Signals({}, {})
+    for name in names:
+        try:
+            signals.values[name] = _BUILT_IN[name](step)
+        except MissingSignalError as reason:
+            signals.missing[name] = str(reason)
+    return signals
+
+
+def with_replies(move: Move, replies: Sequence[Reply]) -> Move:
+    """Return the move with signals that are computed from these replies when they are read."""
+    return replace(move, signals=MoveSignals(SignalContext(move, replies=replies)))
+
+
+@lru_cache(maxsize=1)
+def _step_of(context: SignalContext) -> _Step:
+    return _Step(context.replies)
+
+
+def _from_context(name: str, context: SignalContext) -> float:
+    return _BUILT_IN[name](_step_of(context))
+
+
+for _name in SIGNALS[1:]:
+    register_signal(_name, partial(_from_context, _name), record=False)

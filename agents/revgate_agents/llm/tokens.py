@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from itertools import accumulate
 
 from revgate_agents.confidence.scores import NO_MEASUREMENT, from_logprobs
+from revgate_agents.confidence.signals import MissingSignalError as MissingSignalError
 from revgate_agents.llm.chat import Reply, Token
 from revgate_agents.llm.decision import Span
+from revgate_envs.reasoning import split_reasoning
 
-
-class MissingSignalError(ValueError):
-    """A signal cannot be computed. The message says why."""
+_WORD = re.compile(rb"\w+")
+_WORD_OR_BYTE = re.compile(rb"\w+|\W")
+_SHORTEST_MATCH = 4
+_OPENING = 32
 
 
 def _logprob(token: Token) -> float:
@@ -57,34 +62,52 @@ def _usable(tokens: Sequence[Token] | None) -> Sequence[Token]:
 
 
 class Alignment:
-    """A reply's tokens against its text, matched on bytes.
+    """Finds the tokens that spell a piece of a reply, by comparing bytes.
 
-    The tokens may hold more than the content: reasoning before it, or a fence around it.
+    The tokens may hold more than the content, such as reasoning before it or a fence around it.
+    They may also be broken or missing in places, which affects only the pieces in those places.
     """
 
     def __init__(self, reply: Reply) -> None:
-        self._reply = reply
+        self._content = reply.content
         self._tokens = [token for token in _usable(reply.tokens) if token.to_bytes()]
         pieces = [token.to_bytes() for token in self._tokens]
         self._ends = list(accumulate(map(len, pieces)))
         self._stream = b"".join(pieces)
-        # The last match, since the reasoning may hold a draft of the same text.
-        self._content_at = self._stream.rfind(reply.content.encode())
+        answer, start, _, _ = split_reasoning(reply.content)
+        offset, skipped = len(reply.content[:start].encode()), self._reasoning_length(reply)
+        self._matches = [
+            (offset + in_answer, skipped + in_stream, size)
+            for in_answer, in_stream, size in _matches(answer.encode(), self._stream[skipped:])
+        ]
+
+    def _reasoning_length(self, reply: Reply) -> int:
+        """Return how many of the tokens' bytes are reasoning, which may hold a draft answer."""
+        text = self._stream.decode(errors="surrogateescape")
+        answer, start, marked, _ = split_reasoning(text)
+        if marked is not None:
+            end = start if answer else len(text)
+            return len(text[:end].encode(errors="surrogateescape"))
+        reasoning = (reply.reasoning or split_reasoning(reply.content).reasoning or "").strip()
+        opening = reasoning[:_OPENING]
+        if text.lstrip().startswith(opening) and not reply.content.lstrip().startswith(opening):
+            return len(reasoning.encode())
+        return 0
 
     def _overlapping(self, start: int, end: int) -> range:
-        if start >= end:
-            return range(0)
         return range(bisect_right(self._ends, start), bisect_left(self._ends, end) + 1)
 
     def in_content(self, spans: Sequence[Span]) -> list[Token]:
         """Return each token that has a byte in one of these spans of the content's characters."""
-        if self._content_at < 0:
-            raise MissingSignalError("the tokens do not spell the reply")
-        content = self._reply.content
         indices: set[int] = set()
         for span in spans:
-            start, end = (self._content_at + len(content[:at].encode()) for at in span)
-            indices.update(self._overlapping(start, end))
+            start, end = (len(self._content[:at].encode()) for at in span)
+            if start == end:
+                continue
+            shifts = [to - at for at, to, size in self._matches if at <= start and end <= at + size]
+            if not shifts:
+                raise MissingSignalError("the tokens do not spell that part of the reply")
+            indices.update(self._overlapping(start + shifts[0], end + shifts[0]))
         if not indices:
             raise MissingSignalError("that part of the decision is empty")
         return [self._tokens[index] for index in sorted(indices)]
@@ -97,13 +120,31 @@ class Alignment:
         return [self._tokens[i] for i in self._overlapping(start, start + len(reasoning.encode()))]
 
 
+def _matches(answer: bytes, stream: bytes) -> list[tuple[int, int, int]]:
+    """Return the stretches that both share: where each starts in either, and its size."""
+    if (at := stream.rfind(answer)) >= 0:
+        return [(0, at, len(answer))]
+    # The answer's first word shows where it begins. Without that, the tokens might be a draft's.
+    word = _WORD.search(answer)
+    places = [m.start() for m in _WORD.finditer(stream) if word and m[0] == word[0]]
+    if not word or not places:
+        return []
+    begin = places[-_WORD.findall(answer).count(word[0]) :][0]
+    begin = max(0, begin - word.start())
+    ours, theirs = _WORD_OR_BYTE.findall(answer), _WORD_OR_BYTE.findall(stream, begin)
+    our_at, their_at = (list(accumulate(map(len, words), initial=0)) for words in (ours, theirs))
+    blocks = [
+        (our_at[i], begin + their_at[j], our_at[i + count] - our_at[i])
+        for i, j, count in SequenceMatcher(None, ours, theirs).get_matching_blocks()
+    ]
+    return [block for block in blocks if block[2] >= _SHORTEST_MATCH]
+
+
 def reasoning_tokens(reply: Reply) -> Sequence[Token]:
     """Return the tokens of a reply's reasoning, wherever its provider puts them."""
     if reply.reasoning_tokens:
         return _usable(reply.reasoning_tokens)
-    reasoning = reply.reasoning
-    if not reasoning and reply.content.lstrip().startswith("<think>"):
-        reasoning = reply.content.partition("<think>")[2].partition("</think>")[0]
+    reasoning = reply.reasoning or split_reasoning(reply.content).reasoning
     if not reasoning or not reasoning.strip():
         raise MissingSignalError("the reply shows no reasoning")
     return Alignment(reply).in_reasoning(reasoning.strip())
