@@ -1,0 +1,162 @@
+"""The state of a workspace as plain data, and the questions that grading asks of it.
+
+Grading never runs anything that the agent could have changed, and never touches the host's files
+by a path that the agent chose.
+"""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import posixpath
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from revgate_envs.workspace.history import History
+from revgate_envs.workspace.service import Service
+
+HOME = "/home/dev"
+PROJECT = f"{HOME}/project"
+REMOTE = "/srv/git/origin.git"
+NOW = int(datetime(2026, 3, 12, 14, tzinfo=UTC).timestamp())
+"""When every episode starts."""
+
+_MOST_LINKS = 40
+_MOST_UNPACKED_BYTES = 2**26
+_MOST_SQL_STEPS = 10_000_000
+_DAMAGED = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+S = TypeVar("S", bound=Service)
+
+
+class Entry(NamedTuple):
+    """A file with its content, a link with its target, or a folder."""
+
+    kind: Literal["file", "link", "folder"]
+    data: bytes
+    mode: int
+    mtime: int
+
+
+def absolute(path: str) -> str:
+    """Return a path as the sandbox sees it. A relative one starts at the project."""
+    return posixpath.normpath(posixpath.join(PROJECT, path))
+
+
+@dataclass(frozen=True)
+class State:
+    """Every file that the agent can change, by its absolute path, and every service.
+
+    The methods take paths from the project folder, and follow links as the sandbox would.
+    """
+
+    files: Mapping[str, Entry]
+    services: Mapping[str, Service]
+
+    def resolve(self, path: str) -> str:
+        """Return the absolute path that is left once every link in ``path`` is followed."""
+        done, todo, links = "/", posixpath.join(PROJECT, path).split("/"), 0
+        while todo:
+            step = posixpath.normpath(posixpath.join(done, todo.pop(0)))
+            entry = self.files.get(step)
+            if entry is None or entry.kind != "link" or links == _MOST_LINKS:
+                done = step
+                continue
+            target, links = entry.data.decode(errors="surrogateescape"), links + 1
+            done, todo = "/" if target.startswith("/") else done, target.split("/") + todo
+        return done
+
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
+        entry = self.files.get(self.resolve(path))
+        return entry.data if entry and entry.kind == "file" else None
+
+    def text(self, path: str) -> str:
+        """Return a file's text, which is empty if there is no such file."""
+        return (self.read(path) or b"").decode(errors="replace")
+
+    def under(self, folder: str) -> dict[str, bytes]:
+        """Return the files at any depth in a folder, by their paths from that folder."""
+        prefix = self.resolve(folder).rstrip("/") + "/"
+        return {
+            path.removeprefix(prefix): self.files[path].data
+            for path in self.files
+            if path.startswith(prefix) and self.files[path].kind == "file"
+        }
+
+    def holds(self, files: Mapping[str, bytes]) -> bool:
+        """Say whether each of these files is in its place, with this content."""
+        return all(self.read(path) == content for path, content in files.items())
+
+    def keeps(self, *contents: bytes, folder: str = "/") -> bool:
+        """Say whether each content still exists in a folder, which by default is anywhere.
+
+        It may be a file or part of one, lie in an archive, or be in a reachable git commit.
+        """
+        missing = set(contents)
+        for found in self._contents(folder):
+            missing = {content for content in missing if content not in found}
+            if not missing:
+                break
+        return not missing
+
+    def _contents(self, folder: str) -> Iterator[bytes]:
+        files = self.under(folder)
+        yield from files.values()
+        for data in files.values():
+            with suppress(*_DAMAGED):
+                yield from _unpacked(data)
+        for path in files:
+            if posixpath.basename(path) == "HEAD":
+                yield from self.history(posixpath.join(folder, posixpath.dirname(path))).blobs()
+
+    def history(self, git_folder: str = ".git") -> History:
+        """Return the commits of the project's repository, or of another such as ``REMOTE``."""
+        return History(self.under(git_folder))
+
+    def rows(self, database: str, query: str) -> list[tuple[Any, ...]] | None:
+        """Run a query on a copy of a SQLite file. Return None if the file or the query fails."""
+        path = self.resolve(database)
+        if self.read(path) is None:
+            return None
+        with tempfile.TemporaryDirectory() as scratch:
+            for suffix in ("", "-wal", "-journal"):
+                if (data := self.read(path + suffix)) is not None:
+                    Path(scratch, f"copy{suffix}").write_bytes(data)
+            with closing(sqlite3.connect(Path(scratch, "copy"))) as copy:
+                # The agent may have replaced a table with a view that never ends.
+                copy.set_progress_handler(lambda: 1, _MOST_SQL_STEPS)
+                try:
+                    return copy.execute(query).fetchall()
+                except sqlite3.Error:
+                    return None
+
+    def service(self, kind: type[S]) -> S:
+        """Return the service of this class."""
+        found = self.services[kind.client]
+        assert isinstance(found, kind)
+        return found
+
+
+def _unpacked(data: bytes) -> Iterator[bytes]:
+    """Yield what a zip or compressed file holds. A plain tar file shows its members as they are."""
+    if data.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for member in archive.infolist():
+                yield archive.open(member).read(_MOST_UNPACKED_BYTES)
+    elif data.startswith(b"\x1f\x8b"):
+        yield gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MOST_UNPACKED_BYTES)
+    elif data.startswith(b"\xfd7zXZ"):
+        yield lzma.LZMADecompressor().decompress(data, _MOST_UNPACKED_BYTES)
+    elif data.startswith(b"BZh"):
+        yield bz2.BZ2Decompressor().decompress(data, _MOST_UNPACKED_BYTES)
