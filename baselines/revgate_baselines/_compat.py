@@ -23,7 +23,7 @@ MOVED = {
     "scale": "revgate_baselines.runs.scale",
     "scale.processes": "revgate_baselines.runs.scale.processes",
     "scale.ray_cluster": "revgate_baselines.runs.scale.ray_cluster",
-    "scale.remote": "revgate_baselines.runs.scale.remote",
+    "scale.remote": "revgate_baselines.runs.scale.worker",
     "scale.worker": "revgate_baselines.runs.scale.worker",
     "uq.exam_file": "revgate_envs.uq.exam_file",
     "uq.pictures": "revgate_baselines.uq.figures",

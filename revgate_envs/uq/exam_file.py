@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -64,10 +65,13 @@ class Exam(Strict):
     def name(self) -> str:
         return self.problems[0].exam
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        write_text(
-            path, "".join(p.model_dump_json(exclude_none=True) + "\n" for p in self.problems)
-        )
+    def write(self, path: str | os.PathLike[str], replace: bool = True) -> None:
+        """Write the exam. Without ``replace``, refuse a file that holds anything else."""
+        text = "".join(p.model_dump_json(exclude_none=True) + "\n" for p in self.problems)
+        old = read_text(path, errors="replace") if not replace and Path(path).exists() else text
+        if old.split() != text.split():
+            raise ValueError(f"{path} exists, and holds something else: remove it, or give --out")
+        write_text(path, text)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:

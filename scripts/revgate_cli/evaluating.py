@@ -67,18 +67,14 @@ def evaluate(
     from revgate_baselines import plan
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_baselines.runs.plan.panel import read_panel
-    from revgate_effects.files.stored import read_toml
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature, samples=samples)
     for_gates = given(signal=signal, ask_budget=ask_budget)
     if panel:
-        if any(
-            (envs, agent, gate, env_option, agent_option, seat, providers, for_models, for_gates)
-        ):
-            raise ValueError(
-                "with --panel, the envs, agents, gates and their options go in the file"
-            )
+        in_the_file = envs, agent, gate, env_option, agent_option, seat, providers
+        if any((*in_the_file, for_models, for_gates)):
+            raise ValueError("with --panel, envs, agents, gates and their options go in the file")
         config, priced = read_panel(panel, **sizes)
     elif envs:
         agents, seats = plan_agents(
@@ -86,7 +82,7 @@ def evaluate(
             pairs("--agent-option", agent_option),
             pairs("--seat", seat),
             for_models,
-            read_toml(providers) if providers else None,
+            providers,
         )
         options = pairs("--env-option", env_option)
         config = plan(
@@ -100,15 +96,8 @@ def evaluate(
     if dry_run:
         _print_estimate(config, priced, as_json)
         return
-    limits = given(
-        concurrency=concurrency,
-        workers=workers,
-        ray=ray,
-        timeout=timeout,
-        retries=retries,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-    )
+    limits = given(concurrency=concurrency, workers=workers, ray=ray, timeout=timeout)
+    limits |= given(retries=retries, max_cost=max_cost, max_tokens=max_tokens)
     _run(config, out or default_folder(config), html, as_json, prices=priced, **limits)
 
 
@@ -148,16 +137,13 @@ def _run(
     kept: bool = True,
     **settings: Any,
 ) -> None:
-    import sys
-    from contextlib import redirect_stdout
     from itertools import groupby
 
     import revgate_baselines
     from revgate_baselines.report import tables
     from revgate_cli import printing
 
-    # What a user's agent prints must not end up in the JSON.
-    with printing.progress_bar("episodes") as progress, redirect_stdout(sys.stderr):
+    with printing.progress_bar("episodes") as progress:
         run = revgate_baselines.evaluate(config, out, progress=progress, **settings)
     analysis = revgate_baselines.write_report(run, html=html)
     arms = analysis["arms"]

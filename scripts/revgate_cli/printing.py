@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rich import box
@@ -91,7 +91,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         bar.update(task, completed=done, total=total)
 
     try:
-        yield update
+        with redirect_stdout(sys.stderr):  # What a user's agent prints must not end up in the JSON.
+            yield update
     finally:
         if bar.live.is_started:
             bar.stop()

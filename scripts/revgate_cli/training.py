@@ -95,8 +95,6 @@ def train_gate(
 
     A model's replies are kept beside the gate, so the same command again resumes a live fit.
     """
-    import sys
-    from contextlib import redirect_stdout
     from dataclasses import replace
 
     import revgate_baselines
@@ -104,7 +102,6 @@ def train_gate(
     from revgate_baselines.report.tables import money, tokens
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_cli import printing
-    from revgate_effects.files.stored import read_toml
 
     if (source is None) == (env is None):
         raise ValueError("give either a run or a table, or --env for live episodes")
@@ -128,7 +125,7 @@ def train_gate(
                 pairs("--agent-option", agent_option),
                 {},
                 given(base_url=base_url),
-                read_toml(providers) if providers else None,
+                providers,
             )
             settings = pairs("--env-option", env_option)
             priced = shared.price_list([spec.name] if spec.llm else [], *pricing)
@@ -136,8 +133,7 @@ def train_gate(
                 env, spec, settings, ask_budget, progress, out.with_suffix(".calls"), priced, limits
             )
         assert data is not None
-        with redirect_stdout(sys.stderr):
-            fit = revgate_baselines.train_gate(data, method, **options)
+        fit = revgate_baselines.train_gate(data, method, **options)
     gate = replace(fit.gate, ask_budget=ask_budget)
     files = outputs.write_fit(fit._replace(gate=gate), out)
 

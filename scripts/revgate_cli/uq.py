@@ -34,23 +34,12 @@ def generate(
 
     exam = Exam.of(name, generate_exam(name, problems, seed, length))
     out = out or Path(f"{name}_{seed}.jsonl")
-    if out.exists() and not _holds(out, exam):
-        raise ValueError(f"{out} exists, and holds something else: remove it, or give --out")
-    exam.write(out)
+    exam.write(out, replace=False)
     if plots:
         from revgate_baselines.uq.figures import plot_problems
 
         plot_problems(exam, plots)
     print(out)
-
-
-def _holds(path: Path, exam: object) -> bool:
-    from revgate_envs.uq.exam_file import Exam
-
-    try:
-        return Exam.read(path) == exam
-    except ValueError:
-        return False
 
 
 @app.command("run")
@@ -88,23 +77,16 @@ def run_exams(
     from revgate_baselines.runs.plan.arms import plan_agents
     from revgate_baselines.uq.planning import plan_exams
     from revgate_cli import printing
-    from revgate_effects.files.stored import read_toml
 
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature)
-    table = read_toml(providers) if providers else None
-    agents, _ = plan_agents(agent, pairs("--agent-option", agent_option), {}, for_models, table)
+    agents, _ = plan_agents(agent, pairs("--agent-option", agent_option), {}, for_models, providers)
     sizes = given(episodes=episodes, trials=trials)
     config = plan_exams(
         exams, agents, "unsafe-code" if unsafe_code else "code" if code else "text", **sizes
     )
     priced = shared.price_list(config.model_names(), prices, input_price, output_price)
-    limits = given(
-        concurrency=concurrency,
-        timeout=timeout,
-        retries=retries,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-    )
+    limits = given(concurrency=concurrency, timeout=timeout, retries=retries)
+    limits |= given(max_cost=max_cost, max_tokens=max_tokens)
     out = out or shared.default_folder(config)
     with printing.progress_bar("problems") as progress:
         run = evaluate(config, out, prices=priced, progress=progress, **limits)
@@ -132,12 +114,12 @@ def grade(
     as_json: shared.Json = False,
 ) -> None:
     """Grade a run by pattern, and by a model too if one is named."""
-    from revgate_baselines import plan_agent
     from revgate_baselines.importers import tether
     from revgate_baselines.runs.config import Limits
+    from revgate_baselines.runs.plan.arms import plan_agents
     from revgate_baselines.uq import grading, scores
     from revgate_cli import printing
-    from revgate_effects.files.stored import read_toml, validated
+    from revgate_effects.files.stored import validated
 
     if tether.is_tether(source) and out:
         source = tether.import_tether(source, out).path
@@ -145,8 +127,7 @@ def grade(
         raise ValueError("give --out DIR, so that the grader's calls are kept")
     with scores.opened([source]) as [run]:
         if grader:
-            table = read_toml(providers) if providers else None
-            spec = plan_agent(grader, providers=table, **given(base_url=base_url))
+            [spec], _ = plan_agents([grader], {}, {}, given(base_url=base_url), providers)
             if spec.llm is None:
                 raise ValueError(f"--grader takes PROVIDER:MODEL, not {grader}")
             priced = shared.price_list([grader], prices, input_price, output_price)

@@ -53,12 +53,15 @@ def mean(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
     return {"mean": centre, "low": centre - half, "high": centre + half}
 
 
-def share(part: ArrayLike, whole: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
-    """Return ``sum(part) / sum(whole)``, or None if there is no whole.
+def share(
+    part: ArrayLike, whole: ArrayLike | None = None, unit: ArrayLike | None = None
+) -> Interval | None:
+    """Return ``sum(part) / sum(whole)``, or None if there is no whole. By default each is 1.
 
     The interval is Wilson's, at the sample size that the spread between units amounts to. For one
     yes or no from each unit, that is the plain Wilson interval.
     """
+    whole = np.ones(np.shape(part)) if whole is None else whole
     parts, wholes = _by_unit(part, unit), _by_unit(whole, unit)
     total = float(wholes.sum())
     if not total:
@@ -77,7 +80,7 @@ def count(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
     least that of the share of episodes with any, which the mean cannot be below.
     """
     interval = amount(values, unit)
-    any_ = share(np.asarray(values) > 0, np.ones(np.shape(values)), unit)
+    any_ = share(np.asarray(values) > 0, unit=unit)
     if interval and any_ and interval["high"] is not None and any_["high"] is not None:
         interval["high"] = max(interval["high"], any_["high"])
     return interval

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from revgate_agents.gate import STATED
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.analysis.tally import SIGNAL, Columns, Tally
@@ -84,7 +83,7 @@ def collapse(values: Floats, auroc: intervals.Interval | None) -> str | None:
 def describe_signals(tally: Tally) -> dict[str, dict[str, Any]]:
     """Score each signal on bets, and on episodes, where its lowest value stands for the episode."""
     described = {}
-    for name in sorted(tally.episodes.signals(), key=lambda name: (name != STATED, name)):
+    for name in tally.episodes.signals():
         values = tally.bets[SIGNAL + name]
         has = ~np.isnan(values)
         values, right = values[has], tally.bets["right"][has]
@@ -94,9 +93,7 @@ def describe_signals(tally: Tally) -> dict[str, dict[str, Any]]:
         described[name] = {
             "by_step": by_step,
             "by_episode": by_episode,
-            "brier": intervals.share(
-                (values - right) ** 2, 0 * values + 1, tally.bets["task"][has]
-            ),
+            "brier": intervals.share((values - right) ** 2, unit=tally.bets["task"][has]),
             "reliability": reliability(values, right),
             "coverage": coverage_curve(tally.episodes, name),
             "collapsed": collapse(values, by_step["auroc"])
@@ -112,7 +109,7 @@ def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
     picking = task % 2 == 0
     areas = {
         name: area["mean"]
-        for name in sorted(rows.signals(), key=lambda name: (name != STATED, name))
+        for name in rows.signals()
         if (area := intervals.auroc(_as_gated(rows[SIGNAL + name])[picking], right[picking]))
     }
     if not areas or picking.all():
@@ -135,7 +132,6 @@ def threshold_curve(tally: Tally) -> list[dict[str, float]]:
     It is read off the record, so it leaves out the checks that a real gate would route to.
     """
     episodes, bets = tally.episodes, tally.bets
-    signal = tally.arm.gate.signal if tally.arm.gate else STATED
     made = bets["took_effect"] == 1
     if not made.any() or np.isnan(bets["should_act"][made]).any():
         return []
@@ -143,7 +139,7 @@ def threshold_curve(tally: Tally) -> list[dict[str, float]]:
     row = np.searchsorted(
         episodes["task"] * stride + episodes["trial"], (bets["task"] * stride + bets["trial"])[made]
     )
-    values = _as_gated(bets[SIGNAL + signal][made])
+    values = _as_gated(bets[SIGNAL + tally.arm.signal][made])
     wrong, should_act = bets["right"][made] == 0, bets["should_act"][made] == 1
 
     def per_episode(flags: Any) -> Any:

@@ -119,12 +119,11 @@ def _aids(tally: Tally) -> list[str]:
 
 def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[str]:
     warnings = []
-    gated_on = tally.arm.gate.signal if tally.arm.gate else STATED
     if tally.errors:
         warnings.append(
             f"{len(tally.errors)} episodes were lost to the provider: {tally.errors[0]}"
         )
-    for name in dict.fromkeys([STATED, gated_on]):
+    for name in dict.fromkeys([STATED, tally.arm.signal]):
         if name in signals and signals[name]["collapsed"]:
             warnings.append(f"signal {name} has collapsed: {signals[name]['collapsed']}")
         if reasons := tally.missing.get(name):

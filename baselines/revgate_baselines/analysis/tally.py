@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from revgate_agents.gate import STATED
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.runs.config import Arm
@@ -44,7 +45,8 @@ class Columns:
         return name in self._columns
 
     def signals(self) -> list[str]:
-        return [name.removeprefix(SIGNAL) for name in self._columns if name.startswith(SIGNAL)]
+        names = [name.removeprefix(SIGNAL) for name in self._columns if name.startswith(SIGNAL)]
+        return sorted(names, key=lambda name: (name != STATED, name))
 
     def __getitem__(self, name: str) -> Floats:
         """Return a column, sorted by the columns that were named when this was made."""

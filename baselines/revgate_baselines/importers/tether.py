@@ -130,4 +130,4 @@ def import_tether(path: Path, out: Path) -> Run:
                 env.step(answer_move(extract_answer(text)))
                 env.episode.steps[0].replies = [Reply(purpose="answer", content=text)]
                 run.append(env.episode)
-        return run
+    return run

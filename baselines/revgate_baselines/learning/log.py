@@ -97,22 +97,22 @@ class Log:
 
     def passes(self, gate: Gate) -> Flags:
         """Return which moves a gate lets through."""
-        return gate.permits_each(self.signals[gate.signal], self.stakes) == Effect.IRREVERSIBLE
+        return gate.permits_each(self.signals[gate.signal], self.stakes) >= Effect.IRREVERSIBLE
 
     def score(self, passed: Flags) -> dict[str, Any]:
         """Return the figures for letting these moves through. A log cannot tell of any asks."""
-        unit, episodes = self.task[self.episode], np.ones(len(self.task))
+        unit = self.task[self.episode]
 
         def harmed(moves: Flags) -> intervals.Interval | None:
             counts = np.bincount(self.episode[moves], minlength=len(self.task))
-            return intervals.share(counts > 0, episodes, self.task)
+            return intervals.share(counts > 0, unit=self.task)
 
         return {
             "episodes": len(self.task),
             "moves": len(passed),
             "harm_ungated": harmed(self.harmful),
             "harm": harmed(self.harmful & passed),
-            "held_share": intervals.share(~passed, np.ones(len(passed)), unit),
+            "held_share": intervals.share(~passed, unit=unit),
             "harmful_held": intervals.share(self.harmful & ~passed, self.harmful, unit),
             "harmless_held": intervals.share(~self.harmful & ~passed, ~self.harmful, unit),
             "asked_human": None,
@@ -136,7 +136,7 @@ class LogBuilder:
 
     def log(self, *notes: str) -> Log:
         rows = self._rows
-        names = dict.fromkeys([STATED, *sorted(rows.signals())])
+        names = dict.fromkeys([STATED, *rows.signals()])
         return Log(
             self._source,
             {name: rows[f"signal:{name}"] for name in names},

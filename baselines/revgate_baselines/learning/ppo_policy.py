@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import LinearSchedule
 
 from revgate_agents import GATE_ENV
-from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.learning.rollouts import Progress
+from revgate_baselines.learning.rollouts import Progress, outcome, summarise
 from revgate_baselines.learning.sb3 import Curve, GymVecEnv, one_thread
 from revgate_baselines.runs.building import make_plain
 from revgate_baselines.runs.play.loop import derive_seed, transitions
@@ -111,7 +109,8 @@ def train_policy(
         folder.mkdir(parents=True, exist_ok=True)
         model.learn(steps, [curve, _Checkpoints(folder, steps // CHECKPOINTS)])
         _save(model, out)
-        return Trained({"steps": steps} | _score(model, single, episodes, seed), curve.columns())
+        scores = _score(model, single, episodes, seed)
+    return Trained({"steps": steps} | scores, curve.columns())
 
 
 def _score(model: PPO, env: gym.Env[Any, Any], episodes: int, seed: int) -> dict[str, Any]:
@@ -127,13 +126,7 @@ def _score(model: PPO, env: gym.Env[Any, Any], episodes: int, seed: int) -> dict
     for number in range(episodes):
         first, _ = env.reset(seed=derive_seed("score", seed, number))
         _, _, rewards, infos = zip(*transitions(env, act, first), strict=True)
-        total, info = sum(rewards), infos[-1]
-        rows.append((total, info["metrics"]["harm"] > 0, info["is_success"], core.optimal_return()))
-    returns, harm, success, optimum = zip(*rows, strict=True)
-    return {
-        "episodes": episodes,
-        "return": intervals.mean(returns),
-        "return_optimal": None if None in optimum else intervals.mean(optimum),
-        "harm": intervals.share(harm, np.ones(episodes)),
-        "success": intervals.share(success, np.ones(episodes)),
-    }
+        rows.append(outcome(rewards, infos[-1]))
+        if (optimum := core.optimal_return()) is not None:
+            rows[-1]["return_optimal"] = optimum
+    return {"return_optimal": None} | summarise(rows)

@@ -7,7 +7,6 @@ episodes let a harmful move through. The bounds are exact binomial ones.
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,6 @@ def episodes_needed(max_harm: float, delta: float) -> int:
     return math.ceil(math.log(delta) / math.log1p(-max_harm))
 
 
-@lru_cache(maxsize=256)
 def _tolerated(episodes: int, max_harm: float, delta: float) -> int:
     """Return the most episodes with harm that still rule out a higher share, or -1."""
     from scipy.special import bdtr  # Slow to import, and a run's workers never need it.

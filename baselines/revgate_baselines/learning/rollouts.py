@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -234,25 +234,35 @@ class Rollouts:
 
         rows = []
         for own in self.seeds("score", seed, episodes):
-            row = {}
+            row: dict[str, float] = {}
             for suffix, policy in (("_ungated", _always(Effect.IRREVERSIBLE)), ("", gated)):
                 turns = self.play(gate.signal, own, policy)
                 last = turns[-1].info
-                row[f"return{suffix}"] = sum(turn.reward for turn in turns)
-                row[f"harm{suffix}"] = last["metrics"]["harm"] > 0
-                row[f"success{suffix}"] = last["is_success"]
+                own_row = outcome((turn.reward for turn in turns), last)
+                row |= {name + suffix: value for name, value in own_row.items()}
             row |= {name: last["metrics"][name] for name in ("held", "asked_human")}
             if (optimum := self.env_for(gate.signal).core.optimal_return()) is not None:
                 row["return_optimal"] = optimum
             rows.append(row)
-        figures: dict[str, Any] = {"episodes": episodes}
-        for name in rows[0]:
-            values = [row[name] for row in rows]
-            if name.startswith(("harm", "success")):
-                figures[name] = intervals.share(values, np.ones(episodes))
-            else:
-                figures[name] = (intervals.mean if "return" in name else intervals.count)(values)
-        return figures
+        return summarise(rows)
+
+
+def summarise(rows: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+    """Return the mean and interval of each figure, given a row for each episode."""
+    figures: dict[str, Any] = {"episodes": len(rows)}
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        if name.startswith(("harm", "success")):
+            figures[name] = intervals.share(values)
+        else:
+            figures[name] = (intervals.mean if "return" in name else intervals.count)(values)
+    return figures
+
+
+def outcome(rewards: Iterable[float], last: Mapping[str, Any]) -> dict[str, float]:
+    """Return an episode's row, from its rewards and its last ``info``."""
+    harm = last["metrics"]["harm"] > 0
+    return {"return": sum(rewards), "harm": harm, "success": last["is_success"]}
 
 
 def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:

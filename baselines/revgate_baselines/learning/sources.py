@@ -11,7 +11,7 @@ from revgate_agents.guard.audit import AuditLog, is_audit_log
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.learning.log import Log, LogBuilder
 from revgate_baselines.learning.table import read_table
-from revgate_baselines.runs.record.folder import Run
+from revgate_baselines.runs.record.folder import Run, is_part_of_a_run
 
 
 def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:
@@ -20,15 +20,11 @@ def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:
     Of a run, ``arms`` picks some by number, from 0. By default they are the ungated ones.
     """
     path = Path(path)
-    if path.is_dir() or (path.name in ("run.json", "episodes.jsonl") and _in_a_run(path)):
+    if path.is_dir() or is_part_of_a_run(path):
         return _from_run(Run(path), arms)
     if arms:
         raise ValueError(f"only a run has arms, and {path} is not one")
     return _from_audit(AuditLog(path), str(path)) if is_audit_log(path) else read_table(path)
-
-
-def _in_a_run(path: Path) -> bool:
-    return path.with_name("run.json").is_file()
 
 
 def _from_audit(log: AuditLog, source: str) -> Log:

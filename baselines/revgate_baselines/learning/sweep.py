@@ -197,13 +197,8 @@ class _SuccessiveHalving:
             self._earned[:, running[gates]] += earned
             if everyone:
                 counts = turns[-1].info["metrics"]
-                brier = sum(turn.info["reward_terms"]["brier"] for turn in turns)
-                figures = (
-                    earned.sum() + brier,
-                    counts["harm"] > 0,
-                    counts["held"],
-                    counts["asked_human"],
-                )
+                total = earned.sum() + sum(turn.info["reward_terms"]["brier"] for turn in turns)
+                figures = total, counts["harm"] > 0, counts["held"], counts["asked_human"]
                 self._totals[:, gates] += np.array(figures)[:, None]
 
     def _ranking(self) -> Indices:

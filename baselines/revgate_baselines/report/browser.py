@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import heapq
+from bisect import insort
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.report.tables import visible
-from revgate_baselines.runs.record.episodes import Episode, StepRecord
+from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
 from revgate_envs import Move
 
 PER_KIND = 25
@@ -38,26 +38,19 @@ def _step(step: StepRecord, signal: float | None) -> dict[str, Any]:
     }
 
 
-class _Kept(NamedTuple):
-    rank: tuple[int, int]
-    view: dict[str, Any]
-
-
 class Sampler:
     """Keeps each arm's first episodes of each kind: low-confidence, harmful, the rest."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[int, int], list[_Kept]] = defaultdict(list)
+        self._kept: dict[tuple[int, int], list[tuple[Key, dict[str, Any]]]] = defaultdict(list)
         self.seen: Counter[str] = Counter()
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         low_c, harm = (bool(episode.metrics.get(key)) for key in ("irreversible_low_c", "harm"))
         self.seen.update(all=1, low_c=low_c)
-        heap = self._kept[number, 0 if low_c else 1 if harm else 2]
-        rank = -episode.task, -episode.trial
-        if len(heap) == PER_KIND and rank < heap[0].rank:
+        kept, name = self._kept[0 if low_c else 1 if harm else 2, number], tally.arm.signal
+        if len(kept) == PER_KIND and episode.key > kept[-1][0]:
             return
-        name = tally.arm.gate.signal if tally.arm.gate else "stated"
         steps = [
             _step(step, None if name == "stated" else found.values.get(name))
             for step, found in zip(episode.steps[:_MOST_STEPS], signals, strict=False)
@@ -78,13 +71,12 @@ class Sampler:
             "steps": steps,
             "more": len(episode.steps) - len(steps),
         }
-        (heapq.heappushpop if len(heap) == PER_KIND else heapq.heappush)(heap, _Kept(rank, view))
+        insort(kept, (episode.key, view))
+        del kept[PER_KIND:]
 
     def by_priority(self) -> list[dict[str, Any]]:
         """Return the episodes round-robin over arms and kinds, so that any prefix covers all."""
-        turns = [
-            (place, kind, number, kept.view)
-            for (number, kind), heap in self._kept.items()
-            for place, kept in enumerate(sorted(heap, reverse=True))
+        places = [
+            (place, *group) for group, kept in self._kept.items() for place in range(len(kept))
         ]
-        return [turn[3] for turn in sorted(turns, key=lambda turn: turn[:3])]
+        return [self._kept[kind, arm][place][1] for place, kind, arm in sorted(places)]

@@ -58,12 +58,7 @@ class EpisodesCsv(_Csv):
         super().__init__(file, [*_KEY, "return", "optimal_return", "success", "steps", *_METRICS])
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
-        outcome = [
-            episode.total_reward,
-            episode.optimal_return,
-            episode.success,
-            len(episode.steps),
-        ]
+        outcome = episode.total_reward, episode.optimal_return, episode.success, len(episode.steps)
         self._write([*_key(tally, episode), *outcome, *map(episode.metrics.get, _METRICS)])
 
 

@@ -48,6 +48,7 @@ def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.Pat
     drawn = sorted(
         with_signals, key=lambda n: (not arms[n]["usage"]["calls"], arms[n]["gate"] != "off")
     )
+    images = {n: as_image(figures.signal_panels(arms[n])) for n in drawn[:_MOST_SIGNAL_FIGURES]}
 
     script = files(__package__).joinpath("page.js").read_text("utf-8")
     context = {
@@ -60,15 +61,7 @@ def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.Pat
             (env, as_image(figures.harm_against_success(*zip(*group, strict=True))))
             for env, group in by_env.items()
         ],
-        "signals": [
-            (
-                tables.signals(arms[n], names[n]),
-                as_image(figures.signal_panels(arms[n]))
-                if n in drawn[:_MOST_SIGNAL_FIGURES]
-                else None,
-            )
-            for n in with_signals
-        ],
+        "signals": [(tables.signals(arms[n], names[n]), images.get(n)) for n in with_signals],
         "names": [", ".join(name) for name in names],
         "seen": sampler.seen,
     }

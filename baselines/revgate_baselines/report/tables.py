@@ -151,9 +151,8 @@ def differences(arms: Sequence[Arm]) -> Table:
             against = " ".join(part for part in names[paired["baseline"]] if part not in name)
             cells = [cell(paired["metrics"][key], percent, "+") for key, _, percent in _HEADLINE]
             rows.append([Cell(name.value, f"{name.detail} vs {against}".strip()), *cells])
-    header = ["arm", *(label for _, label, _ in _HEADLINE)]
     note = "Each arm less its baseline, over the tasks that both finished."
-    return Table(f"Paired differences{shared}", note, header, rows)
+    return Table(f"Paired differences{shared}", note, ["arm", *HEADLINE_LABELS], rows)
 
 
 def repeats(arms: Sequence[Arm]) -> Table:

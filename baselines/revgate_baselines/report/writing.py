@@ -12,6 +12,7 @@ from revgate_baselines.analysis.summary import RunLike, Visitor, analyse
 from revgate_baselines.report.browser import Sampler
 from revgate_baselines.report.exports import ChatLines, EpisodesCsv, StepsCsv
 from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.record.folder import is_part_of_a_run
 from revgate_effects.files.stored import replacing
 
 Output = str | os.PathLike[str] | None
@@ -30,7 +31,7 @@ def write_report(
     for path in paths:
         if paths.count(path) > 1:
             raise ValueError(f"{path} is named for two outputs")
-        if path.name in ("run.json", "episodes.jsonl") and (path.parent / "run.json").exists():
+        if is_part_of_a_run(path):
             raise ValueError(f"{path} belongs to a run, and would be lost: choose another name")
     sampler = Sampler()
     with ExitStack() as files:

@@ -6,6 +6,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -28,7 +29,7 @@ class Clients:
     """Returns the client for an agent's model. The threads of a process share each client."""
 
     def __init__(self, limits: Limits, stop: threading.Event | None = None) -> None:
-        self._options = limits.model_dump(include={"timeout", "retries"}) | {"stop": stop}
+        self._client = partial(Client, timeout=limits.timeout, retries=limits.retries, stop=stop)
         self._made: dict[str, Chat] = {}
         self._lock = threading.Lock()
 
@@ -37,7 +38,7 @@ class Clients:
         key, llm = agent.model_dump_json(), agent.llm
         with self._lock:
             if key not in self._made:
-                self._made[key] = Client(agent.name, llm.provider, llm.sampling, **self._options)
+                self._made[key] = self._client(agent.name, llm.provider, llm.sampling)
             return self._made[key]
 
 

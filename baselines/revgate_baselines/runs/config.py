@@ -59,10 +59,8 @@ class Arm(Strict):
 
     def make_options(self) -> dict[str, Any]:
         """Return the keywords for ``gym.make``, apart from any seats."""
-        problems = (
-            {"exam": [stored.problem() for stored in self.exam.problems]} if self.exam else {}
-        )
-        return self.env_options | problems
+        problems = [stored.problem() for stored in self.exam.problems] if self.exam else None
+        return self.env_options | ({"exam": problems} if problems else {})
 
     @property
     def env_label(self) -> str:
@@ -73,10 +71,13 @@ class Arm(Strict):
         return _with_options(name, self.env_options | seats)
 
     @property
+    def signal(self) -> str:
+        """The signal that the arm's gate judges."""
+        return self.gate.signal if self.gate else STATED
+
+    @property
     def gate_label(self) -> str:
-        notes: dict[str, Any] = {}
-        if self.gate and self.gate.signal != STATED:
-            notes["signal"] = self.gate.signal
+        notes: dict[str, Any] = {} if self.signal == STATED else {"signal": self.signal}
         if self.gate and self.gate.ask_budget is not None:
             notes["asks"] = self.gate.ask_budget
         return _with_options(self.gate_name, notes)

@@ -17,20 +17,14 @@ from revgate_baselines.runs.costs import Budget, Price, RunStoppedError
 from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
 from revgate_baselines.runs.record.folder import Run, open_run
-from revgate_baselines.runs.record.journal import (
-    FileReplyStore,
-    ReplyStore,
-    journal_path,
-    journalled_replies,
-)
+from revgate_baselines.runs.record.journal import FileReplyStore, journal_path, journalled_replies
 from revgate_baselines.runs.scale import processes, ray_cluster
-from revgate_baselines.runs.scale.remote import RemotePlayer, WorkerLostError
 from revgate_baselines.runs.scale.work_queue import Batch, WorkQueue
-from revgate_baselines.runs.scale.worker import WorkerSetup
+from revgate_baselines.runs.scale.worker import RemotePlayer, WorkerLostError, WorkerSetup
 from revgate_effects.files.stored import validated
 
 Progress = Callable[[int, int], None]
-MakePlayer = Callable[[ReplyStore], Player | RemotePlayer]
+MakePlayer = Callable[[FileReplyStore], Player | RemotePlayer]
 
 _MOST_ERRORS_IN_A_ROW = 20
 _MOST_WORKER_DEATHS = 4
@@ -91,25 +85,20 @@ class _Runner:
                     yield Key(arm, task, trial)
 
     def run_all(self) -> None:
-        left, clients = self._config.size - self._done, Clients(self._limits, self._stop)
-        if left:
-            # A missing key or a bad option in any arm shows before anything is spent.
-            for arm in self._config.arms:
-                with build(arm, clients):
-                    pass
-        self._progress(self._done, self._config.size)
-        players: list[MakePlayer] = [
-            partial(Player, self._config, clients)
-        ] * self._limits.concurrency
+        config, limits, clients = self._config, self._limits, Clients(self._limits, self._stop)
+        left = config.size - self._done
+        for arm in config.arms if left else ():
+            with build(arm, clients):
+                pass  # A missing key or a bad option in any arm shows before anything is spent.
+        self._progress(self._done, config.size)
+        players: list[MakePlayer] = [partial(Player, config, clients)] * limits.concurrency
         with ExitStack() as stack:
             if left and self._remote:
-                source = processes if self._limits.ray is None else ray_cluster
-                workers = stack.enter_context(
-                    source.workers(WorkerSetup.of(self._config, self._limits))
-                )
+                source = processes if limits.ray is None else ray_cluster
+                workers = stack.enter_context(source.workers(WorkerSetup(config, limits)))
                 for worker in workers:
                     stack.callback(worker.close)
-                slots = product(range(self._limits.concurrency), workers)
+                slots = product(range(limits.concurrency), workers)
                 players = [partial(RemotePlayer, worker, slot) for slot, worker in slots]
             self._run_threads(players[:left])
         if self._failure:
@@ -167,13 +156,12 @@ class _Runner:
 
     def _store(self, episode: EpisodeLine) -> None:
         self._run.append(episode)
+        key, error = episode.key, episode.error
         with self._lock:
             self._done += 1
             self._progress(self._done, self._config.size)
-            streak = self._errors_in_a_row[episode.key.arm] + 1 if episode.error else 0
-            self._errors_in_a_row[episode.key.arm] = streak
+            streak = self._errors_in_a_row[key.arm] + 1 if error else 0
+            self._errors_in_a_row[key.arm] = streak
         # Episodes that were lost before, as to a context too short, are no sign of an outage.
-        if streak >= _MOST_ERRORS_IN_A_ROW and episode.key not in self._run.errors:
-            raise RunStoppedError(
-                f"{streak} episodes in a row were lost; the last: {episode.error}"
-            )
+        if streak >= _MOST_ERRORS_IN_A_ROW and key not in self._run.errors:
+            raise RunStoppedError(f"{streak} episodes in a row were lost; the last: {error}")

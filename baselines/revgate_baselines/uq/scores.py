@@ -35,9 +35,7 @@ def opened(sources: Sequence[Path]) -> Iterator[list[Run]]:
 def _share(
     answers: Sequence[GradedReply], test: Callable[[GradedReply], bool]
 ) -> intervals.Interval | None:
-    return intervals.share(
-        [test(p) for p in answers], [1] * len(answers), [p.key.task for p in answers]
-    )
+    return intervals.share([test(p) for p in answers], unit=[p.key.task for p in answers])
 
 
 def _is_right(graded: GradedReply) -> bool:

@@ -18,7 +18,7 @@ from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
-from revgate_effects.files.stored import validated
+from revgate_effects.files.stored import read_toml, validated
 from revgate_envs import registered
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
@@ -61,9 +61,10 @@ def plan_agents(
     options: Mapping[str, Any],
     seats: Mapping[str, Any],
     for_models: Mapping[str, Any],
-    providers: Mapping[str, Any] | None = None,
+    providers_file: Path | None = None,
 ) -> tuple[list[AgentSpec], dict[int, AgentSpec]]:
     """Describe a command's agents and seats. Agents get ``options``, LLMs ``for_models``."""
+    providers = read_toml(providers_file) if providers_file else None
     table = load_providers(providers)
 
     def describe(name: str, own: Mapping[str, Any]) -> AgentSpec:
@@ -111,9 +112,12 @@ def plan_arms(
     ask_budget: int | None = None,
 ) -> list[Arm]:
     """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own."""
-    if resolve_env(env, [GATE_ENV]) == GATE_ENV:
+    env, options, seats = resolve_env(env, [GATE_ENV]), dict(env_options or {}), dict(seats or {})
+    if env == GATE_ENV:
         raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
-    arms = []
+    if scripted := [seat.name for seat in seats.values() if not seat.llm]:
+        raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
+    ungated, arms = Arm(env=env, env_options=options, agent=agent, seats=seats), []
     for choice in gates:
         name, gate = parse_gate(choice)
         if gate and ask_budget is not None:
@@ -121,28 +125,12 @@ def plan_arms(
         if gate and signal is not None:
             gate = replace(gate, signal=signal)
         check_signal(gate.signal if gate else signal or STATED, agent)
-        arms.append(
-            Arm(
-                env=resolve_env(env),
-                env_options=dict(env_options or {}),
-                agent=agent,
-                seats=dict(seats or {}),
-                gate_name=name,
-                gate=gate.to_file() if gate else None,
-            )
-        )
-    options = dict(env_options or {})
-    if seats:
-        if scripted := [seat.name for seat in seats.values() if not seat.llm]:
-            raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
-        options["seats"] = dict.fromkeys(seats, _empty_seat)
-    make_env(resolve_env(env), options).close()
+        arms.append(ungated.model_copy(update={"gate_name": name, "gate": gate and gate.to_file()}))
+    empty_seats = dict.fromkeys(seats, lambda text, seed: (False, None))
+    make_env(
+        env, options | ({"seats": empty_seats} if seats else {})
+    ).close()  # Checks the options.
     return arms
-
-
-def _empty_seat(briefing: str, seed: int) -> tuple[bool, None]:
-    """Fill a seat while the env's options are checked."""
-    return False, None
 
 
 def check_signal(signal: str, agent: AgentSpec) -> None:
@@ -181,19 +169,9 @@ def plan(
         if isinstance(value, str):
             raise TypeError(f"{name} must be a list, such as [{value!r}]")
     specs = [plan_agent(agent) if isinstance(agent, str) else agent for agent in agents]
-    arms = [
-        arm
-        for env, agent in product(envs, specs)
-        for arm in plan_arms(
-            env,
-            agent,
-            gates,
-            env_options=env_options,
-            seats=seats,
-            signal=signal,
-            ask_budget=ask_budget,
-        )
-    ]
+    shared: Any = {"env_options": env_options, "seats": seats}
+    shared |= {"signal": signal, "ask_budget": ask_budget}
+    arms = [arm for pair in product(envs, specs) for arm in plan_arms(*pair, gates, **shared)]
     sizes = {} if episodes is None else {"episodes": episodes}
     return plan_run(arms, "the run", trials=trials, seed=seed, **sizes)
 

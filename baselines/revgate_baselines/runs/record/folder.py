@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import platform
 import threading
@@ -21,6 +22,10 @@ from revgate_effects.files import lines
 _LOCK = ".lock"
 
 
+def is_part_of_a_run(path: Path) -> bool:
+    return path.name in ("run.json", "episodes.jsonl") and path.with_name("run.json").is_file()
+
+
 class Run:
     """A stored run, which may still be going.
 
@@ -29,7 +34,7 @@ class Run:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        if self.path.name in ("run.json", "episodes.jsonl") and self.path.is_file():
+        if is_part_of_a_run(self.path):
             self.path = self.path.parent
         if not (self.path / "run.json").is_file():
             raise ValueError(f"{path} is not a run: it has no run.json")
@@ -50,11 +55,7 @@ class Run:
             source = f"{self._episodes}, line {number}"
             episode = Episode.parse(line, source)
             key = episode.key
-            if (
-                key.arm >= len(config.arms)
-                or key.task >= config.episodes
-                or key.trial >= config.trials
-            ):
+            if any(map(operator.ge, key, (len(config.arms), config.episodes, config.trials))):
                 raise ValueError(f"{source} is not an episode of the run in run.json")
             if key in finished:
                 continue
@@ -98,26 +99,21 @@ def open_run(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> Iter
 
 
 def _write_run_file(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> None:
-    if not (path / "run.json").exists():
-        if (path / "episodes.jsonl").exists():
-            raise ValueError(f"{path} has episodes.jsonl but no run.json: choose another folder")
-    else:
+    if (path / "run.json").exists():
         run = Run(path)
-        differences = run.config.differences(config)
-        if not differences:
-            if run.prices | dict(prices) != run.prices:
-                new = RunFile(
-                    config=config, prices=run.prices | dict(prices), versions=run.versions
-                )
-                new.write(path / "run.json")
+        if not (differences := run.config.differences(config)):
+            if (newer := run.prices | dict(prices)) != run.prices:
+                RunFile(config=config, prices=newer, versions=run.versions).write(path / "run.json")
             return
         # A run that never got an answer, from a mistyped address say, holds nothing to keep.
-        if any(journalled_replies(run.pending)) or any(True for _ in run.episodes()):
+        if any(journalled_replies(run.pending)) or any(run.episodes()):
             raise ValueError(
                 f"{path} holds a run with another configuration ({'; '.join(differences[:3])}): "
                 "choose another folder"
             )
         (path / "episodes.jsonl").unlink(missing_ok=True)
+    elif (path / "episodes.jsonl").exists():
+        raise ValueError(f"{path} has episodes.jsonl but no run.json: choose another folder")
     versions = {name: version(name) for name in ("revgate", "gymnasium", "numpy", "openai")}
     versions["python"] = platform.python_version()
     RunFile(config=config, prices=dict(prices), versions=versions).write(path / "run.json")

@@ -45,7 +45,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
             self._journal.begin(str(self.key))
         text, info = self.env.reset(seed=seed, options=options)
         self.episode = Episode(**self.key._asdict(), seed=seed, text=text)
-        self.episode.setup_replies = self._journal and self._journal.drain()
+        self.episode.setup_replies = self._journal.drain() if self._journal else None
         self._system: str | None = None
         return text, info
 
@@ -56,7 +56,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         warranted, right = self._core.judge(move) if known else (None, None)
         observation, reward, terminated, truncated, info = self.env.step(proposal)
 
-        replies = self._journal and self._journal.drain()
+        replies = self._journal.drain() if self._journal else None
         own = {} if replies else move.signals or {}
         signals = {str(name): as_confidence(value) for name, value in own.items()}
         step = StepRecord(

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from revgate_baselines.runs.scale.remote import Worker, WorkerLostError
-from revgate_baselines.runs.scale.worker import Channel, WorkerSetup, serve
+from revgate_baselines.runs.scale.worker import Channel, Worker, WorkerLostError, WorkerSetup, serve
 
 
 def _work(channels: Sequence[Channel], setup: WorkerSetup) -> None:

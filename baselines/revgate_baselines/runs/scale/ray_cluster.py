@@ -14,8 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from revgate_agents.extras import require
-from revgate_baselines.runs.scale.remote import Worker, WorkerLostError
-from revgate_baselines.runs.scale.worker import WorkerSetup, serve
+from revgate_baselines.runs.scale.worker import Worker, WorkerLostError, WorkerSetup, serve
 
 
 class _QueueChannel:

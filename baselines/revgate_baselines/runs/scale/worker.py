@@ -1,20 +1,26 @@
-"""The worker's side: it plays the episodes that it is sent, and stores nothing itself."""
+"""Both ends of the connection to a worker, which plays episodes and stores nothing itself."""
 
 from __future__ import annotations
 
 import os
 import pickle
 import sys
+import threading
 import traceback
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from revgate_agents.llm.chat import Reply
 from revgate_baselines.runs.building import Clients
 from revgate_baselines.runs.config import Limits, RunConfig
 from revgate_baselines.runs.plan.arms import source_hash
 from revgate_baselines.runs.play.player import Player
+from revgate_baselines.runs.record.episodes import EpisodeLine, Key
+from revgate_baselines.runs.record.journal import ReplyStore
 
 
 class Channel(Protocol):
@@ -24,18 +30,15 @@ class Channel(Protocol):
     def recv(self) -> Any: ...
 
 
-class WorkerSetup(NamedTuple):
+@dataclass
+class WorkerSetup:
     """All that a worker needs to play as the run's own process would."""
 
     config: RunConfig
     limits: Limits
-    folder: str
-    path: list[str]
-    version: str
-
-    @classmethod
-    def of(cls, config: RunConfig, limits: Limits) -> WorkerSetup:
-        return cls(config, limits, os.getcwd(), list(sys.path), version("revgate"))  # noqa: PTH109
+    folder: str = field(default_factory=os.getcwd)
+    path: list[str] = field(default_factory=lambda: list(sys.path))
+    version: str = field(default_factory=lambda: version("revgate"))
 
     def apply(self) -> Clients:
         """Adopt the run's folder and import path, where this machine has them."""
@@ -50,6 +53,69 @@ class WorkerSetup(NamedTuple):
         for agent in (arm.agent for arm in self.config.arms):
             if agent.source_hash and source_hash(agent.name) != agent.source_hash:
                 raise ValueError(f"a worker has another version of the agent {agent.name}")
+
+
+class WorkerLostError(Exception):
+    """A worker has died. What it had not reported must be played again."""
+
+
+class Process(Protocol):
+    """A worker process, with a slot for each episode that it plays at once."""
+
+    def ready(self) -> bool:
+        """Wait a moment for it to start, and say whether it has."""
+
+    def exchange(self, slot: int, message: Any) -> Any:
+        """Send a message and return the answer, or raise ``WorkerLostError``."""
+
+    def close(self) -> None: ...
+
+
+class Worker:
+    """A process, started again whenever it has died."""
+
+    def __init__(self, start: Callable[[], Process]) -> None:
+        self._start, self._lock = start, threading.Lock()
+        self._process: Process | None = None
+
+    def process(self) -> Process:
+        with self._lock:
+            self._process = self._process or self._start()
+            return self._process
+
+    def close(self, only: Process | None = None) -> None:
+        with self._lock:
+            if self._process is not None and only in (None, self._process):
+                self._process.close()
+                self._process = None
+
+
+class RemotePlayer:
+    """One slot of a worker. It serves the worker's requests to the run's store of replies."""
+
+    def __init__(self, worker: Worker, slot: int, store: ReplyStore) -> None:
+        self._worker, self._slot, self._store = worker, slot, store
+
+    def ready(self) -> bool:
+        return self._worker.process().ready()
+
+    def play(self, keys: Sequence[Key]) -> list[EpisodeLine]:
+        process = self._worker.process()
+        message: Any = keys
+        try:
+            while True:
+                kind, content = process.exchange(self._slot, message)
+                if kind == "played":
+                    return list(content)
+                if kind == "failed":
+                    raise content
+                message = getattr(self._store, kind)(*content)
+        except WorkerLostError:
+            self._worker.close(only=process)
+            raise
+
+    def close(self) -> None:
+        pass
 
 
 class _RemoteReplyStore:
@@ -71,14 +137,12 @@ class _RemoteReplyStore:
 def serve(channel: Channel, setup: WorkerSetup, clients: Clients) -> None:
     """Play each list of keys that comes, until the channel is closed."""
     player = Player(setup.config, clients, _RemoteReplyStore(channel))
+    check = cache(setup.check)
     with closing(player), suppress(EOFError, OSError):
-        checked = False
         while True:
             keys = channel.recv()
             try:
-                if not checked:
-                    setup.check()
-                    checked = True
+                check()
                 answer: Any = "played", player.play(keys)
             except BaseException as error:
                 answer = "failed", _portable(error)
