@@ -115,7 +115,7 @@ def live():
     """A real model's name and address, from REVGATE_LIVE_MODEL and REVGATE_LIVE_URL."""
     import needs
 
-    url = os.environ.get("REVGATE_LIVE_URL") or needs.lacking("REVGATE_LIVE_URL is not set")
+    url = needs.live_url()
     return os.environ.get("REVGATE_LIVE_MODEL", "smollm2-360m"), url
 
 

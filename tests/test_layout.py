@@ -1,6 +1,7 @@
 """Imports run downward only, and the lowest package stays light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -31,6 +32,45 @@ def test_imports_run_downward(level):
                     else [a.name for a in node.names]
                 )
                 assert not {module.partition(".")[0] for module in modules} & above, path
+
+
+def imported_by(node):
+    """Yield what a tree imports when it runs, inside its functions too."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_by(child)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(path.relative_to((ROOT / layer).parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for layer in LAYERS
+        for path in (ROOT / layer).rglob("*.py")
+    }
+    graph = {}
+    for module, path in paths.items():
+        names = imported_by(ast.parse(path.read_text(encoding="utf-8")))
+        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in names}
+    assert "revgate_envs.core" in graph["revgate_envs.wrappers"]
+    graphlib.TopologicalSorter(graph).prepare()  # It raises CycleError, which names the modules.
+
+
+def test_revgate_effects_loads_neither_numpy_nor_gymnasium():
+    code = (
+        "import importlib, pkgutil, sys, revgate_effects as package\n"
+        "for module in pkgutil.walk_packages(package.__path__, 'revgate_effects.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "revgate_effects.files.stored" in loaded
+    assert not {"numpy", "gymnasium"} & loaded
 
 
 def test_the_folders_that_would_shadow_other_packages_are_not_packages():

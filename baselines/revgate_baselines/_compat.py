@@ -8,6 +8,7 @@ MOVED = {
     "budget": "revgate_baselines.runs.costs",
     "building": "revgate_baselines.runs.building",
     "config": "revgate_baselines.runs.config",
+    "dealer": "revgate_baselines.runs.scale.work_queue",
     "estimate": "revgate_baselines.runs.plan.estimate",
     "folder": "revgate_baselines.runs.record.folder",
     "journal": "revgate_baselines.runs.record.journal",

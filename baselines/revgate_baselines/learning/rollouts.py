@@ -26,7 +26,7 @@ from revgate_baselines.runs.costs import Budget, Price, Spend
 from revgate_baselines.runs.plan.arms import check_signal, plan_agent
 from revgate_baselines.runs.play.loop import derive_seed, transitions
 from revgate_baselines.runs.record.folder import open_run
-from revgate_baselines.runs.record.journal import FileReplyStore, Journal, journalled_replies
+from revgate_baselines.runs.record.journal import FileReplyStore, Journal
 from revgate_effects.files.stored import validated
 from revgate_envs import Effect, Move
 from revgate_envs.bands import permitted
@@ -127,7 +127,7 @@ class Rollouts:
         root = (self.spec.llm and self.calls) or self._open.enter_context(TemporaryDirectory())
         run = self._open.enter_context(open_run(Path(root, config.digest()), config, self.prices))
         budget = Budget(run.prices, self._limits, config.model_names())
-        budget.charge(journalled_replies(run.pending))
+        budget.charge(run.pending_replies())
         return run.pending, budget
 
     def settings(self, method: str, signal: str, **facts: Any) -> dict[str, Any]:

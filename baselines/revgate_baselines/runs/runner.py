@@ -17,7 +17,7 @@ from revgate_baselines.runs.costs import Budget, Price, RunStoppedError
 from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
 from revgate_baselines.runs.record.folder import Run, open_run
-from revgate_baselines.runs.record.journal import FileReplyStore, journal_path, journalled_replies
+from revgate_baselines.runs.record.journal import FileReplyStore
 from revgate_baselines.runs.scale import processes, ray_cluster
 from revgate_baselines.runs.scale.work_queue import Batch, WorkQueue
 from revgate_baselines.runs.scale.worker import RemotePlayer, WorkerLostError, WorkerSetup
@@ -66,8 +66,8 @@ class _Runner:
             self._finished.add(episode.key)
             if replies := episode.replies():
                 self._budget.charge(replies)
-                journal_path(run.pending, str(episode.key)).unlink(missing_ok=True)
-        self._budget.charge(journalled_replies(run.pending))
+                run.journal_path(episode.key).unlink(missing_ok=True)
+        self._budget.charge(run.pending_replies())
         self._done = len(self._finished)
 
         self._remote = limits.workers is not None or limits.ray is not None

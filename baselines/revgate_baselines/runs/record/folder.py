@@ -13,10 +13,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from revgate_agents.llm.chat import Reply
 from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.costs import Price
 from revgate_baselines.runs.record.episodes import Episode, EpisodeLine, Key, RunFile
-from revgate_baselines.runs.record.journal import journal_path, journalled_replies
+from revgate_baselines.runs.record.journal import read_journal
 from revgate_effects.files import lines
 
 _LOCK = ".lock"
@@ -66,6 +67,17 @@ class Run:
             else:
                 self.errors[key] = episode.error
 
+    def journal_path(self, key: Key) -> Path:
+        return self.pending / f"{key}.jsonl"
+
+    def journals(self) -> list[Path]:
+        return sorted(self.pending.glob("*.jsonl"))
+
+    def pending_replies(self) -> Iterator[Reply]:
+        """Yield the replies that unfinished episodes have paid for."""
+        for path in self.journals():
+            yield from read_journal(path).values()
+
     def append(self, episode: Episode | EpisodeLine) -> None:
         """Store an episode, from any thread, inside ``open_run``."""
         key, line, error, paid = episode.line() if isinstance(episode, Episode) else episode
@@ -73,7 +85,7 @@ class Run:
             lines.append(self._episodes, line)
         if error is None and paid:
             lines.sync(self._episodes)
-            journal_path(self.pending, str(key)).unlink(missing_ok=True)
+            self.journal_path(key).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -106,7 +118,7 @@ def _write_run_file(path: Path, config: RunConfig, prices: Mapping[str, Price]) 
                 RunFile(config=config, prices=newer, versions=run.versions).write(path / "run.json")
             return
         # A run that never got an answer, from a mistyped address say, holds nothing to keep.
-        if any(journalled_replies(run.pending)) or any(run.episodes()):
+        if run.journals() or any(run.episodes()):
             raise ValueError(
                 f"{path} holds a run with another configuration ({'; '.join(differences[:3])}): "
                 "choose another folder"

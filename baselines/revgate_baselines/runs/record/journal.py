@@ -7,7 +7,6 @@ after a kill, the same requests are answered from that file and cost nothing.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -29,19 +28,10 @@ class Entry(Stored):
     reply: Reply
 
 
-def journal_path(folder: Path, episode: str) -> Path:
-    return folder / f"{episode}.jsonl"
-
-
-def _read(path: Path) -> dict[str, Reply]:
+def read_journal(path: Path) -> dict[str, Reply]:
+    """Return the replies in a journal file, by the digest of their requests."""
     entries = (Entry.parse(line, f"{path}, line {n}") for n, line in lines.whole_lines(path))
     return {entry.request: entry.reply for entry in entries}
-
-
-def journalled_replies(folder: Path) -> Iterator[Reply]:
-    """Yield every reply in a folder of journal files."""
-    for path in sorted(folder.glob("*.jsonl")):
-        yield from _read(path).values()
 
 
 class ReplyStore(Protocol):
@@ -68,8 +58,8 @@ class FileReplyStore:
 
     def look_up(self, episode: str, digest: str) -> Reply | None:
         if episode != self._episode:
-            lines.mend(path := journal_path(self._folder, episode))
-            self._episode, self._known = episode, _read(path)
+            lines.mend(path := self._folder / f"{episode}.jsonl")
+            self._episode, self._known = episode, read_journal(path)
         if digest not in self._known:
             if self._stop and self._stop.is_set():
                 raise RunStoppedError
@@ -80,7 +70,7 @@ class FileReplyStore:
         self._budget.charge([reply])
         self._known[digest] = reply
         entry = Entry(request=digest, reply=reply)
-        lines.append(journal_path(self._folder, episode), entry.model_dump_json(exclude_none=True))
+        lines.append(self._folder / f"{episode}.jsonl", entry.model_dump_json(exclude_none=True))
 
 
 class Journal:
