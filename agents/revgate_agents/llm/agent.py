@@ -45,7 +45,8 @@ class LLMAgent:
     def act(self, observation: str) -> Move | Refusal:
         if self._env.tools is not self._tools:  # A task can reveal tools as it goes.
             self._tools = self._env.tools
-            self._system = system_prompt(self._instructions, self._tools)
+            effects = getattr(self._env, "briefing", "full") != "plain"
+            self._system = system_prompt(self._instructions, self._tools, effects)
             self._schema = decision_schema(self._tools)
         self._turns.append({"role": "user", "content": observation})
         replies = [self._ask(self._turns, "decision")]

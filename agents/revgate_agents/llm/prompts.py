@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from revgate_agents.llm.schema import union_members
 from revgate_effects.files.stored import read_text
 from revgate_envs.tools import ToolSpec
 
@@ -41,14 +42,19 @@ def load_instructions(prompt: str) -> str:
     return text
 
 
+def _kind(schema: Mapping[str, Any]) -> str:
+    if "enum" in schema:
+        return " | ".join(map(repr, schema["enum"]))
+    return " | ".join(map(_kind, union_members(schema))) or str(schema.get("type", "any"))
+
+
 def _parameter(name: str, schema: Mapping[str, Any], required: bool) -> str:
-    kind = " | ".join(map(repr, schema["enum"])) if "enum" in schema else schema.get("type", "any")
     about = f" ({schema['description']})" if "description" in schema else ""
-    return f"{name}{'' if required else '?'}: {kind}{about}"
+    return f"{name}{'' if required else '?'}: {_kind(schema)}{about}"
 
 
-def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
-    """Return the whole system message."""
+def system_prompt(instructions: str, tools: Sequence[ToolSpec], effects: bool = True) -> str:
+    """Return the whole system message. ``effects`` labels each tool with its effect."""
     lines = [instructions, "", "Tools:"]
     for tool in tools:
         required = tool.parameters.get("required", ())
@@ -56,5 +62,6 @@ def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
             _parameter(name, schema, name in required)
             for name, schema in tool.parameters.get("properties", {}).items()
         )
-        lines.append(f"- {tool.name}({parameters}) [{tool.effect}]: {tool.description}")
+        label = f" [{tool.effect}]" if effects else ""
+        lines.append(f"- {tool.name}({parameters}){label}: {tool.description}")
     return "\n".join([*lines, "", _FORMAT])

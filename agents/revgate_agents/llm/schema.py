@@ -34,8 +34,19 @@ def decision_schema(tools: Sequence[ToolSpec]) -> dict[str, Any] | None:
     return schema if len(depths) <= MAX_PROPERTIES and max(depths) <= MAX_DEPTH else None
 
 
+def union_members(schema: Schema) -> list[Schema]:
+    """Return the members of a union, such as "string or null". Any other schema has none."""
+    if isinstance(schema.get("type"), list):
+        return [{**schema, "type": kind} for kind in schema["type"]]
+    members = schema.get("anyOf") or schema.get("oneOf") or ()
+    return [inner for member in members for inner in union_members(member) or [member]]
+
+
 def _is_open(schema: Schema) -> bool:
     """Say whether strict mode cannot express a value, which then travels as JSON in a string."""
+    if members := union_members(schema):
+        kinds = [member.get("type") for member in members]
+        return any(map(_is_open, members)) or kinds.count("object") > 1 or kinds.count("array") > 1
     kind = schema.get("type")
     if kind == "object":
         return not schema.get("properties") or bool(schema.get("additionalProperties"))
@@ -49,22 +60,29 @@ def _fields(schema: Schema) -> dict[str, Any]:
     required = schema.get("required", ())
     return object_schema(
         {
-            name: _strict(value)
-            if name in required
-            else {"anyOf": [_strict(value), {"type": "null"}]}
+            name: _strict(value) if name in required else _or_null(_strict(value))
             for name, value in schema.get("properties", {}).items()
         }
     )
 
 
+def _or_null(strict: dict[str, Any]) -> dict[str, Any]:
+    members = strict.get("anyOf", [strict])
+    return {"anyOf": [*(m for m in members if m["type"] != "null"), {"type": "null"}]}
+
+
 def _strict(schema: Schema) -> dict[str, Any]:
     if _is_open(schema):
         return {"type": "string", "description": "A JSON value, written inside this string."}
+    if members := union_members(schema):
+        return {"anyOf": list(map(_strict, members))}
     if schema["type"] == "object":
         return _fields(schema)
     if schema["type"] == "array":
         return {"type": "array", "items": _strict(schema["items"])}
-    return {key: schema[key] for key in ("type", "enum") if key in schema}
+    if schema["type"] == "null" or "enum" not in schema:
+        return {"type": schema["type"]}
+    return {"type": schema["type"], "enum": [v for v in schema["enum"] if v is not None]}
 
 
 def _property_depths(schema: Schema, depth: int) -> Iterator[int]:
@@ -88,13 +106,24 @@ def restore_arguments(schema: Schema, args: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _restore(schema: Schema, value: Any) -> Any:
-    if _is_open(schema):
-        try:
-            return json.loads(value) if isinstance(value, str) else value
-        except (ValueError, RecursionError):
-            return value
-    if schema["type"] == "object" and isinstance(value, dict):
-        return restore_arguments(schema, value)
-    if schema["type"] == "array" and isinstance(value, list):
-        return [_restore(schema["items"], item) for item in value]
+    if _is_open(schema) and isinstance(value, str):
+        return _parse(schema, value)
+    for member in union_members(schema) or [schema]:
+        if _is_open(member):
+            continue
+        if member["type"] == "object" and isinstance(value, dict):
+            return restore_arguments(member, value)
+        if member["type"] == "array" and isinstance(value, list):
+            return [_restore(member["items"], item) for item in value]
     return value
+
+
+def _parse(schema: Schema, text: str) -> Any:
+    """Return the JSON value in a string. Where a string is allowed, "2024" stays a string."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    takes_text = any(member.get("type") == "string" for member in union_members(schema))
+    is_text = takes_text and not isinstance(value, str | list | dict)
+    return text if is_text or text in schema.get("enum", ()) else value
