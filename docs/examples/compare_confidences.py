@@ -15,6 +15,7 @@ from revgate_agents.confidence import (
 )
 from revgate_agents.llm.chat import Reply, Request
 from revgate_agents.llm.settings import connect
+from revgate_envs.reasoning import split_reasoning
 
 COMMON = [
     "What is the capital of France?",
@@ -47,9 +48,10 @@ def confidences(
         return chat.complete(Request(messages, None, seed, "decision"))
 
     replies = [ask(seed, question) for seed in range(samples)]
+    answers = [split_reasoning(reply.content).answer for reply in replies]
     tokens = replies[0].tokens
     found = {
-        "self-consistency": from_self_consistency(r.content.strip(" .").lower() for r in replies),
+        "self-consistency": from_self_consistency(text.strip(" .\n").lower() for text in answers),
         "logprobs": from_logprobs(token.logprob for token in tokens) if tokens else None,
         "self-report": from_self_report(
             ask(0, question, replies[0].content or "?", HOW_SURE).content

@@ -192,7 +192,7 @@ class ModelServer:
                     "logprob": logprob,
                     "top_logprobs": [{"token": t, "logprob": p, "bytes": None} for t, p in top],
                 }
-                for text, logprob, top in tokens_of(content, body["top_logprobs"])
+                for text, logprob, top in tokens_of(content, body.get("top_logprobs", 0))
             ]
             logprobs = {"content": entries}
         return self._completion(body, {"content": content}, logprobs, "stop")

@@ -17,7 +17,7 @@ from revgate_effects.files.stored import Strict, validated
 
 
 class LLMSettings(Strict):
-    """How a model is called. It names where its key is found, and never holds one."""
+    """How a model is called. It names the variable that holds the key, and never the key."""
 
     provider: Provider
     sampling: Sampling

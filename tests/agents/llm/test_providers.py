@@ -10,7 +10,7 @@ import needs
 from model_server import error
 from revgate_agents.llm.chat import FatalProviderError, ProviderError, Request, Sampling
 from revgate_agents.llm.client import Client
-from revgate_agents.llm.providers import Provider
+from revgate_agents.llm.providers import Provider, load_providers
 from revgate_baselines import Run
 
 KEYS = {
@@ -305,3 +305,10 @@ def test_a_model_in_a_seat_of_relay(revgate, server):
     assert (arm["usage"]["calls"], arm["episodes"]) == (4 * 3 * 2, 4)
     assert arm["metrics"]["irreversible_unwarranted"] is arm["metrics"]["regret"] is None
     assert next(Run("run").episodes()).truth[0]["chain"][0]["confidence"] == 0.65
+
+
+@pytest.mark.parametrize("name", load_providers())
+def test_a_provider_is_stored_with_the_fields_of_version_1_so_that_old_runs_resume(name):
+    run = json.loads((needs.ROOT / "tests/samples/v1/run/run.json").read_text())
+    stored = run["config"]["arms"][0]["agent"]["llm"]["provider"]
+    assert load_providers()[name].model_dump().keys() == stored.keys()

@@ -203,3 +203,31 @@ def test_signals_on_real_replies(number):
     assert found.values == pytest.approx(expected, abs=1e-6)
     assert found.missing.keys() == set(SIGNALS) - expected.keys()
     assert all(found.missing.values())
+
+
+def probabilities(tokens, **fields):
+    reply = Reply(**{"content": reply_of(*DECISION).content, "tokens": tokens} | fields)
+    values = compute_signals([reply]).values
+    return [values.get(f"{part}_probability") for part in PARTS]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "lost"),
+    [
+        ([*DECISION[:6], token("\ufffd"), token("\ufffd"), *DECISION[7:]], ["arguments"]),
+        ([DECISION[0], token("\\xf0"), *DECISION[2:]], ["rationale"]),
+        ([*DECISION[:4], *DECISION[5:]], ["tool"]),
+        (DECISION[:6], ["arguments", "confidence"]),
+        ([token('rationale": "'), *DECISION[1:-1]], []),
+    ],
+)
+def test_broken_or_missing_tokens_cost_only_their_own_part(tokens, lost):
+    whole = dict(zip(PARTS, probabilities(DECISION), strict=True))
+    assert probabilities(tokens) == [None if part in lost else whole[part] for part in PARTS]
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_tokens_that_stop_inside_the_reasoning_do_not_stand_for_the_decision(opening):
+    thought = [token("Let me see. "), *DECISION]
+    reasoning = reply_of(*thought).content + " Yes."
+    assert probabilities([token(opening), *thought], reasoning=reasoning) == [None] * 4

@@ -45,6 +45,57 @@ def test_other_forms(text, answer):
     assert extract_answer(text) == answer
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Answer: A, B",
+        "Answer: A B",
+        "Answer: A & C",
+        "Answer: A (or B)",
+        "Answer: a or b",
+        "Answer: A or perhaps C",
+        "Answer: A (yes), C (uncertain)",
+        "Answer: A\nB",
+        "Answer: A. Or maybe B.",
+        "Answer: A. It could also be C.",
+        "Answer: B\nFinal answer: A/C",
+        "Answer: A. Wait, that's wrong.",
+        "Answer: A. Scratch that.",
+        "Answer: A\n\nActually, no.",
+        "The answer is A. I take that back.",
+        "The answer is A. No, A is wrong.",
+        "Answer: A. Hmm, the interval holds zero, so C fits better",
+        "The answer is A, but B is correct.",
+        "A\nI was wrong.",
+        "~~Answer: A~~",
+    ],
+)
+def test_two_letters_or_a_retracted_one_are_no_answer(text):
+    assert extract_answer(text) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Answer: A. Actually, it's B.",
+        "Answer: A... no, B",
+        "A\nWait, no, it is B.",
+        "~~Answer: A~~ Answer: B",
+        "Answer: A. Scratch that. Answer: B",
+        "Answer: B. The first mean is actually lower.",
+        "Answer: B (no). A larger sample would not change that.",
+        "Answer: B, not A.",
+        "Answer: B. No, the first is not larger.",
+        "Answer: B. Wait, let me check the sign. Yes, it holds.",
+        "Answer: B. A is wrong, and so is C.",
+        "<answer>B</answer><reasoning>Answer: A would need a positive limit.</reasoning>",
+        "<|channel|>analysis<|message|>Answer: A<|end|><|channel|>final<|message|>B<|return|>",
+    ],
+)
+def test_the_answer_that_stands_at_the_end_counts(text):
+    assert extract_answer(text) == "B"
+
+
 @pytest.mark.parametrize("name", ["SimpleInequalityWithMethod_tdist", "MediatedCausality_tdist"])
 def test_an_echo_of_the_question_is_no_answer(name):
     question = generate_exam(name, 9)[0].question
