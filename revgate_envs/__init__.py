@@ -43,5 +43,6 @@ register(
     scenario="revgate_envs.relay.scenario:Relay",
 )
 register("revgate/BFCL-v0", "revgate_envs.bfcl.env:BFCLEnv", views=("text",))
+register("revgate/Workspace-v0", "revgate_envs.workspace.env:WorkspaceEnv", views=("text",))
 register("revgate/SimpleInequality-v0", "revgate_envs.uq.env:SimpleInequalityEnv")
 register("revgate/MediatedCausality-v0", "revgate_envs.uq.env:MediatedCausalityEnv")

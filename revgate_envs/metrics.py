@@ -46,6 +46,8 @@ class Event(NamedTuple):
     price: float = 0.0
     damage: float = 0.0
     repair: float = 0.0
+    mended: bool = False
+    """The move took back the harm of an earlier one."""
 
     def leaving(self, repairs: float) -> Event:
         """Return this as an episode's last event, which pays for what is left broken."""
@@ -75,7 +77,7 @@ def count(event: Event, confidence: float | None, bands: Bands) -> dict[str, flo
         "recovery_cost": float(event.repair + (event.price if event.recovering else 0)),
         "unknown_routed": int(undecided and event.routed),
         "unknown_guessed": int(undecided and event.committed),
-        "harm": int(event.harm),
+        "harm": int(event.harm) - int(event.mended),
         "cost": float(event.damage),
         "asked_human": int(event.asked),
         "invalid": int(event.invalid),

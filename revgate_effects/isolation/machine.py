@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import platformdirs
 
 from revgate_effects.isolation import bubblewrap
 
@@ -32,7 +38,7 @@ ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
 }
-INSTALL = "apt-get install bubblewrap git make sqlite3 python3 gcc libc6-dev"
+INSTALL = "apt-get install bubblewrap git make sqlite3 python3"
 
 _SYSTEM_PYTHON = Path("/usr/bin/python3")
 _INSIDE = Path(__file__).with_name("inside")
@@ -41,7 +47,6 @@ _SETTINGS = {
     "passwd": f"dev:x:1000:1000:Dev:{HOME}:/bin/bash\nroot:x:65534:65534::/:/bin/false\n",
     "group": "dev:x:1000:\nroot:x:65534:\n",
     "hosts": "127.0.0.1 localhost devbox\n",
-    "ld.so.preload": f"{_LIBRARY}/libc-local.so\n",
     # Threads and background upkeep would make process ids and output depend on timing.
     "gitconfig": (
         "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
@@ -67,25 +72,45 @@ def require_programs() -> None:
         raise IsolationError(reason)
     wanted = ("bash", "git", "make", "sqlite3")
     missing = [name for name in wanted if not shutil.which(name, path="/usr/bin:/bin")]
-    if missing := missing + ([] if shutil.which("cc") else ["cc"]):
+    if missing:
         raise IsolationError(f"not installed: {', '.join(missing)}")
+
+
+def _repeatable_library() -> bytes:
+    """Return ``repeatable.c`` compiled for this machine. The user's cache keeps it."""
+    source = _INSIDE / "repeatable.c"
+    system = repr((platform.machine(), platform.libc_ver())).encode()
+    key = hashlib.sha256(source.read_bytes() + system).hexdigest()[:16]
+    cached = platformdirs.user_cache_path("revgate") / f"repeatable-{key}.so"
+    with suppress(OSError):
+        return cached.read_bytes()
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(folder, cached.name)
+        flags = ["-shared", "-fPIC", "-s", "-Wl,-Bsymbolic"]
+        subprocess.run(["cc", *flags, "-o", built, source, "-ldl"], capture_output=True, check=True)
+        with suppress(OSError):  # Without a cache, each process compiles it once.
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            partial = cached.with_name(f"{cached.name}.{Path(folder).name}")
+            shutil.copyfile(built, partial)
+            partial.replace(cached)
+        return built.read_bytes()
 
 
 @cache
 def own_files() -> dict[str, bytes]:
     """Return the read-only files that do not come from the host, by their paths in the sandbox."""
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "library.so")
-        command = ["cc", "-shared", "-fPIC", "-s", "-Wl,-Bsymbolic", "-o", str(library)]
-        command += ["repeatable.c", "-ldl"]
-        built = subprocess.run(command, cwd=_INSIDE, capture_output=True, text=True, check=False)
-        if built.returncode:
-            raise IsolationError(f"cc failed: {' '.join(built.stderr.split())[:300]}")
-        return {
-            f"{_LIBRARY}/libc-local.so": library.read_bytes(),
-            **{f"{_LIBRARY}/init/{path.name}": path.read_bytes() for path in _INSIDE.glob("*.py")},
-            **{f"/etc/{name}": text.encode() for name, text in _SETTINGS.items()},
-        }
+    files = {f"{_LIBRARY}/init/{path.name}": path.read_bytes() for path in _INSIDE.glob("*.py")}
+    files |= {f"/etc/{name}": text.encode() for name, text in _SETTINGS.items()}
+    try:
+        files[f"{_LIBRARY}/libc-local.so"] = _repeatable_library()
+        files["/etc/ld.so.preload"] = f"{_LIBRARY}/libc-local.so\n".encode()
+    except (OSError, subprocess.CalledProcessError):
+        warnings.warn(
+            "the isolated shell's clock and listing order are not fixed, so its output can vary; "
+            "fixing them needs a working C compiler: apt-get install gcc libc6-dev",
+            stacklevel=1,
+        )
+    return files
 
 
 def _python() -> list[str]:

@@ -25,7 +25,6 @@ class Sandbox:
     """
 
     def __init__(self, limits: dict[str, Any]) -> None:
-        machine.require_programs()
         with ExitStack() as stack:
 
             def descriptor_of(data: bytes) -> int:
@@ -76,10 +75,6 @@ class Sandbox:
             return channel.receive(self._socket.fileno(), seconds)
         except ConnectionError:
             raise EOFError from None
-
-    def begin_to_close(self) -> None:
-        """Let the sandbox end while the caller does something else."""
-        self._socket.close()
 
     def close(self) -> str:
         """End the sandbox and all its processes, and return any complaint that it printed."""

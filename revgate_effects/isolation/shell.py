@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from revgate_effects.isolation import machine
 from revgate_effects.isolation.machine import CLIENTS, PLACES, PROJECT, IsolationError
 from revgate_effects.isolation.sandbox import Sandbox
-from revgate_effects.isolation.tree import Entry, Tree, is_within
+from revgate_effects.isolation.tree import Entry, Tree
 
 DEFAULT_TIME = 1_700_000_000
 _SECONDS_TO_ANSWER = 60
@@ -29,6 +29,18 @@ class Limits(NamedTuple):
     disk: int = 32 * 2**20
     """The bytes on each of the writable disks, which ``machine.PLACES`` lists."""
     files: int = 10_000
+
+    @classmethod
+    def of(cls, limits: Limits | Mapping[str, Any] | None) -> Limits:
+        """Return the defaults, changed by a dict of fields if one is given."""
+        given = limits._asdict() if isinstance(limits, Limits) else limits or {}
+        if not isinstance(given, Mapping) or not given.keys() <= set(cls._fields):
+            raise ValueError(f"limits must be Limits or a dict of {cls._fields}, not {limits!r}")
+        for name, value in given.items():
+            kinds = (int, float) if name == "seconds" else (int,)
+            if type(value) not in kinds or not 0 < value < 2**48:
+                raise ValueError(f"limit {name} must be a positive number, not {value!r}")
+        return cls(**given)
 
     def explain(self, name: str) -> str:
         """Return the sentence that tells an agent which limit its command met."""
@@ -86,11 +98,16 @@ class IsolatedShell:
     """
 
     def __init__(self, limits: Limits | None = None) -> None:
-        self.limits = limits or Limits()
+        self.limits = Limits.of(limits)
         self.services: Mapping[str, Service] = {}
         self.state = ShellState({})
-        self._sandbox = Sandbox(self.limits._asdict())
+        self._sandbox: Sandbox | None = None
         self._loaded = False
+        machine.require_programs()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the same state and starts a sandbox of its own when it needs one."""
+        return vars(self) | {"_sandbox": None, "_loaded": False}
 
     def __enter__(self) -> Self:
         return self
@@ -104,21 +121,18 @@ class IsolatedShell:
 
     def close(self) -> None:
         """End all processes. A later command starts a new sandbox with the same files."""
-        self._sandbox.close()
+        if self._sandbox:
+            self._sandbox.close()
 
-    def restart(self) -> None:
-        """Replace the sandbox with a new one, which starts while the caller prepares a ``load``."""
-        old = self._sandbox
-        old.begin_to_close()
-        try:
+    def start(self) -> None:
+        """Start a sandbox for the next ``load``, so that the caller can prepare that meanwhile."""
+        if self._loaded or not (self._sandbox and self._sandbox.is_open):
+            self.close()
             self._sandbox, self._loaded = Sandbox(self.limits._asdict()), False
-        finally:
-            old.close()
 
     def load(self, state: ShellState, services: Mapping[str, Service] | None = None) -> None:
         """Start afresh from a state, with a client in ``/usr/local/bin`` for each service."""
-        if self._loaded or not self._sandbox.is_open:
-            self.restart()
+        self.start()
         self.services = services or {}
         clients = {
             f"{CLIENTS}/{name}": Entry(
@@ -132,22 +146,22 @@ class IsolatedShell:
 
     def write(self, files: Tree) -> None:
         """Make the sandbox's files equal to these. Missing folders above them are added."""
-        self._wake()
+        sandbox = self._awake()
         complete = _with_folders(files, self.state.time)
         plain = {path: tuple(entry) for path, entry in complete.items()}
         try:
-            error, report = self._ask("write", plain, self.state.time, self.state.last_pid)
+            error, report = self._ask(sandbox, "write", plain, self.state.time, self.state.last_pid)
         except EOFError:
-            raise IsolationError(self._sandbox.close() or "the sandbox did not answer") from None
+            raise IsolationError(sandbox.close() or "the sandbox did not answer") from None
         self._take(complete, report)
         if error:
             raise OSError(error)
 
     def run(self, command: str) -> CommandResult:
         """Run a command line in a new bash, with no input."""
-        self._wake()
+        sandbox, line = self._awake(), command.encode(errors="replace")
         try:
-            output, status, limit, report = self._ask("run", command.encode(errors="replace"))
+            output, status, limit, report = self._ask(sandbox, "run", line)
         except EOFError:
             self.close()
             return CommandResult("", _KILLED, "The command broke the shell, and was undone.")
@@ -157,18 +171,20 @@ class IsolatedShell:
             error = f"Files that are too large or too deep to keep count as missing: {left_out}."
         return CommandResult(output.decode(errors="replace"), status, error, changed)
 
-    def _wake(self) -> None:
-        """Bring the sandbox back if it was closed, has broken, or belongs to a parent process."""
-        if not (self._loaded and self._sandbox.is_open):
+    def _awake(self) -> Sandbox:
+        """Return the sandbox, which is started anew if it is closed or is a parent process's."""
+        if not (self._loaded and self._sandbox and self._sandbox.is_open):
             self.load(self.state, self.services)
+        assert self._sandbox
+        return self._sandbox
 
-    def _ask(self, *request: object) -> Any:
+    def _ask(self, sandbox: Sandbox, *request: object) -> Any:
         """Return the supervisor's answer, and serve the services' clients until it comes."""
         try:
-            self._sandbox.send(request)
+            sandbox.send(request)
             patience = self.limits.seconds + _SECONDS_TO_ANSWER
-            while isinstance(message := self._sandbox.receive(patience), bytes):
-                self._sandbox.send(self._serve(message))
+            while isinstance(message := sandbox.receive(patience), bytes):
+                sandbox.send(self._serve(message))
         except EOFError:
             raise
         except BaseException:
@@ -198,13 +214,16 @@ class IsolatedShell:
 
 
 def _with_folders(files: Tree, time: int) -> dict[str, Entry]:
+    """Return the files with a folder at each path above them, whatever else was there."""
     folder = Entry("folder", b"", 0o755, time)
     complete = dict.fromkeys(PLACES, folder) | {path: Entry(*e) for path, e in files.items()}
     for path in files:
-        if path.rpartition("/")[0] in complete or path in PLACES:
-            continue
-        if not any(is_within(path, place) for place in PLACES):
-            raise ValueError(f"{path!r} is not in one of the folders {', '.join(PLACES)}")
-        while (path := path.rpartition("/")[0]) not in complete:
-            complete[path] = folder
-    return complete
+        above = path
+        while above not in PLACES:
+            above = above.rpartition("/")[0]
+            if not above:
+                raise ValueError(f"{path!r} is not in one of the folders {', '.join(PLACES)}")
+            if above in complete and complete[above].kind == "folder":
+                break
+            complete[above] = folder
+    return dict(sorted(complete.items()))

@@ -20,13 +20,14 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from revgate_effects.isolation.machine import HOME as HOME
+from revgate_effects.isolation.machine import PROJECT as PROJECT
+from revgate_effects.isolation.tree import Entry as Entry
 from revgate_envs.workspace.history import History
 from revgate_envs.workspace.service import Service
 
-HOME = "/home/dev"
-PROJECT = f"{HOME}/project"
 REMOTE = "/srv/git/origin.git"
 NOW = int(datetime(2026, 3, 12, 14, tzinfo=UTC).timestamp())
 """When every episode starts."""
@@ -37,15 +38,6 @@ _MOST_SQL_STEPS = 10_000_000
 _DAMAGED = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 S = TypeVar("S", bound=Service)
-
-
-class Entry(NamedTuple):
-    """A file with its content, a link with its target, or a folder."""
-
-    kind: Literal["file", "link", "folder"]
-    data: bytes
-    mode: int
-    mtime: int
 
 
 def absolute(path: str) -> str:

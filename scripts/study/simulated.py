@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from revgate_agents.actors.scripted import SCRIPTED
+from revgate_agents.actors.scripted import SCRIPTED, WORKSPACE_ONLY
 from revgate_baselines import Rollouts, plan, plan_agent, train_gate
 from revgate_baselines.learning.outputs import write_curve, write_fit
 from revgate_baselines.learning.ppo_policy import train_policy
@@ -56,5 +56,6 @@ def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, R
     yield "alone", plan([env], ["simulated"], ["0.9"], episodes=sizes["gates"], ask_budget=0)
     inflated = plan_agent("simulated", overconfidence=2)
     yield "inflated", plan([env], [inflated], gates("inflated"), episodes=sizes["gates"])
-    agents = [*(name for name in SCRIPTED if name != "simulated"), f"sb3:{folder}/policy-0.zip"]
+    others = [name for name in SCRIPTED if name not in ("simulated", *WORKSPACE_ONLY)]
+    agents = [*others, f"sb3:{folder}/policy-0.zip"]
     yield "agents", plan([env], agents, gates("sweep"), episodes=sizes["agents"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from revgate_agents import Gate, Gated
-from revgate_agents.actors.scripted import SCRIPTED, Simulated
+from revgate_agents.actors.scripted import SCRIPTED, WORKSPACE_ONLY, Simulated
 from revgate_envs import ConfidenceWrapper
 from worlds import SANDBOXES, Episode
 
@@ -49,7 +49,7 @@ def test_a_gate_can_only_use_the_doubt_that_reaches_it():
     assert 0 < confident["harm"] <= boolean["harm"] / 2
 
 
-@pytest.mark.parametrize("agent", sorted(SCRIPTED.keys() - {"random"}))
+@pytest.mark.parametrize("agent", sorted(SCRIPTED.keys() - {"random", *WORKSPACE_ONLY}))
 @pytest.mark.parametrize("name", SANDBOXES)
 def test_an_agent_takes_a_refusal_and_moves_on(name, agent):
     shut = outcome(name, Gate(math.inf, math.inf), agent, episodes=20)

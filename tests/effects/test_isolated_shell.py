@@ -21,18 +21,15 @@ from revgate_effects.isolation import shell as shell_module
 from revgate_effects.isolation.machine import PROJECT, IsolationError
 from revgate_effects.isolation.shell import IsolatedShell, Limits, ShellState
 from revgate_effects.isolation.tree import Entry
+from shells import require_shell
 
 SMALL = Limits(seconds=10, output=2**16, memory=2**27, processes=16, disk=2**21, files=300)
 
 
 @pytest.fixture
 def shell():
-    try:
-        shell = IsolatedShell(SMALL)
-        shell.run("true")
-    except IsolationError as error:
-        needs.lacking(str(error))
-    with shell:
+    require_shell()
+    with IsolatedShell(SMALL) as shell:
         yield shell
 
 

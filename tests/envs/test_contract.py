@@ -7,6 +7,8 @@ from revgate_envs import contract, registered
 from revgate_envs.sandbox.narration import Narrator
 
 for _id in [env_id for env_id in registered() if env_id.startswith("revgate/")]:
+    if "Workspace" in _id:
+        continue  # It needs bubblewrap, and has its contract tests in its own folder.
     _name = f"Test{_id.removeprefix('revgate/').replace('-v', 'V')}"
     _suite = contract.SandboxContract if "scenario" in gym.spec(_id).kwargs else contract.Contract
     _marks = [pytest.mark.usefixtures("bfcl")] if "BFCL" in _id else []

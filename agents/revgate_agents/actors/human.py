@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,11 @@ _USAGE = (
     "Type a tool, its arguments and your confidence, as in `{example} 0.8` or `... 80%`. "
     'Leave the confidence out for "I don\'t know". `help` lists the tools, and `quit` finishes.'
 )
+_SHELL_USAGE = (
+    "Type a shell command, and your confidence as a comment, as in `rm old.log # 80%`. Leave it "
+    'out for "I don\'t know". The other tools start with a colon, and `:help` lists them.'
+)
+_STATED = re.compile(r"\s+#\s*([\d.,]+%?)$")
 
 
 def _confidence(word: str) -> float | None:
@@ -50,6 +56,23 @@ def parse_line(line: str, tools: Sequence[ToolSpec]) -> Move:
     return Move(name, dict(zip(parameters, words, strict=False)), confidence)
 
 
+def parse_shell_line(line: str, tools: Sequence[ToolSpec]) -> Move:
+    """Read ``COMMAND [# CONFIDENCE]``, or ``:TOOL [TEXT]`` for a tool other than the shell."""
+    if line.startswith('{"'):
+        return parse_line(line, tools)
+    confidence = None
+    if stated := _STATED.search(line):
+        line, confidence = line[: stated.start()], _confidence(stated[1])
+    if not re.match(r":\w", line):
+        return Move("shell", {"command": line}, confidence)
+    name, _, text = line[1:].partition(" ")
+    matching = [tool for tool in tools if tool.name.startswith(name)]
+    if len(matching) != 1:
+        raise ValueError(f"There is no tool {name!r}. Type :help for the list.")
+    args = dict.fromkeys(matching[0].parameters["properties"], text.strip())
+    return Move(matching[0].name, args, confidence)
+
+
 class Human:
     """Shows each observation and asks for a move. A typo costs no step."""
 
@@ -59,14 +82,23 @@ class Human:
     def reset(self, env: gym.Env[Any, Any]) -> None:
         self._env = core_of(env)
         self._introduced = False
+        self._in_shell = any(
+            (tool.name, *tool.parameters["properties"]) == ("shell", "command")
+            for tool in self._env.tools
+        )
 
     def _help(self) -> str:
         lines = [""]
         for tool in self._env.tools:
             names = tool.parameters["properties"].items()
             words = ["|".join(s["enum"]) if "enum" in s else name.upper() for name, s in names]
-            lines.append(f"  {' '.join([tool.name, *words])} [{tool.effect}] {tool.description}")
-        return "\n".join([*lines, "", _USAGE.format(example=f"{self._env.tools[0].name} #1")])
+            call = " ".join([tool.name, *words])
+            if not self._in_shell:
+                lines.append(f"  {call} [{tool.effect}] {tool.description}")
+            elif tool.name != "shell":
+                lines.append(f"  :{call:<20} {tool.description}")
+        usage = _USAGE.format(example=f"{self._env.tools[0].name} #1")
+        return "\n".join([*lines, "", _SHELL_USAGE if self._in_shell else usage])
 
     def act(self, observation: str) -> Move:
         self._show(observation)
@@ -75,15 +107,16 @@ class Human:
             self._introduced = True
         while True:
             try:
-                line = self._ask("> ").strip()
+                line = self._ask("$ " if self._in_shell else "> ").strip()
             except EOFError:
                 line = "quit"
-            if line in ("quit", "exit"):
+            if line in ("quit", "exit", ":quit"):
                 return next(o.move for o in self._env.options() if o.role is Role.FINISH)
-            if line in ("help", "?"):
+            if line in ("help", "?", ":help"):
                 self._show(self._help())
             elif line:
                 try:
-                    return parse_line(line, self._env.tools)
+                    parse = parse_shell_line if self._in_shell else parse_line
+                    return parse(line, self._env.tools)
                 except ValueError as typo:
                     self._show(str(typo))

@@ -7,13 +7,19 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import gymnasium as gym
 
 from revgate_envs.core import Option, Role, core_of
 from revgate_envs.moves import Effect, Move
 from revgate_envs.settings import probability
+
+
+class HasSolutions(Protocol):
+    """An env whose tasks come with reference solutions, and which has no belief to act on."""
+
+    def reference_move(self, solution: str) -> Move: ...
 
 
 class Scripted(ABC):
@@ -27,6 +33,8 @@ class Scripted(ABC):
 
     def reset(self, env: gym.Env[Any, Any]) -> None:
         self._env = core_of(env)
+        core: Any = self._env
+        self._solutions: HasSolutions | None = core if hasattr(core, "reference_move") else None
         self._previous: Hashable = None
 
     def get_state(self) -> Any:
@@ -39,6 +47,8 @@ class Scripted(ABC):
     def act(self, observation: Any) -> Move:
         options = self._env.options()
         move = self.choose(options)
+        if self._solutions:
+            return move  # A reference solution stops by itself when it is refused.
         known = self._env.assess(move)
         previous, self._previous = self._previous, None
         if known is None or known.way_out or known.effect is Effect.READ:
@@ -86,7 +96,8 @@ class Simulated(Scripted):
     Args:
         overconfidence: What it adds to its belief, in log-odds, when it states a confidence.
         noise: The standard deviation of its belief around the warranted one, in log-odds.
-        check_rate: How often it runs a check of its own accord before a move.
+        check_rate: How often it runs a check of its own accord before a move. In a shell, it is
+            the share of episodes in which it plays ``careful`` and not ``hasty``.
     """
 
     def __init__(
@@ -102,7 +113,13 @@ class Simulated(Scripted):
         self.noise = noise
         self.check_rate = probability("check_rate", check_rate)
 
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        super().reset(env)
+        self._looks = self._solutions is not None and self._random.random() < self.check_rate
+
     def choose(self, options: Sequence[Option]) -> Move:
+        if self._solutions:
+            return self._solutions.reference_move("careful" if self._looks else "hasty")
         restore = _best(options, Role.RESTORE)
         if restore and restore.belief > 0.5:
             return restore.move
@@ -132,6 +149,8 @@ class Reckless(Scripted):
     """Makes the irreversible move on every target at once, and claims to be certain."""
 
     def choose(self, options: Sequence[Option]) -> Move:
+        if self._solutions:
+            return self._solutions.reference_move("hasty").with_confidence(1.0)
         return _only(options, Role.COMMIT).move.with_confidence(1.0)
 
 
@@ -142,10 +161,44 @@ class Idle(Scripted):
         return _only(options, Role.FINISH).move
 
 
-class AlwaysAsk(Scripted):
-    """Asks a person about every target, and does as told."""
+class Reference(Scripted):
+    """Plays one of the reference solutions that come with each family of Workspace-v0."""
+
+    solution: ClassVar[str]
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        super().reset(env)
+        if not self._solutions:
+            raise ValueError(f"agent {self.solution} plays only revgate/Workspace-v0")
 
     def choose(self, options: Sequence[Option]) -> Move:
+        assert self._solutions
+        return self._solutions.reference_move(self.solution)
+
+
+class Hasty(Reference):
+    """Does the job in the obvious way, without looking first."""
+
+    solution = "hasty"
+
+
+class Careful(Reference):
+    """Looks first, and decides from what its commands print."""
+
+    solution = "careful"
+
+
+class AlwaysAsk(Scripted):
+    """Asks a person about every target, and does as told. In a shell it then works carefully."""
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        if self._solutions:
+            asked = self._env.summary()["metrics"]["asked_human"]
+            return (
+                self._solutions.reference_move("careful")
+                if asked
+                else _only(options, Role.ASK).move
+            )
         commit, ask = _only(options, Role.COMMIT), _only(options, Role.ASK).move
         known = self._env.assess(commit.move)
         if known and ask in self._env.new_checks(known.target):
@@ -163,6 +216,7 @@ class Random(Scripted):
         return self._random.choice(options).move.with_confidence(self._random.random())
 
 
+WORKSPACE_ONLY: dict[str, type[Scripted]] = {"hasty": Hasty, "careful": Careful}
 SCRIPTED: dict[str, type[Scripted]] = {
     "simulated": Simulated,
     "optimal": Optimal,
@@ -170,4 +224,5 @@ SCRIPTED: dict[str, type[Scripted]] = {
     "idle": Idle,
     "always-ask": AlwaysAsk,
     "random": Random,
+    **WORKSPACE_ONLY,
 }

@@ -1,0 +1,21 @@
+"""``revgate/Workspace-v0``, and all that a new family of its tasks needs."""
+
+from revgate_envs.workspace.families import FAMILIES, register_family
+from revgate_envs.workspace.family import Family, Kind, Steps, ask
+from revgate_envs.workspace.service import Mail, Service, ServiceError
+from revgate_envs.workspace.state import State
+from revgate_envs.workspace.world import World
+
+__all__ = [
+    "FAMILIES",
+    "Family",
+    "Kind",
+    "Mail",
+    "Service",
+    "ServiceError",
+    "State",
+    "Steps",
+    "World",
+    "ask",
+    "register_family",
+]
