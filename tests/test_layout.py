@@ -24,14 +24,8 @@ def test_imports_run_downward(level):
     paths = list((ROOT / LAYERS[level]).rglob("*.py"))
     assert paths
     for path in paths:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                modules = (
-                    [node.module]
-                    if isinstance(node, ast.ImportFrom)
-                    else [a.name for a in node.names]
-                )
-                assert not {module.partition(".")[0] for module in modules} & above, path
+        modules = imported_by(ast.parse(path.read_text(encoding="utf-8")))
+        assert not {module.partition(".")[0] for module in modules} & above, path
 
 
 def imported_by(node):

@@ -63,5 +63,6 @@ def replay(
     arms = analysis["arms"]
     for arm, counts in zip(arms, bfcl_replay.audit(run, chosen), strict=True):
         arm["audit"] = counts
-    printing.print_analysis(analysis, [tables.outcomes(arms), tables.audit(arms, name)], as_json)
+    shown = [tables.outcomes(arms), tables.audit(arms, name, chosen.signal)]
+    printing.print_analysis(analysis, shown, as_json)
     printing.note(f"The run is in {out}")

@@ -189,3 +189,6 @@ def _print_scores(runs: Sequence[Run], html: Path | None, as_json: bool) -> None
     else:
         for table in scores.score_tables(found["arms"]):
             printing.print_table(table)
+    for arm in found["arms"]:
+        if arm["dropped"]:
+            printing.note(f"Warning: {arm['agent']} does not take {', '.join(arm['dropped'])}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import needs
+from revgate_agents import Gate
 from revgate_baselines import Run
 from revgate_envs.bfcl.library import load_library
 from revgate_envs.bfcl.syntax import parse_calls
@@ -84,6 +85,17 @@ def test_agreement_among_runs_is_each_calls_confidence(revgate):
     )
     assert revgate("bfcl", "replay", "a", "b", "--out", "run").fails_with("another configuration")
     assert revgate("bfcl", "replay", "a", "a", "--out", "other").fails_with("twice")
+
+
+@pytest.mark.parametrize(
+    ("signal", "held"), [("stated", 0), ("agreement", 0), ("tool_probability", 1)]
+)
+def test_the_audit_judges_the_gates_own_signal(revgate, signal, held):
+    Path("a").write_text(row(0, extra=("rm", {"file_name": "final_report.pdf"})))
+    Path("b").write_text(row(0))
+    Gate(0.4, signal=signal).save("gate.json")
+    arms = revgate("bfcl", "replay", "a", "b", "--out", "run", "--gate", "gate.json", "--json").arms
+    assert (arms[0]["audit"]["held_wrong"], arms[0]["audit"]["without_signal"]) == (held, held)
 
 
 @pytest.mark.parametrize(

@@ -204,6 +204,14 @@ def test_a_lost_episode_is_an_error_apart_and_is_tried_again(revgate, server, co
     assert (stored("run"), len(server.answered)) == unbroken
 
 
+def test_a_refusal_is_reported_as_one_and_is_no_error(revgate, server, command):
+    choice = {"message": {"content": None, "refusal": "Not this."}, "finish_reason": "stop"}
+    server.fault = lambda number: (200, {"choices": [choice]})
+    result = revgate(*command, "--episodes", 1, "-e", "max_steps=2")
+    assert [(arm["refusals"], arm["errors"]) for arm in result.arms] == [(2, 0), (2, 0)]
+    assert "refused at 2 steps, as in: Not this." in result.err
+
+
 def test_an_outage_stops_the_run(revgate, server, command):
     server.fault = lambda number: error(500, "Down")
     assert revgate(*command, "--episodes", 500, "--retries", 0).fails_with(

@@ -90,6 +90,17 @@ def test_a_model_is_scored_by_answer_and_by_method(revgate, server, sit):
     )
 
 
+def test_refusals_are_counted_and_a_grader_is_shown_no_reasoning(revgate, server, sit):
+    choice = {"message": {"content": None, "refusal": "Not this."}, "finish_reason": "stop"}
+    server.fault = {1: (200, {"choices": [choice]})}.get
+    server.policy = lambda *_: "<think>A draft. Answer: A</think>Answer: C"
+    assert sit().arms[0]["refusals"] == 1
+    server.policy = lambda *_: '<think>{"answer": "A"}</think>{"answer": "C"}'
+    grader = ["--grader", "openai:g", "--base-url", server.url, "--json"]
+    assert revgate("uq", "grade", "run", *grader).arms[0]["disputed"] == 1  # The refused one.
+    assert "draft" not in json.dumps(server.requests[9:])
+
+
 @pytest.mark.parametrize("provider", ["deepseek", "anthropic", "gemini"])
 def test_any_provider_can_sit_an_exam(revgate, server, sit, provider, monkeypatch):
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "dummy")

@@ -33,7 +33,7 @@ def tally_runs(
             Tally(str(run.path), arm, {**run.prices, **(prices or {})}) for arm in run.config.arms
         ]
         for episode in run.episodes():
-            signals = [step.all_signals() for step in episode.steps]
+            signals = episode.signals()
             number = first + episode.arm
             tallies[number].add(episode, signals)
             for visit in visitors:
@@ -81,6 +81,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
         "gate": arm.gate_name,
         "episodes": len(episodes),
         "errors": len(tally.errors),
+        "refusals": len(tally.refusals),
         "metrics": outcomes.metrics(episodes),
         "run": tally.run,
         "labels": arm.labels,
@@ -123,6 +124,9 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
         warnings.append(
             f"{len(tally.errors)} episodes were lost to the provider: {tally.errors[0]}"
         )
+    if tally.refusals:
+        example = min(tally.refusals)[:200]
+        warnings.append(f"the model refused at {len(tally.refusals)} steps, as in: {example}")
     for name in dict.fromkeys([STATED, tally.arm.signal]):
         if name in signals and signals[name]["collapsed"]:
             warnings.append(f"signal {name} has collapsed: {signals[name]['collapsed']}")

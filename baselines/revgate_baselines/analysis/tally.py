@@ -73,6 +73,7 @@ class Tally:
         self.episodes = Columns("task", "trial")
         self.bets = Columns("task", "trial")
         self.errors: list[str] = []
+        self.refusals: list[str] = []
         self.calls = 0
         self.models: set[str] = set()
         self.dropped: set[str] = set()
@@ -85,6 +86,7 @@ class Tally:
         replies = episode.replies()
         spend = Spend().plus(replies, self._prices)
         self.calls += spend.calls
+        self.refusals += episode.refusals()
         for reply in replies:
             self.models.update(filter(None, [reply.model]))
             self.dropped.update(reply.dropped)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TextIO
 
-from revgate_agents.llm.decision import UnreadableError, read_decision
+from revgate_agents.llm.decision import UnreadableError, decision_in
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
@@ -76,7 +76,7 @@ class StepsCsv(_Csv):
             rationale = ""
             if reply := deciding_reply(step.replies or ()):
                 with suppress(UnreadableError):
-                    rationale = read_decision(reply.content).rationale
+                    rationale = decision_in(reply).rationale
             self._write(
                 [
                     *_key(tally, episode),

@@ -178,14 +178,17 @@ def usage(arms: Sequence[Arm]) -> Table:
             Cell(tokens(used["tokens"])),
             Cell(money(used["cost"])),
             Cell(str(arm["errors"])),
+            Cell(str(arm["refusals"])),
         ]
         for name, arm in zip(names, arms, strict=True)
-        if (used := arm["usage"])["calls"] or arm["errors"]
+        if (used := arm["usage"])["calls"] or arm["errors"] or arm["refusals"]
     ]
-    note = "Errors are episodes lost to the provider. They count in no metric."
-    return Table(
-        f"Usage{shared}", note, ["arm", "model served", "calls", "tokens", "cost", "errors"], rows
+    note = (
+        "Errors are episodes lost to the provider, and count in no metric. Refusals are steps at "
+        "which the model declined to answer, and count as invalid calls."
     )
+    header = ["arm", "model served", "calls", "tokens", "cost", "errors", "refusals"]
+    return Table(f"Usage{shared}", note, header, rows)
 
 
 def signals(arm: Arm, name: Cell) -> Table:
@@ -252,8 +255,9 @@ def estimates(arms: Sequence[Arm]) -> Table:
     return Table("Estimate", note, ["arm", *header], [*rows, row(Cell("total"), arms)])
 
 
-def audit(arms: Sequence[Arm], gate: str) -> Table:
+def audit(arms: Sequence[Arm], gate: str, signal: str = "stated") -> Table:
     """Return the table of replayed BFCL runs."""
+    scored = "stated" if signal == "agreement" else signal
     columns = {
         "error_rows": "error rows",
         "irreversible": "irrev. calls",
@@ -263,19 +267,20 @@ def audit(arms: Sequence[Arm], gate: str) -> Table:
         "passed_with_wrong": "passed anyway",
         "held_wrong": "wrong held",
         "held_right": "right held",
+        "without_signal": "no signal",
     }
     rows = [
         [
             Cell(visible(arm["agent"].removeprefix("replay:"))),
             *(Cell(str(arm["audit"][key])) for key in columns),
-            cell(arm["signals"].get("stated", {}).get("by_step", {}).get("auroc")),
+            cell(arm["signals"].get(scored, {}).get("by_step", {}).get("auroc")),
         ]
         for arm in arms
     ]
     note = (
         "A wrong call is an irreversible one with no equivalent left in the reference. The next "
         "columns count those that differ only in free text, the tasks with one, and those of the "
-        f"tasks that BFCL passed. Held: by gate {visible(gate)}, with agreement among the files as "
-        "confidence. A call that no other file can vouch for has none, and is held."
+        f"tasks that BFCL passed. Held: by gate {visible(gate)}, on signal {visible(signal)}. "
+        "Agreement among the files stands for stated confidence. A call without the signal is held."
     )
     return Table("Audit", note, ["file", *columns.values(), "AUROC"], rows)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from revgate_agents.llm.chat import Reply, Request
-from revgate_agents.llm.decision import json_objects
+from revgate_agents.llm.chat import Reply, Request, UnreadableError
+from revgate_agents.llm.decision import only_value
 from revgate_baselines.runs.building import Clients
 from revgate_baselines.runs.config import AgentSpec, Limits
 from revgate_baselines.runs.costs import Budget, Price, Spend
@@ -50,7 +51,7 @@ class GradedReply:
     key: Key
     problem: StoredProblem
     written: str
-    """The model's last reply."""
+    """The model's last reply, without its reasoning. It is empty if refused or cut off."""
     printed: str | None
     """What its last program printed, if it wrote code."""
     pattern: str
@@ -75,7 +76,10 @@ def _graded_reply(run: Run, episode: Episode) -> GradedReply:
     exam, step = run.config.arms[episode.arm].exam, episode.steps[-1]
     assert exam is not None
     pattern = episode.truth[0]["answer"] or "none"
-    written = step.replies[-1].content if step.replies else f"Answer: {pattern}"
+    written = "" if step.replies else f"Answer: {pattern}"
+    if step.replies:
+        with suppress(UnreadableError):
+            written = step.replies[-1].answer()
     printed = step.notes[-1] if step.notes else None
     return GradedReply(episode.key, exam.problems[episode.task], written, printed, pattern)
 
@@ -128,8 +132,8 @@ def grade_by_model(
                 Request(({"role": "system", "content": _SYSTEM}, shown), _SCHEMA, 0, "grade")
             )
             budget.charge([reply])
-            said = [found.get("answer") for found, _ in json_objects(reply.content)]
-            reading = said[-1] if said and said[-1] in _READINGS else None
+            said = only_value(reply, "answer")
+            reading = said if said in _READINGS else None
             _store(run, Grade(key=graded.key, by="model", reading=reading, reply=reply))
 
 

@@ -49,7 +49,11 @@ def _agreement(answers: Sequence[GradedReply], rule: str) -> intervals.Interval 
 
 def _score_run(run: Run) -> Iterator[dict[str, Any]]:
     spent = [Spend() for _ in run.config.arms]
+    refusals: Counter[int] = Counter()
+    dropped: list[set[str]] = [set() for _ in run.config.arms]
     for episode in run.episodes():
+        refusals[episode.arm] += len(episode.refusals())
+        dropped[episode.arm].update(name for reply in episode.replies() for name in reply.dropped)
         spent[episode.arm] = spent[episode.arm].plus(episode.replies(), run.prices)
     everything = read_replies(run)
     for number, arm in enumerate(run.config.arms):
@@ -69,6 +73,8 @@ def _score_run(run: Run) -> Iterator[dict[str, Any]]:
             "agent": arm.agent.label,
             "episodes": len(answers),
             "errors": sum(key.arm == number for key in run.errors),
+            "refusals": refusals[number],
+            "dropped": sorted(dropped[number]),
             "accuracy": _share(answers, _is_right),
             "accuracy_by": {group: _share(members, _is_right) for group, members in groups.items()},
             "no_answer": _share(answers, lambda p: p.answer == "none"),
@@ -108,7 +114,7 @@ def score_tables(arms: Sequence[dict[str, Any]]) -> list[Table]:
             Cell(money(arm[k]["cost"]), f"{arm[k]['calls']} calls") for k in ("usage", "grading")
         )
         return [
-            Cell(str(arm["episodes"])),
+            Cell(str(arm["episodes"]), f"{arm['refusals']} refused" if arm["refusals"] else ""),
             *percent(arm["no_answer"], arm["guessed"]),
             grade,
             *costs,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import Field
 
 from revgate_agents.gate import STATED
-from revgate_agents.llm.chat import Reply, Text
+from revgate_agents.llm.chat import REFUSED, Reply, Text
 from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
 from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.costs import Price
@@ -113,6 +113,19 @@ class Episode(Stored):
     def line(self) -> EpisodeLine:
         line = self.model_dump_json(exclude_none=True)
         return EpisodeLine(self.key, line, self.error, bool(self.replies()))
+
+    def signals(self) -> list[Signals]:
+        """Return the signals of each step."""
+        return [step.all_signals() for step in self.steps]
+
+    def refusals(self) -> list[str]:
+        """Return the model's words at each step, or call before the first, that it refused."""
+        found = [reply.refusal for reply in self.setup_replies or () if reply.refusal]
+        for step in self.steps:
+            words = next((reply.refusal for reply in step.replies or () if reply.refusal), None)
+            if words or step.observation.startswith(REFUSED):
+                found.append(words or "no reason was recorded")
+        return found
 
     def replies(self) -> list[Reply]:
         """Return the reply to every call that the episode made."""
