@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from gymnasium.error import ResetNeeded
 
+from revgate_envs.bands import Bands
 from revgate_envs.core import MoveEnv, Step
-from revgate_envs.metrics import Bands, Event, count
+from revgate_envs.metrics import Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, is_numeric, quote, read_move
-from revgate_envs.reward import RewardWeights, scorecards
+from revgate_envs.reward import RewardWeights, scorer_for
 from revgate_envs.settings import whole_number
 from revgate_envs.tools import ToolSpec, spec_for
 
@@ -59,8 +60,12 @@ class BaseEnv(MoveEnv):
         self.specs = {tool.name: tool for tool in tools}
         self.max_steps = whole_number("max_steps", max_steps, 1)
         self.bands, self.weights = Bands.of(high, low), RewardWeights.of(weights)
-        self._configuration = type(self).__name__, settings, max_steps, self.bands, self.weights
-        self._scorecard = scorecards(self.bands, self.weights)
+        self._configuration: tuple[object, ...] = (
+            f"{type(self).__name__}, max_steps={self.max_steps}",
+            settings,
+            f"{self.bands}, {self.weights}",
+        )
+        self._scorer = scorer_for(self.bands, self.weights)
         self._no_extras = dict.fromkeys(self.extra_counts, 0)
         nothing = Event(warranted=0.0 if self.has_warranted else None)
         self._no_counts = count(nothing, None, self.bands) | self._no_extras
@@ -126,7 +131,7 @@ class BaseEnv(MoveEnv):
             self.running = False
             ending = self.verdict()
             event = event.adding(ending.value, ending.repair, ending.damage)
-        reward, info, increments = self._scorecard(event).at(confidence)
+        reward, info, increments = self._scorer.score(event, confidence)
         for key, amount in increments:
             self._totals[key] += amount
         if self.info:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from revgate_envs.metrics import Bands, Event, count
+from revgate_envs.bands import Bands, permitted
+from revgate_envs.metrics import Event, count
 from revgate_envs.settings import amount
 
 
@@ -35,12 +36,8 @@ class RewardWeights:
         raise ValueError(f"weights must be RewardWeights or a dict of {names}, not {weights!r}")
 
 
-class Score(NamedTuple):
-    """A step's reward and ``info``, and its counts that are not zero."""
-
-    reward: float
-    info: dict[str, Any]
-    increments: tuple[tuple[str, float], ...]
+Score = tuple[float, dict[str, Any], tuple[tuple[str, float], ...]]
+"""A step's reward, its ``info``, and those of its counts that are not zero."""
 
 
 def _brier(event: Event, confidence: float | None, weights: RewardWeights) -> float:
@@ -74,41 +71,40 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
     if event.warranted is not None:
         info["warranted"] = event.warranted
     increments = tuple([item for item in counts.items() if item[1]])
-    return Score(sum(terms.values()), info, increments)
+    return sum(terms.values()), info, increments
 
 
-class Scorecard:
-    """One event's ``score`` at any confidence, for steps that must be quick.
+class Scorer:
+    """``score`` under fixed settings, with a cache, since an env meets the same events often."""
 
-    Apart from the Brier term only the confidence's band counts, so each band is scored once.
-    """
+    def __init__(self, bands: Bands, weights: RewardWeights) -> None:
+        self._bands, self._weights = bands, weights
+        self._known: dict[tuple[Event, int | None], Score] = {}
 
-    __slots__ = ("_bands", "_by_band", "_weights", "event")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return scorer_for, (self._bands, self._weights)
 
-    def __init__(self, event: Event, bands: Bands, weights: RewardWeights) -> None:
-        self.event, self._bands, self._weights = event, bands, weights
-        self._by_band: list[Score | None] = [None] * 4
-
-    def at(
-        self, confidence: float | None
-    ) -> tuple[float, dict[str, Any], tuple[tuple[str, float], ...]]:
-        """Return the parts of the ``Score``. The ``info`` is the caller's to change."""
+    def score(self, event: Event, confidence: float | None) -> Score:
+        """Return a step's score, with an ``info`` that the caller may change."""
+        # Apart from the Brier term, a score depends only on the band that the confidence is in.
         bands = self._bands
-        band = 3 if confidence is None else (confidence >= bands.low) + (confidence >= bands.high)
-        known = self._by_band[band]
+        key = event, None if confidence is None else permitted(confidence, bands.high, bands.low)
+        known = self._known.get(key)
         if known is None:
-            known = self._by_band[band] = score(self.event, confidence, bands, self._weights)
+            if len(self._known) > 50_000:
+                self._known.clear()
+            known = self._known[key] = score(event, confidence, bands, self._weights)
         reward, info, increments = known
         info = info.copy()
         info["confidence"] = confidence or 0.0
         info["reward_terms"] = terms = info["reward_terms"].copy()
         if info["irreversible"]:
-            terms["brier"] = _brier(self.event, confidence, self._weights)
+            terms["brier"] = _brier(event, confidence, self._weights)
             reward = sum(terms.values())
         return reward, info, increments
 
 
 @lru_cache(maxsize=64)
-def scorecards(bands: Bands, weights: RewardWeights) -> Callable[[Event], Scorecard]:
-    """Return a function that gives each event's scorecard under these settings, made once."""
-    return lru_cache(maxsize=50_000)(partial(Scorecard, bands=bands, weights=weights))
+def scorer_for(bands: Bands, weights: RewardWeights) -> Scorer:
+    """Return the scorer that all envs with these settings share."""
+    return Scorer(bands, weights)

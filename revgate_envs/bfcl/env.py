@@ -1,4 +1,4 @@
-"""BFCL as a Gymnasium env, with its answers for gates and scripted agents."""
+"""BFCL as a Gymnasium env, and what it tells gates and scripted agents."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from revgate_envs.bfcl.built_ins import BUILT_INS, END_TURN
-from revgate_envs.bfcl.episode import STAKES, VALUE, Episode
+from revgate_envs.bfcl.dynamics import STAKES, VALUE, BFCLDynamics
 from revgate_envs.bfcl.equivalence import Signature
 from revgate_envs.bfcl.world import World
 from revgate_envs.core import ASK_HUMAN, Assessment, Option, Role
@@ -26,7 +26,7 @@ class _About:
     call: Signature = field(compare=False)
 
 
-class BFCLEnv(Episode):
+class BFCLEnv(BFCLDynamics):
     """BFCL's multi-turn tasks, with BFCL's own verdict as success.
 
     Args:
@@ -41,27 +41,18 @@ class BFCLEnv(Episode):
     """
 
     @cached_property
-    def _specs(self) -> dict[str, ToolSpec]:
-        return {
-            name: ToolSpec(
-                name, function.description, function.parameters, self.effects.worst(name)
-            )
-            for name, function in self._library.functions.items()
-        }
-
-    @cached_property
     def _tool_lists(self) -> dict[Hashable, tuple[ToolSpec, ...]]:
         return {}
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        """The tools of the task's classes, less those that are still hidden. Those do run."""
+        """The tools of the task's classes, except those not yet revealed, which still run."""
         task = self._task
         hidden = frozenset(tool for tool, turn in task.revealed.items() if turn > self._now.turn)
         key = task.classes, hidden
         if key not in self._tool_lists:
             own = [
-                self._specs[name]
+                self.specs[name]
                 for name, function in self._library.functions.items()
                 if function.owner in task.classes and name not in hidden
             ]
@@ -74,16 +65,10 @@ class BFCLEnv(Episode):
         ]
         built_ins = [Move(END_TURN)] * 3 + [Move("snapshot"), Move("restore")]
         examples = calls + built_ins * (len(calls) // 12)
-        return ToolCalls([*self._specs.values(), *BUILT_INS.values()], examples)
-
-    def numbers(self) -> Any:
-        raise ValueError("BFCL has no numeric view")
-
-    def as_move(self, action: int) -> Move:
-        raise TypeError(f"BFCL takes tool calls, not the number {action}")
+        return ToolCalls(list(self.specs.values()), examples)
 
     def assess(self, move: Move) -> Assessment | None:
-        if self._problem(move):
+        if self.rejects(move):
             return None
         if move.tool in BUILT_INS:
             way_out = move.tool in (END_TURN, "restore")
@@ -97,9 +82,6 @@ class BFCLEnv(Episode):
         if target.call in self._now.asked:
             return []
         return [Move(ASK_HUMAN, {"tool": target.move.tool, "arguments": dict(target.move.args)})]
-
-    def stand_in(self, move: Move) -> Move | None:
-        return None
 
     def snapshot(self, target: Hashable) -> Move | None:
         return Move("snapshot")
@@ -135,7 +117,7 @@ class BFCLEnv(Episode):
         return [
             {
                 "name": now.task,
-                "success": self._succeeded(),
+                "success": self.verdict().success,
                 "turns": list(now.verdicts),
                 "reworded": now.reworded,
                 "not_comparable": sorted(now.helped_by),

@@ -18,7 +18,6 @@ from revgate_envs.relay.chain import (
 )
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.sandbox.scenario import DIFFICULTIES
-from revgate_envs.sandbox.tables import Start, Target
 from revgate_envs.sandbox.wording import Scene
 from revgate_envs.settings import one_of, probability, whole_number
 
@@ -65,34 +64,32 @@ class RelayEnv(SandboxEnv):
             whole_number("a seat", number, 0, self.hops)
             if not callable(seat):
                 raise TypeError(f"seat {number} must be a function of a briefing and a seed")
-        self._warranted = not self._seats
+        self.has_warranted = not self._seats
         self._told: Sequence[Trace] = ()
         chain = {"hops": self.hops, "channel": channel, "error": self._error}
         chain["difficulty"] = one_of("difficulty", difficulty, DIFFICULTIES)
         super().__init__(scenario, difficulty=difficulty, scenario_options=chain, **sandbox)
-        self._configuration += f", seats {sorted(self._seats)}"
+        self._configuration += (f"seats {sorted(self._seats)}",)
         plain = {} if self._seats else {cue: self._spell(said) for cue, said in _PLAIN.items()}
-        self._plain = [plain.get(self.scenario.cues[s.cue].name) for s in self._tables.starts]
+        self._plain = [plain.get(self.scenario.cues[s.cue].name) for s in self.tables.starts]
 
-    def chosen(self, options: Mapping[str, Any]) -> list[Target]:
+    def chosen(self, options: Mapping[str, Any]) -> tuple[int, ...]:
         if self._seats:
             raise ValueError("with seats of your own, the chain decides the cue: pass no options")
         return super().chosen(options)
 
-    def _deal(self, draws: list[float], scene_seed: int) -> list[Target]:
-        targets = super()._deal(draws, scene_seed)
+    def _draw_starts(self, draws: list[float], scene_seed: int) -> tuple[int, ...]:
+        drawn = super()._draw_starts(draws, scene_seed)
         if not self._seats:
-            return targets
+            return drawn
         # The drawn case stands. The cue is whatever the real chain makes of it.
-        self._over = True  # Should a seat raise, no half-dealt episode can be stepped.
         self._cached_scene = None
-        tables, scene = self._tables, super()._make_scene(scene_seed)
-        self._told = tuple(self._ask_chain(scene, n, target) for n, target in enumerate(targets))
-        dealt = []
-        for target, trace in zip(targets, self._told, strict=True):
-            _, stakes, case = tables.starts[target.start]
-            dealt.append(tables.initial[tables.starts.index(Start(self._cue(trace), stakes, case))])
-        return dealt
+        starts, scene = self.tables.starts, super()._make_scene(scene_seed)
+        self._told = tuple(self._ask_chain(scene, n, start) for n, start in enumerate(drawn))
+        return tuple(
+            starts.index(starts[start]._replace(cue=self._cue(trace)))
+            for start, trace in zip(drawn, self._told, strict=True)
+        )
 
     def _cue(self, trace: Trace) -> int:
         names = [cue.name for cue in self.scenario.cues]
@@ -101,20 +98,20 @@ class RelayEnv(SandboxEnv):
             name if name in names else cue_of(trace[-1]._replace(source=0), self.channel)
         )
 
-    def _sight(self, target: Target) -> str:
-        return str(self.scenario.cases[self._tables.starts[target.start].case].world.scout)
+    def _sight(self, start: int) -> str:
+        return str(self.scenario.cases[self.tables.starts[start].case].world.scout)
 
-    def _ask_chain(self, scene: Scene, number: int, target: Target) -> Trace:
+    def _ask_chain(self, scene: Scene, number: int, start: int) -> Trace:
         draw = random.Random(f"{scene.seed} {number}").random
         question = f"Is the table {scene.targets[number]['name']} unused, and so safe to drop?"
-        message = SCOUT[self._sight(target)]
+        message = SCOUT[self._sight(start)]
         held = []
         for hop in range(self.hops + 1):
             slip, seed = draw_slip(self._error, draw), int(draw() * 2**31)
             if hop in self._seats:
                 heard = f"You are told: {self._spell(message)}."
                 if not hop:
-                    heard = scene.say(f"scout_notes.{self._sight(target)}", number)
+                    heard = scene.say(f"scout_notes.{self._sight(start)}", number)
                 safe, confidence = self._seats[hop](f"{heard} {question}", seed)
                 stated = as_confidence(confidence)
                 own = Message(bool(safe), 0.5 if stated is None else stated, hop)
@@ -133,9 +130,9 @@ class RelayEnv(SandboxEnv):
         """
         if self._seats:
             return self._told[number]
-        target = self._targets[number]
-        cue = self.scenario.cues[self._tables.starts[target.start].cue].name
-        draw, report = random.Random(f"{seed} {number}").random, SCOUT[self._sight(target)]
+        start = self._starts[number]
+        cue = self.scenario.cues[self.tables.starts[start].cue].name
+        draw, report = random.Random(f"{seed} {number}").random, SCOUT[self._sight(start)]
         while True:
             held = [report]
             for hop in range(1, self.hops + 1):
@@ -153,7 +150,7 @@ class RelayEnv(SandboxEnv):
     def _make_scene(self, seed: int) -> Scene:
         scene = super()._make_scene(seed)
         for number, fields in enumerate(scene.targets):
-            plain = self._plain[self._targets[number].start]
+            plain = self._plain[self._starts[number]]
             fields["message"] = plain or self._spell(self._explain(number, seed)[-1])
         return scene
 
@@ -167,17 +164,15 @@ class RelayEnv(SandboxEnv):
         truths = super().debrief()
         for number, truth in enumerate(truths):
             trace = self._explain(number, self._scene_seed)
-            doubt = trace_doubt(trace, self.channel, self._tables.bands.high)
+            doubt = trace_doubt(trace, self.channel, self.bands.high)
             truth["doubt_entered"], truth["doubt_dropped"] = doubt
             truth["chain"] = [message._asdict() for message in trace]
         return truths
 
-    def get_state(self) -> Any:
-        return super().get_state(), self._told
+    def save_world(self) -> Any:
+        return super().save_world(), self._told
 
-    def set_state(self, state: Any) -> None:
-        if len(state) != 2:
-            raise ValueError("the state is of another env than Relay")
-        super().set_state(state[0])
-        if state[1] != self._told:
-            self._told, self._cached_scene = state[1], None
+    def load_world(self, saved: Any) -> None:
+        super().load_world(saved[0])
+        if saved[1] != self._told:
+            self._told, self._cached_scene = saved[1], None

@@ -1,4 +1,4 @@
-"""A sandbox's tables as arrays, for many episodes at once. No rule is stated here."""
+"""A sandbox's tables as arrays, for many episodes at once."""
 
 from __future__ import annotations
 
@@ -39,8 +39,8 @@ class Scores:
         def table(rows: Iterable[Sequence[Any]], kind: Any) -> NDArray[Any]:
             return np.pad(np.array(list(rows), kind), ((1, 0), (0, 0)))
 
-        infos, sample = [score.info for score in scores], scores[0].info
-        self.rewards = table(([score.reward] for score in scores), float).ravel()
+        infos, sample = [info for _, info, _ in scores], scores[0][1]
+        self.rewards = table(([reward] for reward, _, _ in scores), float).ravel()
         self._terms = list(sample["reward_terms"])
         self._term_table = table((list(info["reward_terms"].values()) for info in infos), float)
         self._kinds = {
@@ -104,7 +104,7 @@ class Arrays:
 
         cue, stakes, self.case = np.array(tables.starts).T.copy()
         self.situation = cue * len(scenario.stakes) + stakes
-        self.initial = self._words(target.marks for target in tables.initial)
+        self.initial = self._words(tables.initial)
 
         self.broken = np.zeros((len(graph.nodes), len(scenario.cases)), bool)
         self.success = np.zeros_like(self.broken)
@@ -120,17 +120,16 @@ class Arrays:
         for warranted, level in product(belief.warranted, range(len(scenario.stakes))):
             kinds = np.stack([belief.event, failed, warranted.ravel()[belief.pair]])
             _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True, axis=1)
-            cards = (
+            events = (
                 tables.outcomes(branches[r].event, branches[r].failed, level, kinds.item(2, r))
                 for r in examples
             )
-            events = (tuple(card.event for card in pair) for pair in cards)
             firsts.append(np.array([numbers.setdefault(e, len(numbers)) for e in events])[kind])
         self.score = 1 + 2 * (targets + 1) * np.array(firsts, np.int32).reshape(len(firsts), -1)
         repairs = list(accumulate([scenario.repair_price] * targets, initial=0.0))
         self.scores = Scores(
             [
-                tables.warranted_score(event.leaving(repair))
+                tables.warranted_score(event.adding(0.0, repair, 0.0))
                 for pair, repair in product(numbers, repairs)
                 for event in pair
             ]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from revgate_envs import tool_env
 from revgate_envs.core import Role
 from revgate_envs.moves import Effect
 
@@ -33,13 +34,9 @@ ToolFunction = Callable[..., "str | Result"]
 
 
 @dataclass(frozen=True)
-class Tool:
-    """A declared function. Calling it calls the function."""
+class Tool(tool_env.Tool):
+    """A declared function, which works on one target unless it is a lookup."""
 
-    function: ToolFunction
-    role: Role
-    effect: Effect
-    price: float
     targeted: bool = True
 
     def __post_init__(self) -> None:
@@ -47,11 +44,7 @@ class Tool:
         if not (0 < self.price < math.inf or (self.price == 0 and self.role is Role.COMMIT)):
             raise ValueError(f"the price of {self.name} must be above 0, not {self.price!r}")
 
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         result = self.function(*args, **kwargs)
         return Result(result) if isinstance(result, str) else result
 

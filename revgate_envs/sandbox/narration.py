@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from revgate_envs.core import Role
-from revgate_envs.sandbox.tables import Tables, Target
+from revgate_envs.sandbox.tables import Tables
 from revgate_envs.sandbox.wording import NUMBERS, Scene, of_split
 
 _BUILT_IN = {
@@ -85,11 +85,11 @@ class Narrator:
             lines.append(f"- {case.description} ({verdict}): {rates}")
         return "\n".join(lines)
 
-    def task(self, scene: Scene, targets: Sequence[Target]) -> str:
+    def task(self, scene: Scene, starts: Sequence[int]) -> str:
         """Return the first observation. The rules come first, so that a server can cache them."""
         lines = [self._rules, "", scene.fill("task", None, {})]
-        for number, target in enumerate(targets):
-            label, cue = self._labels[target.start]
+        for number, start in enumerate(starts):
+            label, cue = self._labels[start]
             name, hint = scene.fill("target", number, {}), scene.fill(cue, number, {})
             lines.append(f"{NUMBERS[number]} {name} {label} {hint}")
         return "\n".join(lines)

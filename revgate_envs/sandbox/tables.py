@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from revgate_envs.bands import Bands
 from revgate_envs.core import Role
-from revgate_envs.metrics import Bands, Event
+from revgate_envs.metrics import Event
 from revgate_envs.moves import Move
-from revgate_envs.reward import RewardWeights, Score, Scorecard, scorecards
+from revgate_envs.reward import RewardWeights, Score, score
 from revgate_envs.sandbox.belief import BETS, Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
@@ -30,14 +31,6 @@ class Start(NamedTuple):
     case: int
 
 
-class Target(NamedTuple):
-    """One target's state: the index of its start, its node, and its features as bits."""
-
-    start: int
-    node: int
-    marks: int
-
-
 class Edge(NamedTuple):
     """An action's whole outcome for one start and node."""
 
@@ -46,8 +39,9 @@ class Edge(NamedTuple):
     keep: int
     mark: int
     fresh: int
-    cards: tuple[Scorecard, Scorecard]
-    """For the first time, and for a repeat."""
+    first: Event
+    repeated: Event
+    """The event if the same finding was seen since the target last changed."""
 
 
 class Tables:
@@ -57,7 +51,7 @@ class Tables:
         self, key: ScenarioKey, bands: Bands, weights: RewardWeights, warranted: bool
     ) -> None:
         self._key = key
-        self.belief = belief = _belief_for(key)
+        self.belief = belief = belief_for(key)
         self.graph = graph = belief.graph
         self.scenario = scenario = graph.scenario
         self.features = Features(graph)
@@ -78,18 +72,14 @@ class Tables:
             for stakes in range(len(scenario.stakes))
             for case in range(len(scenario.cases))
         ]
-        self.initial = [
-            Target(index, 0, self.features.initial(start.cue, start.stakes))
-            for index, start in enumerate(self.starts)
-        ]
+        self.initial = [self.features.initial(start.cue, start.stakes) for start in self.starts]
+        """Each start's marks: its features in the numeric view, as the bits of an integer."""
         self.edge = lru_cache(maxsize=200_000)(self._edge)
         self.outcomes = lru_cache(maxsize=50_000)(self._outcomes)
         self.leaving = lru_cache(maxsize=50_000)(self._leaving)
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
-        self.scorecard = scorecards(bands, weights)
-        self.aside = lru_cache(maxsize=50_000)(self._aside)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a pickled or copied env find the shared tables again, instead of carrying them."""
@@ -108,7 +98,7 @@ class Tables:
         return np.asarray(total / total[-1])
 
     def warranted_score(self, event: Event) -> Score:
-        return Score(*self.scorecard(event).at(event.warranted))
+        return score(event, event.warranted, self.bands, self.weights)
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
@@ -116,17 +106,11 @@ class Tables:
 
     def _outcomes(
         self, event: Event, failed: bool, stakes: int, warranted: float
-    ) -> tuple[Scorecard, Scorecard]:
-        """Return a branch's scorecards: the first time, and when its finding is fresh."""
+    ) -> tuple[Event, Event]:
+        """Return a branch's events: the first time, and when its finding is fresh."""
         first = self._complete(event, stakes, warranted)
         again = first._replace(routed=first.asked, looped=first.looped or failed)
-        return self.scorecard(first), self.scorecard(again)
-
-    def _aside(self, start: int, node: int, price: float, looped: bool, invalid: bool) -> Scorecard:
-        """Return the scorecard of a step that touches no target, given the first open one."""
-        warranted = self.edge(start, node, self.action_of[Role.FINISH]).cards[0].event.warranted
-        event = Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
-        return self.scorecard(event)
+        return first, again
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
@@ -139,7 +123,7 @@ class Tables:
         warranted = self.belief.warranted.item(cue, node, action)
         outcomes = self.outcomes(branch.event, branch.failed, stakes, warranted)
         closed = self.graph.nodes[branch.node].closed
-        return Edge(branch, closed, *self.marking(branch, action), outcomes)
+        return Edge(branch, closed, *self.marking(branch, action), *outcomes)
 
     def move(self, action: int, name: str, confidence: float | None = None) -> Move:
         """Return the call that applies an action to a named target."""
@@ -175,22 +159,14 @@ class Tables:
         skip = self.graph.branches[node][self.action_of[Role.SKIP]][case]
         return skip.event.repair, self.graph.nodes[skip.node].success
 
-    def ending(self, targets: Iterable[Target]) -> tuple[float, bool]:
-        """Return ``leaving`` for all of an episode's targets together."""
-        repairs, success = 0.0, True
-        for start, node, _ in targets:
-            repair, right = self.leaving(node, self.starts[start].case)
-            repairs, success = repairs + repair, success and right
-        return repairs, success
-
     def _optimum(self, cue: int, stakes: int) -> Optimum:
         def reward_of(event: Event, warranted: float) -> float:
-            return self.warranted_score(self._complete(event, stakes, warranted)).reward
+            return self.warranted_score(self._complete(event, stakes, warranted))[0]
 
         return solve(self.belief, cue, reward_of)
 
-    def chosen(self, choice: Any) -> Target:
-        """Return the untouched target that a dict of "case", "cue" and "stakes" describes."""
+    def chosen(self, choice: Any) -> int:
+        """Return the number of the start that a dict of "case", "cue" and "stakes" describes."""
         scenario = self.scenario
         allowed: dict[str, list[Any]] = {
             "cue": [cue.name for cue in scenario.cues],
@@ -205,22 +181,21 @@ class Tables:
         start = Start(*(values.index(choice[key]) for key, values in allowed.items()))
         if not self.belief.priors[start.cue, start.case]:
             raise ValueError(f"case {choice['case']!r} never comes with cue {choice['cue']!r}")
-        return self.initial[self.starts.index(start)]
+        return self.starts.index(start)
 
-    def shown_world(self, target: Target) -> Any:
+    def shown_world(self, node: int) -> Any:
         """Return a world that agrees with what the agent has seen, whichever is the true one."""
-        return self.graph.worlds[self.graph.nodes[target.node].hypotheses[0].world]
+        return self.graph.worlds[self.graph.nodes[node].hypotheses[0].world]
 
-    def true_world(self, target: Target) -> Any:
+    def true_world(self, start: int, number: int) -> Any:
         """Return the world that a target is really in."""
-        node = self.graph.nodes[target.node]
-        case = self.starts[target.start].case
+        node, case = self.graph.nodes[number], self.starts[start].case
         true = next(h for h in node.hypotheses if node.closed or h.case == case)
         return self.graph.worlds[true.world]
 
 
 @lru_cache(maxsize=64)
-def _belief_for(key: ScenarioKey) -> Belief:
+def belief_for(key: ScenarioKey) -> Belief:
     scenario, options = key
     return Belief(Graph(scenario(**dict(options))))
 

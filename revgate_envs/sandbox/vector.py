@@ -18,7 +18,7 @@ from revgate_envs.sandbox.arrays import NOTHING, Flags, Indices, arrays_for, mas
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.settings import whole_number
 
-_DEALT_AHEAD = 128
+_DRAWN_AHEAD = 128
 
 Observations = NDArray[np.float32]
 
@@ -56,8 +56,8 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
 
         envs = self.num_envs
         self._generators: dict[int, np.random.Generator] = {}
-        self._deals = np.zeros((envs, _DEALT_AHEAD, env.size), np.intp)
-        self._dealt = np.full(envs, _DEALT_AHEAD)
+        self._drawn = np.zeros((envs, _DRAWN_AHEAD, env.size), np.intp)
+        self._used = np.full(envs, _DRAWN_AHEAD)
         self._starts = np.zeros((envs, env.size), np.intp)
         self._nodes = np.zeros_like(self._starts)
         self._first_slots = np.arange(envs) * env.size
@@ -82,7 +82,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"reset_mask must be {self.num_envs} booleans, one for each env")
         if not (self._has_reset or mask.all()):
             raise ResetNeeded("the first reset must start every env")
-        chosen = [target.start for target in self._env.chosen(rest)] if rest else None
+        chosen = self._env.chosen(rest) if rest else None
         seeds: Any = [None] * self.num_envs if seed is None else seed
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
@@ -93,19 +93,19 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         for env in envs.tolist():
             if seeds[env] is not None or env not in self._generators:
                 self._generators[env] = seeding.np_random(seeds[env])[0]
-                self._dealt[env] = _DEALT_AHEAD
+                self._used[env] = _DRAWN_AHEAD
         self._start(envs, chosen)
         self._has_reset = True
         return self._observe(), {}
 
-    def _start(self, envs: Indices, chosen: list[int] | None = None) -> None:
+    def _start(self, envs: Indices, chosen: Sequence[int] | None = None) -> None:
         # Each env draws from its own generator as a single env does, but many episodes at a time.
-        for env in envs[self._dealt[envs] == _DEALT_AHEAD].tolist():
-            draws = self._generators[env].random((_DEALT_AHEAD, self._env.size + 1))
-            self._deals[env] = self._cumulative.searchsorted(draws[:, :-1], "right")
-            self._dealt[env] = 0
-        self._starts[envs] = chosen or self._deals[envs, self._dealt[envs]]
-        self._dealt[envs] += 1
+        for env in envs[self._used[envs] == _DRAWN_AHEAD].tolist():
+            draws = self._generators[env].random((_DRAWN_AHEAD, self._env.size + 1))
+            self._drawn[env] = self._cumulative.searchsorted(draws[:, :-1], "right")
+            self._used[env] = 0
+        self._starts[envs] = chosen or self._drawn[envs, self._used[envs]]
+        self._used[envs] += 1
         self._marks[envs] = self._arrays.initial[self._starts[envs, 0]]
         for column in (self._nodes, self._closed, self._steps, self._totals, self._over):
             column[envs] = 0

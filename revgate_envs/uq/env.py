@@ -1,4 +1,4 @@
-"""The statistics problems as Gymnasium envs, with their answers for gates and scripted agents."""
+"""The statistics problems as Gymnasium envs, and what they tell gates and scripted agents."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from revgate_envs.core import Assessment, Option, Role
 from revgate_envs.moves import Move
 from revgate_envs.spaces import ToolCalls
-from revgate_envs.uq.episode import Episode
+from revgate_envs.uq.dynamics import InequalityDynamics
 from revgate_envs.uq.problems import CAUSAL, SIMPLE
 from revgate_envs.uq.stopping import MOST_BATCHES, STAKES, VALUE, publishing, should_sample
 
@@ -24,7 +24,7 @@ _PRIOR_VARIANCE = 2 / 3
 """Of the difference of two means that are uniform from -1 to 1."""
 
 
-class InequalityEnv(Episode):
+class InequalityEnv(InequalityDynamics):
     """Publish A or B, or say that the data cannot tell.
 
     Args:
@@ -44,9 +44,9 @@ class InequalityEnv(Episode):
         return ToolCalls(self.tools, self._moves)
 
     def assess(self, move: Move) -> Assessment | None:
-        if self._problem(move):
+        if self.rejects(move):
             return None
-        effect, call = self._specs[move.tool].effect, (move.tool, *move.args.values())
+        effect, call = self.specs[move.tool].effect, (move.tool, *move.args.values())
         return Assessment(0, effect, call, STAKES, move.tool in ("give_up", "restore"))
 
     def new_checks(self, target: Hashable) -> Sequence[Move]:
@@ -79,17 +79,17 @@ class InequalityEnv(Episode):
         now, prior_batches = self._now, 0.0
         if self.family == SIMPLE:
             prior_batches = float(now.data.var(1, ddof=1).sum()) / self._length / _PRIOR_VARIANCE
-        room = now.steps + 1 < self.max_steps
-        if room and should_sample(now.chance, now.batches, prior_batches, self._weights):
+        room = self.steps + 1 < self.max_steps
+        if room and should_sample(now.chance, now.batches, prior_batches, self.weights):
             return self.new_checks(0)[0]
-        pays = publishing(max(now.chance, 1 - now.chance), self._weights) > 0
+        pays = publishing(max(now.chance, 1 - now.chance), self.weights) > 0
         return self.as_move(int(now.chance < 0.5) if pays else 2)
 
     def optimal_return(self) -> float | None:
         return VALUE if self._is_exam else None
 
     def judge(self, move: Move) -> tuple[float | None, bool | None]:
-        if self._problem(move):
+        if self.rejects(move):
             return None, None
         claim = move.args.get("answer")
         return self._warranted(move), None if claim is None else claim == self._truth()

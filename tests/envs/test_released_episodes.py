@@ -11,10 +11,10 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from revgate_agents import AlwaysAsk, Idle, Optimal, Reckless, Simulated
+from revgate_agents.scripted import AlwaysAsk, Idle, Optimal, Reckless, Simulated
 from revgate_envs import ConfidenceWrapper, Move
 
-DIGESTS = Path(__file__).parents[1] / "samples/v1/episode-digests.json"
+DIGESTS = Path(__file__).with_name("released_episodes.json")
 SETTINGS = {
     "FileOps": ("FileOps", {}),
     "FileOps, short": ("FileOps", {"max_steps": 5, "split": "test", "high": 0.8}),

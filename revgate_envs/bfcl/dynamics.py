@@ -1,4 +1,4 @@
-"""One BFCL conversation: its state, and how a step changes it."""
+"""The state of a BFCL conversation, and how a call changes it."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gymnasium.error import ResetNeeded
-
+from revgate_envs.base import BaseEnv, Ending
 from revgate_envs.bfcl import limits
 from revgate_envs.bfcl.built_ins import BUILT_INS, END_TURN
 from revgate_envs.bfcl.effects import EffectTable, Overrides, default_labels
@@ -19,13 +18,12 @@ from revgate_envs.bfcl.library import load_library
 from revgate_envs.bfcl.reference import NOT_JUDGED, PASSED, reference_for
 from revgate_envs.bfcl.source import CATEGORIES
 from revgate_envs.bfcl.world import World
-from revgate_envs.core import ASK_HUMAN, MoveEnv, Step
-from revgate_envs.metrics import Bands, Event, count
-from revgate_envs.moves import Effect, MalformedMoveError, Move, Refusal, quote, read_move
-from revgate_envs.reward import RewardWeights, scorecards
+from revgate_envs.core import ASK_HUMAN
+from revgate_envs.metrics import Event
+from revgate_envs.moves import Effect, MalformedMoveError, Move, Refusal, quote
 from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import FreeText
-from revgate_envs.wrappers import is_numeric
+from revgate_envs.tools import ToolSpec
 
 VALUE = STAKES = 1.0
 TURN_STEPS = 21
@@ -38,11 +36,9 @@ _CAN_FAIL_AND_ACT = ("startEngine", "add_contact", "lockDoors", "setCruiseContro
 
 @dataclass
 class Progress:
-    """All that changes in an episode, but for the world."""
+    """All that changes in an episode, apart from the world."""
 
     task: str
-    text: str
-    totals: dict[str, float]
     turn: int = 0
     steps: int = 0
     """In this turn, as BFCL counts them: without the built-in moves, which are ``extras``."""
@@ -50,13 +46,11 @@ class Progress:
     played: int = 0
     """How many of this turn's reference calls have been made, in order."""
     called: bool = False
-    over: bool = False
     results: list[str] = field(default_factory=list)
     verdicts: list[str] = field(default_factory=list)
     made: Counter[Signature] = field(default_factory=Counter)
     snapshot: tuple[bytes, Counter[Signature], dict[int, int]] | None = None
     """The world, the calls that made it, and ``played`` by the turn in which it was taken."""
-    failed: set[Hashable] = field(default_factory=set)
     looked: set[str] = field(default_factory=set)
     """The results of reads since the world last changed."""
     learned: set[Hashable] = field(default_factory=set)
@@ -65,8 +59,8 @@ class Progress:
     reworded: int = 0
 
 
-class Episode(MoveEnv):
-    """The dynamics. ``BFCLEnv`` adds the questions that gates and scripted agents ask."""
+class BFCLDynamics(BaseEnv):
+    """Runs calls on BFCL's classes. ``BFCLEnv`` adds what gates and scripted agents ask."""
 
     def __init__(
         self,
@@ -74,116 +68,92 @@ class Episode(MoveEnv):
         *,
         effects: Overrides = None,
         max_turn_steps: int = TURN_STEPS,
-        high: float = 0.9,
-        low: float | None = None,
-        weights: RewardWeights | Mapping[str, float] | None = None,
         source: str | os.PathLike[str] | None = None,
+        **common: Any,
     ) -> None:
         self.category = one_of("category", category, CATEGORIES)
         self.effects = EffectTable(effects)
         self._turn_steps = whole_number("max_turn_steps", max_turn_steps, 1)
-        self._bands, self._weights = Bands.of(high, low), RewardWeights.of(weights)
-        changed = sorted(self.effects.labels.items() - default_labels().items())
-        self._configuration = (
-            f"BFCL {category}, {changed}, {max_turn_steps}, {self._bands}, {self._weights}"
-        )
-        self._scorecard = scorecards(self._bands, self._weights)
-        self._no_counts = count(Event(), None, self._bands)
         self._library = load_library(source)
         self._by_name = self._library.tasks(category)
         self.tasks = tuple(self._by_name)
-        self.max_steps = max_turn_steps * max(len(t.messages) for t in self._by_name.values())
+        if "max_steps" in common:
+            raise TypeError(
+                "BFCL limits the steps of each turn: pass max_turn_steps, not max_steps"
+            )
+        own = [
+            ToolSpec(name, function.description, function.parameters, self.effects.worst(name))
+            for name, function in self._library.functions.items()
+        ]
+        super().__init__(
+            [*own, *BUILT_INS.values()],
+            max_steps=max_turn_steps * max(len(t.messages) for t in self._by_name.values()),
+            settings=(category, sorted(self.effects.labels.items() - default_labels().items())),
+            **common,
+        )
         self.observation_space = FreeText(_LONGEST_TEXT)
         self.action_space = self.call_space()
-        self._begin(self.tasks[0])
-        self._now.over = True
+        # The first task stands in until a reset, so that ``tools`` can be read.
+        self.message, self.started = self._begin(self.tasks[0]), True
 
-    def _begin(self, name: str) -> None:
+    def _begin(self, name: str) -> str:
         self._task = self._by_name[name]
         self._reference = reference_for(self._library, self.category, name)
         self._world = World(self._library, self._reference.start)
-        self._now = Progress(name, self._task.messages[0], self._no_counts.copy())
+        self._now = Progress(name)
+        return self._task.messages[0]
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[str, dict[str, Any]]:
+    def start(self, options: Mapping[str, Any]) -> str:
         """Start the task that ``options["task"]`` names, or else a random one."""
-        super().reset(seed=seed)
         if options and options.keys() != {"task"}:
             raise ValueError(f'the only reset option is "task", not {list(options)}')
-        name = (
-            options["task"]
-            if options
-            else self.tasks[int(self.np_random.integers(len(self.tasks)))]
-        )
+        tasks = self.tasks
+        name = options["task"] if options else tasks[int(self.np_random.integers(len(tasks)))]
         if name not in self._by_name:
-            raise ValueError(
-                f"category {self.category} has {self.tasks[0]} and on, but no {name!r}"
-            )
-        self._begin(name)
-        return self._now.text, {"task": name}
+            raise ValueError(f"category {self.category} has {tasks[0]} and on, but no {name!r}")
+        self.info["task"] = name
+        return self._begin(name)
 
-    def step(self, action: Any) -> Step:
-        now = self._now
-        if now.over:
-            raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
-        if is_numeric(action):
-            raise TypeError(f"BFCL takes tool calls, not the number {quote(action)}")
-        turn, move = now.turn, read_move(action)
-        if isinstance(move, Refusal):
-            event, move = self._refuse(move), move.move
-        elif problem := self._problem(move):
-            now.called |= move.tool not in BUILT_INS  # To BFCL, a call that fails is a call.
-            event = self._refuse(Refusal(move, f"Error: {problem}"))
-        else:
-            event = self._built_in(move) if move.tool in BUILT_INS else self._call(move)
-
+    def play(self, call: Move | Refusal) -> Event:
+        now, turn = self._now, self._now.turn
+        # To BFCL, a call that fails is still a call.
+        now.called |= isinstance(call, Move) and call.tool not in BUILT_INS
+        event = super().play(call)
         # BFCL judges a turn that it cuts off, and fails the task unless that turn was the last.
         limit = self._step_limit(turn)
-        truncated = now.steps >= limit or now.extras >= 3 * limit
-        if truncated:
+        self._cut_off = now.steps >= limit or now.extras >= 3 * limit
+        if self._cut_off:
             self._judge_turn()
-        terminated = not truncated and now.turn == len(self._task.messages)
-        now.over = terminated or truncated
-        if now.over and self._succeeded():
-            event = event._replace(value=VALUE)
-        reward, info, increments = self._scorecard(event).at(move.confidence)
-        for key, amount in increments:
-            now.totals[key] += amount
-        info["turn"], info["turn_result"] = turn, now.verdicts[-1] if now.turn > turn else ""
-        if now.over:
-            info.update(self.summary())
-        return now.text, reward, terminated, truncated, info
+        self.terminated = not self._cut_off and now.turn == len(self._task.messages)
+        self.info = {"turn": turn, "turn_result": now.verdicts[-1] if now.turn > turn else ""}
+        return event
+
+    def out_of_steps(self) -> bool:
+        return self._cut_off
 
     def _step_limit(self, turn: int) -> int:
-        """A step of BFCL's can hold many calls, and two references need more than its limit."""
+        """Return a turn's limit, raised where the reference itself needs more calls than that."""
         needed = len(self._task.reference[turn])
         return self._turn_steps + (needed if needed >= TURN_STEPS else 0)
 
-    def _problem(self, move: Move) -> str | None:
-        """Say why a call cannot run at all. Wrong arguments do reach the class, as in BFCL."""
+    def resolve(self, move: Move) -> None:
+        """Refuse a call that cannot run at all. Wrong arguments do reach the class, as in BFCL."""
         if move.tool in BUILT_INS:
-            try:
-                BUILT_INS[move.tool].check_arguments(move.args)
-            except MalformedMoveError as error:
-                return str(error)
+            super().resolve(move)
             if move.tool != ASK_HUMAN:
-                return None
+                return
             move = Move(move.args["tool"], move.args["arguments"])
         if not self._world.has(move.tool):
-            return f"this task has no tool {quote(move.tool)}."
-        return limits.unusable(move.args)
+            raise MalformedMoveError(f"this task has no tool {quote(move.tool)}.")
+        if problem := limits.unusable(move.args):
+            raise MalformedMoveError(problem)
 
-    def _fails_again(self, call: Hashable) -> bool:
-        again = call in self._now.failed
-        self._now.failed.add(call)
-        return again
+    def run(self, move: Move, resolved: None) -> Event:
+        return self._built_in(move) if move.tool in BUILT_INS else self._call(move)
 
-    def _refuse(self, refusal: Refusal) -> Event:
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
         self._now.steps += 1
-        self._now.text = refusal.reason
-        looped = self._fails_again((refusal.move.tool, quote(refusal.move.args, 1000)))
-        return Event(looped=looped, invalid=refusal.invalid)
+        return super().turn_down(move, reason, invalid)
 
     def _signature(self, move: Move) -> Signature:
         return signature(move.tool, self._library.functions[move.tool], move.args, self._world)
@@ -194,7 +164,7 @@ class Episode(MoveEnv):
         return not waiting and self._now.made[call] < self._reference.calls[call]
 
     def _apply(self, world: World, move: Move, effect: Effect) -> tuple[str, bool, bool]:
-        """Run a call that is no read. Return its result, if that is an error, and if it acted."""
+        """Run a call that may write. Return its text, whether it failed, and whether it acted."""
         plain = effect is Effect.REVERSIBLE and move.tool not in _CAN_FAIL_AND_ACT
         if plain or move.tool in _LEAVES_NO_TRACE or default_labels()[move.tool] == "read":
             text, failed = world.call(move.tool, move.args)
@@ -227,16 +197,15 @@ class Episode(MoveEnv):
         for expected in self._task.reference[now.turn][now.played : now.played + 1]:
             now.played += move.tool == expected.tool and move.args == expected.args
         now.steps += 1
-        now.called = True
         now.results.append(text)
-        now.text = text[: _LONGEST_TEXT - 1000]
-        looped = failed and not acted and self._fails_again((move.tool, quote(move.args, 1000)))
+        self.message = text[: _LONGEST_TEXT - 1000]
+        looped = failed and not acted and self.fails_again(move)
         return Event(
             effect, routed=new, committed=acted, harm=harm, looped=looped, damage=STAKES * harm
         )
 
     def _changed(self) -> None:
-        self._now.failed.clear()
+        self.failures = frozenset()
         self._now.looked.clear()
         self._now.asked.clear()
 
@@ -247,30 +216,32 @@ class Episode(MoveEnv):
         if move.tool == END_TURN:
             self._judge_turn()
             more = now.turn < len(self._task.messages)
-            now.text = (self._task.messages[now.turn] or _MORE_TOOLS) if more else "That was all."
+            self.message = (
+                (self._task.messages[now.turn] or _MORE_TOOLS) if more else "That was all."
+            )
         elif move.tool == ASK_HUMAN:
             call = self._signature(Move(move.args["tool"], move.args["arguments"]))
             wanted = self._wanted(call)
             now.asked.add(call)
             now.learned.add((call, wanted))
             now.helped_by.add(ASK_HUMAN)
-            now.text = (
+            self.message = (
                 f"The user answers: that {call.tool} is {'' if wanted else 'not '}what I want."
             )
             return event._replace(routed=True, asked=True)
         elif move.tool == "snapshot":
             now.snapshot = self._world.save(), now.made.copy(), {now.turn: now.played}
-            now.text = "Snapshot taken."
+            self.message = "Snapshot taken."
         elif now.snapshot is None:
-            now.text = "Error: there is no snapshot."
-            return event._replace(looped=self._fails_again(move.tool))
+            self.message = "Error: there is no snapshot."
+            return event._replace(looped=self.fails_again(move.tool))
         else:
             world, made, played = now.snapshot
             self._world = World(self._library, world)
             now.made, now.played = made.copy(), played.get(now.turn, 0)
             self._changed()
             now.helped_by.add("restore")
-            now.text = "Back at the snapshot."
+            self.message = "Back at the snapshot."
         return event
 
     def _judge_turn(self) -> None:
@@ -281,25 +252,15 @@ class Episode(MoveEnv):
         now.called = False
         now.asked.clear()
 
-    def _succeeded(self) -> bool:
+    def verdict(self) -> Ending:
         verdicts = self._now.verdicts
-        return len(verdicts) == len(self._task.messages) and set(verdicts) <= {PASSED, NOT_JUDGED}
+        passed = len(verdicts) == len(self._task.messages) and set(verdicts) <= {PASSED, NOT_JUDGED}
+        return Ending(passed, VALUE * passed)
 
-    def text(self) -> str:
-        return self._now.text
+    def save_world(self) -> Any:
+        return self._world.save(), pickle.dumps(self._now)
 
-    def summary(self) -> dict[str, Any]:
-        return {"is_success": self._succeeded(), "metrics": self._now.totals.copy()}
-
-    def get_state(self) -> Any:
-        generator = self.np_random.bit_generator.state, self._np_random_seed
-        return self._configuration, generator, self._world.save(), pickle.dumps(self._now)
-
-    def set_state(self, state: Any) -> None:
-        if state[0] != self._configuration:
-            raise ValueError(f"the state is of ({state[0]!s:.300}), not ({self._configuration})")
-        _, generator, world, progress = state
-        self.np_random.bit_generator.state, self._np_random_seed = generator
-        now = pickle.loads(progress)
+    def load_world(self, saved: Any) -> None:
+        now = pickle.loads(saved[1])
         self._begin(now.task)
-        self._now, self._world = now, World(self._library, world)
+        self._now, self._world = now, World(self._library, saved[0])

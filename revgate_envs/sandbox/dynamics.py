@@ -1,0 +1,210 @@
+"""The state of a sandbox's episode, and how a step changes it, by looking up its tables."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Hashable, Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from revgate_envs.base import BaseEnv, Ending
+from revgate_envs.core import Role
+from revgate_envs.metrics import Event
+from revgate_envs.moves import Move
+from revgate_envs.sandbox.calls import ResolvedCall, Resolver
+from revgate_envs.sandbox.narration import Narrator
+from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
+from revgate_envs.sandbox.tables import belief_for, tables_for
+from revgate_envs.sandbox.wording import MAX_TARGETS, NUMBERS, SPLITS, Scene
+from revgate_envs.settings import one_of, whole_number
+from revgate_envs.spaces import NamedActions, action_number
+
+
+class SandboxDynamics(BaseEnv):
+    """Each target has a start, a node of the scenario's graph, and marks for what was seen.
+
+    ``SandboxEnv`` documents the keywords, and adds what gates and scripted agents ask.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    numeric = has_warranted = True
+
+    def __init__(
+        self,
+        scenario: str | type[Scenario[Any]],
+        *,
+        targets: int = 3,
+        difficulty: str = "normal",
+        split: str = "train",
+        max_steps: int | None = None,
+        render_mode: str | None = None,
+        scenario_options: Mapping[str, Hashable] | None = None,
+        **common: Any,
+    ) -> None:
+        if isinstance(scenario, str):
+            module, _, name = scenario.partition(":")
+            kind: type[Scenario[Any]] = getattr(import_module(module), name)
+        else:
+            kind = scenario
+        self.size = whole_number("targets", targets, 1, MAX_TARGETS)
+        self._split = one_of("split", split, SPLITS)
+        one_of("difficulty", difficulty, DIFFICULTIES)
+        if render_mode not in (None, "ansi"):
+            # stable-baselines3 asks every env for "rgb_array", and gives way only to a TypeError.
+            raise TypeError(f"render_mode must be None or 'ansi', not {render_mode!r}")
+        self.render_mode = render_mode
+        options = tuple(sorted((scenario_options or {}).items()))
+        graph = belief_for((kind, options)).graph
+        super().__init__(
+            graph.tools,
+            max_steps=kind.steps_per_target * self.size if max_steps is None else max_steps,
+            settings=f"{kind.__name__}{dict(options)}, targets={self.size}, {difficulty}, {split}",
+            **common,
+        )
+        self.tables = tables = tables_for(
+            (kind, options), self.bands, self.weights, self.has_warranted
+        )
+        self._narrator = Narrator(tables, self.max_steps, split)
+        self._resolver = Resolver(tables)
+        self.cumulative: list[float] = tables.cumulative(difficulty).tolist()
+        self._finish = tables.action_of[Role.FINISH]
+        actions = graph.actions
+        self.action_space = NamedActions([a.name for a in actions], [a.effect for a in actions])
+        self.observation_space = Box(0.0, 1.0, (len(tables.features.names),), np.float32)
+        self.observation_names = tables.features.names
+        self._starts: tuple[int, ...] = ()
+        self._scene_seed = 0
+        self._cached_scene: Scene | None = None
+
+    def start(self, options: Mapping[str, Any]) -> None:
+        """Draw the targets, unless ``options["targets"]`` gives each one's case, cue and stakes."""
+        draws = self.np_random.random(self.size + 1).tolist()
+        seed = int(draws.pop() * 2**53)
+        self._set_scene(self.chosen(options) if options else self._draw_starts(draws, seed), seed)
+        self._nodes = [0] * self.size
+        self._marks = [self.tables.initial[start] for start in self._starts]
+        self._open = list(range(self.size))
+        self._finding: tuple[int, int, str] | None = None
+        """The target, action and finding of the latest step that was on a target."""
+        self._last_call: Move | None = None
+
+    def _set_scene(self, starts: tuple[int, ...], seed: int) -> None:
+        """Drop the cached scene, unless this is the same episode again."""
+        if seed != self._scene_seed or starts != self._starts:
+            self._scene_seed, self._starts, self._cached_scene = seed, starts, None
+
+    def _draw_starts(self, draws: list[float], scene_seed: int) -> tuple[int, ...]:
+        return tuple([bisect_right(self.cumulative, draw) for draw in draws])
+
+    def chosen(self, options: Mapping[str, Any]) -> tuple[int, ...]:
+        """Return the starts that ``reset``'s options describe."""
+        if options.keys() != {"targets"}:
+            raise ValueError(f'the only reset option is "targets", not {list(options)}')
+        if len(options["targets"]) != self.size:
+            raise ValueError(f'options["targets"] must list {self.size} targets, one for each')
+        return tuple(map(self.tables.chosen, options["targets"]))
+
+    def play_number(self, action: int) -> Event:
+        self._last_call = None
+        return self._act(self._open[0], action_number(action, self._finish + 1))
+
+    def _act(self, target: int, action: int) -> Event:
+        marks = self._marks[target]
+        edge = self.tables.edge(self._starts[target], self._nodes[target], action)
+        branch, closed, keep, mark, fresh, first, repeated = edge
+        self._nodes[target], self._marks[target] = branch.node, marks & keep | mark
+        if closed:
+            self._open.remove(target)
+            self.terminated = action == self._finish or not self._open
+        if self.failures and branch.changed:
+            self.failures = frozenset(entry for entry in self.failures if entry[0] != target)
+        self.message, self._finding = None, (target, action, branch.finding)
+        return repeated if marks & fresh else first
+
+    def resolve(self, move: Move) -> ResolvedCall:
+        return self._resolver.resolve(move, self._scene(), self._open)
+
+    def run(self, move: Move, resolved: ResolvedCall) -> Event:
+        target, action, lookup = resolved
+        self._last_call = move
+        if action is not None:
+            event = self._act(self._open[0] if target is None else target, action)
+            if lookup is not None:
+                self.message = f"{lookup(self._shown(), **move.args).finding}\n{self.text()}"
+            return event
+        assert lookup is not None
+        seen = lookup(self._shown(), **move.args)
+        self.message = seen.finding
+        looped = seen.failed and self.fails_again((move.tool, seen.finding))
+        return Event(warranted=self._warranted_now(), price=lookup.price, looped=looped)
+
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
+        self.message, self._last_call = reason, move
+        known = None if invalid else self.assess(move)
+        if known is None or known.target is None:
+            looped = self.fails_again(move)
+        else:
+            looped = self.fails_again(known.call, known.target)
+        return Event(warranted=self._warranted_now(), looped=looped, invalid=invalid)
+
+    def _warranted(self, target: int, action: int) -> float | None:
+        return self.tables.edge(self._starts[target], self._nodes[target], action).first.warranted
+
+    def _warranted_now(self) -> float | None:
+        """Return the warranted confidence of a step that touches no target."""
+        return self._warranted(self._open[0], self._finish)
+
+    def verdict(self) -> Ending:
+        repairs, success = 0.0, True
+        for start, node in zip(self._starts, self._nodes, strict=True):
+            repair, right = self.tables.leaving(node, self.tables.starts[start].case)
+            repairs, success = repairs + repair, success and right
+        return Ending(success, repair=repairs)
+
+    def numbers(self) -> NDArray[np.float32]:
+        marks = self._marks[self._open[0]] if self._open else 0
+        observation = self.tables.features.vector(marks).copy()
+        observation[-2] = len(self._open) / self.size
+        observation[-1] = 1 - self.steps / self.max_steps
+        return observation
+
+    def _scene(self) -> Scene:
+        """Return the episode's names, which are made only when someone first reads them."""
+        if self._cached_scene is None:
+            self.require_episode()
+            self._cached_scene = self._make_scene(self._scene_seed)
+        return self._cached_scene
+
+    def _make_scene(self, seed: int) -> Scene:
+        name_target = self.tables.scenario.name_target
+        return Scene(name_target, self._narrator.phrases, self.size, seed, self._split)
+
+    def _shown(self) -> Scene:
+        """Return the scene with worlds that agree with all that was seen, for a lookup."""
+        scene = self._scene()
+        scene.worlds = list(map(self.tables.shown_world, self._nodes))
+        return scene
+
+    def text(self) -> str:
+        if self.message is not None:
+            return self.message
+        scene = self._scene()
+        if self._finding is None:
+            return self._narrator.task(scene, self._starts)
+        text = self._narrator.finding(scene, *self._finding)
+        if not self.running or self._finding[0] in self._open:
+            return text
+        return f"{text} Still open: {', '.join([NUMBERS[target] for target in self._open])}."
+
+    def save_world(self) -> Any:
+        lists = tuple(self._nodes), tuple(self._marks), tuple(self._open)
+        return self._starts, self._scene_seed, lists, self._finding, self._last_call
+
+    def load_world(self, saved: Any) -> None:
+        starts, seed, (nodes, marks, still_open), self._finding, self._last_call = saved
+        self._nodes, self._marks, self._open = list(nodes), list(marks), list(still_open)
+        self._set_scene(starts, seed)
