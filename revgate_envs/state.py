@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+from functools import cache
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-from gymnasium.wrappers import OrderEnforcing, TimeLimit
+from gymnasium.wrappers import OrderEnforcing
 
-from revgate_envs.wrappers import layers
+_CHANGING = {
+    "gymnasium": {
+        "Autoreset": "autoreset",
+        "DelayObservation": "observation_queue",
+        "FrameStackObservation": "obs_queue padding_value",
+        "MaxAndSkipObservation": "_obs_buffer",
+        "NormalizeObservation": "obs_rms",
+        "NormalizeReward": "return_rms discounted_reward",
+        "RecordEpisodeStatistics": (
+            "episode_count episode_returns episode_lengths time_queue return_queue length_queue"
+        ),
+        "RenderCollection": "frame_list",
+        "StickyAction": "last_action is_sticky_actions num_repeats repeats_taken",
+        "TimeAwareObservation": "timesteps",
+        "TimeLimit": "_elapsed_steps",
+    },
+    "stable_baselines3": {
+        "Monitor": "rewards needs_reset episode_returns episode_lengths episode_times total_steps",
+    },
+}
+"""The attributes that a step changes, for each package's stateful wrappers."""
+
+_CANNOT_REWIND = ("AtariPreprocessing", "RecordVideo")
 
 
 class EnvState(NamedTuple):
@@ -17,52 +41,63 @@ class EnvState(NamedTuple):
     wrappers: tuple[tuple[str, Any], ...]
 
 
-def _stateful(env: gym.Env[Any, Any]) -> list[Any]:
-    return [
-        layer
-        for layer in layers(env)
-        if type(layer) is TimeLimit or hasattr(type(layer), "get_state")
-    ]
+@cache
+def _attributes(kind: type) -> list[str] | None:
+    """Return the attributes to save for a class of wrapper, or None if it has ``get_state``."""
+    if hasattr(kind, "get_state"):
+        return None
+    names = []
+    for base in kind.__mro__:
+        package = base.__module__.partition(".")[0]
+        if package == "gymnasium" and base.__name__ in _CANNOT_REWIND:
+            raise TypeError(f"{kind.__name__} cannot be rewound: clone the env inside it")
+        names += _CHANGING.get(package, {}).get(base.__name__, "").split()
+    return names
 
 
-def _core(env: gym.Env[Any, Any]) -> Any:
-    core = env.unwrapped
-    if not hasattr(core, "get_state"):
-        raise TypeError(f"{core} is not a revgate environment")
-    return core
+def _unwrap(env: Any) -> tuple[Any, list[tuple[Any, list[str] | None]], bool]:
+    """Return the innermost env, its stateful wrappers, and whether a wrapper awaits a reset."""
+    stateful, awaits_reset = [], False
+    while isinstance(env, gym.Wrapper):
+        if (names := _attributes(type(env))) != []:
+            stateful.append((env, names))
+        elif type(env) is OrderEnforcing:
+            awaits_reset = not env.has_reset
+        env = env.env
+    if not hasattr(env, "get_state"):
+        raise TypeError(f"{env} is not a revgate environment")
+    return env, stateful, awaits_reset
 
 
 def clone_state(env: gym.Env[Any, Any]) -> EnvState:
     """Save the world, belief, metrics, step count and random state of an env.
 
-    ``TimeLimit`` is saved too, as is any wrapper that has ``get_state`` and ``set_state``.
+    Gymnasium's stateful wrappers are saved too, as is any that has ``get_state`` and ``set_state``.
     """
-    return EnvState(
-        _core(env).get_state(),
-        tuple(
-            (
-                type(layer).__name__,
-                layer._elapsed_steps if type(layer) is TimeLimit else layer.get_state(),
-            )
-            for layer in _stateful(env)
-        ),
-    )
+    core, stateful, _ = _unwrap(env)
+    saved = []
+    for layer, names in stateful:
+        value = layer.get_state() if names is None else deepcopy([vars(layer)[n] for n in names])
+        saved.append((type(layer).__name__, value))
+    return EnvState(core.get_state(), tuple(saved))
 
 
 def restore_state(env: gym.Env[Any, Any], state: EnvState) -> None:
     """Rewind ``env`` to a state cloned from any env of the same configuration."""
     if not isinstance(state, EnvState):
         raise TypeError(f"state must come from clone_state, not be a {type(state).__name__}")
-    stateful = _stateful(env)
-    saved = [name for name, _ in state.wrappers]
-    present = [type(layer).__name__ for layer in stateful]
-    if saved != present:
-        raise ValueError(f"the state was cloned with wrappers {saved}, but this env has {present}")
-    if any(type(layer) is OrderEnforcing and not layer.has_reset for layer in layers(env)):
+    core, stateful, awaits_reset = _unwrap(env)
+    if stateful or state.wrappers:
+        saved = [name for name, _ in state.wrappers]
+        present = [type(layer).__name__ for layer, _ in stateful]
+        if saved != present:
+            raise ValueError(f"the state was cloned with wrappers {saved}, not {present}")
+    if awaits_reset:
         env.reset()
-    _core(env).set_state(state.core)
-    for layer, (_, value) in zip(stateful, state.wrappers, strict=True):
-        if type(layer) is TimeLimit:
-            layer._elapsed_steps = value
-        else:
+    core.set_state(state.core)
+    for number, (layer, names) in enumerate(stateful):
+        value = state.wrappers[number][1]
+        if names is None:
             layer.set_state(value)
+        else:
+            vars(layer).update(zip(names, deepcopy(value), strict=True))
