@@ -54,18 +54,29 @@ class ToolSpec:
             raise MalformedMoveError(f"the arguments of {self.name} are too large.") from None
         if error is None:
             return
-        where, properties = (
-            error.json_path.removeprefix("$."),
-            self.parameters.get("properties", {}),
-        )
+        properties = self.parameters.get("properties", {})
         required = set(self.parameters.get("required", ()))
         if not error.path or not required <= args.keys() <= properties.keys():
             names = [name if name in required else f"{name} (optional)" for name in properties]
             wanted = ", ".join(names) or "no arguments"
             raise MalformedMoveError(f"{self.name} takes {wanted}, but got {quote(list(args))}.")
-        words = {"type": "be of type", "enum": "be one of"}.get(error.validator)
-        rule = f"{words or f'fit {error.validator}'} {error.validator_value}"
-        raise MalformedMoveError(f"{where:.200} must {rule}, not {quote(error.instance)}.")
+        raise MalformedMoveError(_explain(error))
+
+
+def _explain(error: Any) -> str:
+    """Put a validation error into words, without repeating a long value in full."""
+    # In a union, the member of the value's own type says best what is wrong.
+    for inner in error.context:
+        if inner.validator != "type" or inner.path:
+            return _explain(inner)
+    if error.validator == "type" or error.context:
+        types = [str(each.validator_value) for each in error.context or [error]]
+        rule = f"be of type {' or '.join(types)}"
+    elif error.validator == "enum":
+        rule = f"be one of {error.validator_value}"
+    else:
+        rule = f"fit {error.validator} {error.validator_value}"
+    return f"{error.json_path[2:200]} must {rule}, not {quote(error.instance)}."
 
 
 def spec_for(move: Move, specs: Mapping[str, ToolSpec]) -> ToolSpec:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-
 from revgate_agents.scripted import AlwaysAsk, Idle, Optimal, Reckless, Simulated
+
 from revgate_envs import ConfidenceWrapper, Move
 
 DIGESTS = Path(__file__).with_name("released_episodes.json")
