@@ -149,7 +149,7 @@ def test_the_manuals_env_is_short_and_works_behind_a_gate():
 
 def test_the_manuals_env_works_in_eval(revgate):
     agents = [f"--agent={name}" for name in ("idle", "reckless", "simulated", "random")]
-    result = revgate("eval", "refunds:Refunds", *agents, "--gate=off", "--gate=on", "--json")
+    result = revgate("eval", "refunds:Refunds", *agents, "--gate=off", "--gate=0.9", "--json")
     assert [arm["episodes"] > 0 for arm in result.arms] == [True] * 8
 
 
