@@ -12,7 +12,7 @@ from revgate_envs.bands import Bands
 from revgate_envs.core import MoveEnv, Step
 from revgate_envs.metrics import Event, count
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, is_numeric, quote, read_move
-from revgate_envs.reward import RewardWeights, scorer_for
+from revgate_envs.reward import RewardWeights, Scorecard, scorecards
 from revgate_envs.settings import whole_number
 from revgate_envs.tools import ToolSpec, spec_for
 
@@ -65,7 +65,7 @@ class BaseEnv(MoveEnv):
             settings,
             f"{self.bands}, {self.weights}",
         )
-        self._scorer = scorer_for(self.bands, self.weights)
+        self._scorecards = scorecards(self.bands, self.weights)
         self._no_extras = dict.fromkeys(self.extra_counts, 0)
         nothing = Event(warranted=0.0 if self.has_warranted else None)
         self._no_counts = count(nothing, None, self.bands) | self._no_extras
@@ -90,8 +90,11 @@ class BaseEnv(MoveEnv):
         """Build a new world from ``np_random`` and the reset's options, and return the task."""
 
     @abstractmethod
-    def run(self, move: Move, resolved: Any) -> Event:
-        """Apply a call that ``resolve`` accepted, set ``message``, and return what happened."""
+    def run(self, move: Move, resolved: Any) -> Event | Scorecard:
+        """Apply a call that ``resolve`` accepted, set ``message``, and return what happened.
+
+        An env that knows its events in advance can return their scorecards, which is quicker.
+        """
 
     @abstractmethod
     def verdict(self) -> Ending:
@@ -115,23 +118,27 @@ class BaseEnv(MoveEnv):
         info, self.info = self.info, self._no_extras.copy()
         return self.numbers() if self.numeric else self.text(), info
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any, as_text: bool = False) -> Step:
+        """Take a step. With ``as_text``, a numeric env too returns its text as the observation."""
         if not self.running:
             raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
-        if isinstance(action, (Move, Refusal)) or not (self.numeric or is_numeric(action)):
-            call = read_move(action)
-            event, confidence = self.play(call), call.confidence
+        if is_numeric(action) or (self.numeric and not isinstance(action, (Move, Refusal))):
+            call, outcome = None, self.play_number(action)
         else:
-            event = self.play_number(action)
-            confidence = event.warranted
+            call = read_move(action)
+            outcome = self.play(call)
+        card = outcome if isinstance(outcome, Scorecard) else self._scorecards.of(outcome)
 
         self.steps += 1
         truncated = not self.terminated and self.out_of_steps()
         if self.terminated or truncated:
             self.running = False
-            ending = self.verdict()
-            event = event.adding(ending.value, ending.repair, ending.damage)
-        reward, info, increments = self._scorer.score(event, confidence)
+            success, value, repair, damage = self.verdict()
+            if value or repair or damage:
+                card = self._scorecards.of(card.event.adding(value, repair, damage))
+        reward, info, increments = card.at(
+            card.event.warranted if call is None else call.confidence
+        )
         for key, amount in increments:
             self._totals[key] += amount
         if self.info:
@@ -140,11 +147,11 @@ class BaseEnv(MoveEnv):
             for key in self.extra_counts:
                 self._totals[key] += info[key]
         if not self.running:
-            info["is_success"], info["metrics"] = bool(ending.success), self._totals.copy()
-        observation = self.numbers() if self.numeric else self.text()
+            info["is_success"], info["metrics"] = bool(success), self._totals.copy()
+        observation = self.numbers() if self.numeric and not as_text else self.text()
         return observation, reward, self.terminated, truncated, info
 
-    def play(self, call: Move | Refusal) -> Event:
+    def play(self, call: Move | Refusal) -> Event | Scorecard:
         """Run a call if it is well formed, and otherwise turn it down."""
         if isinstance(call, Refusal):
             return self.turn_down(call.move, call.reason, call.invalid)
@@ -153,8 +160,8 @@ class BaseEnv(MoveEnv):
         except MalformedMoveError as error:
             return self.turn_down(call, f"Error: {error}", True)
 
-    def play_number(self, action: int) -> Event:
-        """Run a numeric action."""
+    def play_number(self, action: int) -> Event | Scorecard:
+        """Run a numeric action. Whatever is outside the action space raises."""
         return self.play(self.as_move(action))
 
     def resolve(self, move: Move) -> Any:
@@ -168,7 +175,7 @@ class BaseEnv(MoveEnv):
             return True
         return False
 
-    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event | Scorecard:
         """Answer a call that does not run. It still uses up a step."""
         self.message = reason
         return Event(looped=self.fails_again(move), invalid=invalid)

@@ -51,8 +51,6 @@ class Event(NamedTuple):
 
     def adding(self, value: float, repair: float, damage: float) -> Event:
         """Return this event with the amounts that fall due when the episode ends."""
-        if not (value or repair or damage):
-            return self
         return self._replace(
             value=self.value + value,
             repair=self.repair + repair,

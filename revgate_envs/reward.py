@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from revgate_envs.bands import Bands, permitted
@@ -74,37 +74,45 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
     return sum(terms.values()), info, increments
 
 
-class Scorer:
-    """``score`` under fixed settings, with a cache, since an env meets the same events often."""
+class Scorecard:
+    """An event with its ``score`` cached, since an env meets the same events again and again.
 
-    def __init__(self, bands: Bands, weights: RewardWeights) -> None:
-        self._bands, self._weights = bands, weights
-        self._known: dict[tuple[Event, int | None], Score] = {}
+    Apart from the Brier term only the confidence's band counts, so each band is scored once.
+    """
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return scorer_for, (self._bands, self._weights)
+    def __init__(self, event: Event, bands: Bands, weights: RewardWeights) -> None:
+        self.event, self._bands, self._weights = event, bands, weights
+        self._by_band: list[Score | None] = [None] * 4
 
-    def score(self, event: Event, confidence: float | None) -> Score:
-        """Return a step's score, with an ``info`` that the caller may change."""
-        # Apart from the Brier term, a score depends only on the band that the confidence is in.
+    def at(self, confidence: float | None) -> Score:
+        """Return the score at a confidence, with an ``info`` that the caller may change."""
         bands = self._bands
-        key = event, None if confidence is None else permitted(confidence, bands.high, bands.low)
-        known = self._known.get(key)
+        band = 3 if confidence is None else permitted(confidence, bands.high, bands.low)
+        known = self._by_band[band]
         if known is None:
-            if len(self._known) > 50_000:
-                self._known.clear()
-            known = self._known[key] = score(event, confidence, bands, self._weights)
+            known = self._by_band[band] = score(self.event, confidence, bands, self._weights)
         reward, info, increments = known
         info = info.copy()
         info["confidence"] = confidence or 0.0
         info["reward_terms"] = terms = info["reward_terms"].copy()
         if info["irreversible"]:
-            terms["brier"] = _brier(event, confidence, self._weights)
+            terms["brier"] = _brier(self.event, confidence, self._weights)
             reward = sum(terms.values())
         return reward, info, increments
 
 
+class Scorecards:
+    """``of(event)`` gives an event's scorecard under fixed settings, and makes each one once."""
+
+    def __init__(self, bands: Bands, weights: RewardWeights) -> None:
+        self._settings = bands, weights
+        self.of = lru_cache(maxsize=50_000)(partial(Scorecard, bands=bands, weights=weights))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return scorecards, self._settings
+
+
 @lru_cache(maxsize=64)
-def scorer_for(bands: Bands, weights: RewardWeights) -> Scorer:
-    """Return the scorer that all envs with these settings share."""
-    return Scorer(bands, weights)
+def scorecards(bands: Bands, weights: RewardWeights) -> Scorecards:
+    """Return the scorecards that all envs with these settings share."""
+    return Scorecards(bands, weights)

@@ -13,6 +13,7 @@ from revgate_envs.base import BaseEnv
 from revgate_envs.core import WAYS_OUT, Assessment, Option, Role
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Effect, Move
+from revgate_envs.reward import Scorecard
 from revgate_envs.settings import amount
 from revgate_envs.spaces import FreeText, ToolCalls
 from revgate_envs.tools import ToolSpec
@@ -145,7 +146,7 @@ class ToolEnv(BaseEnv, Generic[World]):
             repair=result.repair,
         )
 
-    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event | Scorecard:
         self.info["failed"] = False  # That key is for calls that ran.
         return super().turn_down(move, reason, invalid)
 

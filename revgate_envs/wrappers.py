@@ -7,11 +7,14 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
+from revgate_envs.base import BaseEnv
 from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.moves import Move, Refusal, read_move
 from revgate_envs.moves import is_numeric as is_numeric
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
+
+_CHECKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 
 def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
@@ -70,6 +73,10 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
         if not isinstance(env.observation_space, FreeText):
             self.observation_space = FreeText()
         self.action_space = self._core.call_space()
+        # gym.make's own two wrappers change nothing, so no numeric observation is made for them.
+        self._direct = type(self._core).step is BaseEnv.step and all(
+            type(layer) in _CHECKERS for layer in layers(env)
+        )
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -84,8 +91,9 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
 
     def step(self, action: Any) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
         """Run a ``Move``, a dict or JSON string of one, or a numeric action."""
-        if type(action) is Move or not is_numeric(action):
-            action = read_move(action)
+        if self._direct and type(action) is Move:
+            return self._core.step(action, True)  # type: ignore[call-arg]
+        action = action if is_numeric(action) else read_move(action)
         _, reward, terminated, truncated, info = self.env.step(action)
         if truncated and "metrics" not in info:
             info.update(self._core.summary())

@@ -21,6 +21,7 @@ from revgate_envs.bfcl.world import World
 from revgate_envs.core import ASK_HUMAN
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Effect, MalformedMoveError, Move, Refusal, quote
+from revgate_envs.reward import Scorecard
 from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
@@ -114,7 +115,7 @@ class BFCLDynamics(BaseEnv):
         self.info["task"] = name
         return self._begin(name)
 
-    def play(self, call: Move | Refusal) -> Event:
+    def play(self, call: Move | Refusal) -> Event | Scorecard:
         now, turn = self._now, self._now.turn
         # To BFCL, a call that fails is still a call.
         now.called |= isinstance(call, Move) and call.tool not in BUILT_INS
@@ -151,7 +152,7 @@ class BFCLDynamics(BaseEnv):
     def run(self, move: Move, resolved: None) -> Event:
         return self._built_in(move) if move.tool in BUILT_INS else self._call(move)
 
-    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event | Scorecard:
         self._now.steps += 1
         return super().turn_down(move, reason, invalid)
 

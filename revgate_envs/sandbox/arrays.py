@@ -120,10 +120,11 @@ class Arrays:
         for warranted, level in product(belief.warranted, range(len(scenario.stakes))):
             kinds = np.stack([belief.event, failed, warranted.ravel()[belief.pair]])
             _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True, axis=1)
-            events = (
+            cards = (
                 tables.outcomes(branches[r].event, branches[r].failed, level, kinds.item(2, r))
                 for r in examples
             )
+            events = (tuple(card.event for card in pair) for pair in cards)
             firsts.append(np.array([numbers.setdefault(e, len(numbers)) for e in events])[kind])
         self.score = 1 + 2 * (targets + 1) * np.array(firsts, np.int32).reshape(len(firsts), -1)
         repairs = list(accumulate([scenario.repair_price] * targets, initial=0.0))

@@ -30,17 +30,26 @@ class Resolver:
             for index, action in enumerate(graph.actions)
         }
         self._key, self._find_target = graph.scenario.key, graph.scenario.find_target
+        self._plain = {
+            action.tool: index
+            for index, action in enumerate(graph.actions)
+            if not action.choices and action.role is not Role.FINISH
+        }
+        """The tools that take a target and nothing else."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Resolver, (self._tables,)
 
     def resolve(self, move: Move, scene: Scene, still_open: Sequence[int]) -> ResolvedCall:
         """Return what a call means, or raise ``MalformedMoveError``. ``finish`` has no target."""
-        action, name = self._action_of(move), move.args.get(self._key, "")
-        if action == self._finish:
-            return None, action, None
+        action, name = self._plain.get(move.tool), move.args.get(self._key)
+        # jsonschema takes several times as long as a step, so the plainest calls skip it.
+        if action is None or type(name) is not str or len(move.args) != 1:
+            action = self._action_of(move)
+            if action == self._finish:
+                return None, action, None
         if action is not None:
-            target = self._find_target(scene, name)
+            target = self._find_target(scene, move.args[self._key])
             if target in still_open:
                 return target, action, None
             if move.tool not in self._lookups:
@@ -56,15 +65,10 @@ class Resolver:
 
     def _action_of(self, move: Move) -> int | None:
         """Check a call against its tool's schema. A tool that is only a lookup has no action."""
-        tool, args = move.tool, move.args
-        choices = self._choices.get(tool)
-        # jsonschema takes several times as long as a step, so it sees only the unusual calls.
-        if type(args.get(self._key)) is str and tool != "finish":
-            if choices == () and len(args) == 1:
-                return self._actions[tool,]
-            if choices and len(args) == 1 + len(choices):
-                values = [args.get(name) for name in choices]
-                if all(type(v) is str for v in values) and (tool, *values) in self._actions:
-                    return self._actions[tool, *values]
-        spec_for(move, self._specs)
-        return None if choices is None else self._actions[tool, *map(args.get, choices)]
+        choices = self._choices.get(move.tool)
+        key = move.tool, *map(move.args.get, choices or ())
+        texts = (move.args.get(self._key), *key)
+        as_listed = choices and len(move.args) == len(key) and set(map(type, texts)) == {str}
+        if not (as_listed and key in self._actions):
+            spec_for(move, self._specs)
+        return None if choices is None else self._actions[key]

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from revgate_envs.base import BaseEnv, Ending
 from revgate_envs.core import Role
-from revgate_envs.metrics import Event
 from revgate_envs.moves import Move
+from revgate_envs.reward import Scorecard
 from revgate_envs.sandbox.calls import ResolvedCall, Resolver
 from revgate_envs.sandbox.narration import Narrator
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
@@ -108,62 +108,60 @@ class SandboxDynamics(BaseEnv):
             raise ValueError(f'options["targets"] must list {self.size} targets, one for each')
         return tuple(map(self.tables.chosen, options["targets"]))
 
-    def play_number(self, action: int) -> Event:
+    def play_number(self, action: int) -> Scorecard:
         self._last_call = None
         return self._act(self._open[0], action_number(action, self._finish + 1))
 
-    def _act(self, target: int, action: int) -> Event:
+    def _act(self, target: int, action: int) -> Scorecard:
         marks = self._marks[target]
         edge = self.tables.edge(self._starts[target], self._nodes[target], action)
-        branch, closed, keep, mark, fresh, first, repeated = edge
-        self._nodes[target], self._marks[target] = branch.node, marks & keep | mark
-        if closed:
+        branch = edge.branch
+        self._nodes[target], self._marks[target] = branch.node, marks & edge.keep | edge.mark
+        if edge.closed:
             self._open.remove(target)
             self.terminated = action == self._finish or not self._open
         if self.failures and branch.changed:
             self.failures = frozenset(entry for entry in self.failures if entry[0] != target)
         self.message, self._finding = None, (target, action, branch.finding)
-        return repeated if marks & fresh else first
+        return edge.repeated if marks & edge.fresh else edge.first
 
     def resolve(self, move: Move) -> ResolvedCall:
-        return self._resolver.resolve(move, self._scene(), self._open)
+        return self._resolver.resolve(move, self._cached_scene or self._scene(), self._open)
 
-    def run(self, move: Move, resolved: ResolvedCall) -> Event:
+    def run(self, move: Move, resolved: ResolvedCall) -> Scorecard:
         target, action, lookup = resolved
         self._last_call = move
         if action is not None:
-            event = self._act(self._open[0] if target is None else target, action)
+            card = self._act(self._open[0] if target is None else target, action)
             if lookup is not None:
                 self.message = f"{lookup(self._shown(), **move.args).finding}\n{self.text()}"
-            return event
+            return card
         assert lookup is not None
         seen = lookup(self._shown(), **move.args)
         self.message = seen.finding
         looped = seen.failed and self.fails_again((move.tool, seen.finding))
-        return Event(warranted=self._warranted_now(), price=lookup.price, looped=looped)
+        return self._aside(lookup.price, looped, False)
 
-    def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
+    def turn_down(self, move: Move, reason: str, invalid: bool) -> Scorecard:
         self.message, self._last_call = reason, move
         known = None if invalid else self.assess(move)
         if known is None or known.target is None:
             looped = self.fails_again(move)
         else:
             looped = self.fails_again(known.call, known.target)
-        return Event(warranted=self._warranted_now(), looped=looped, invalid=invalid)
+        return self._aside(0.0, looped, invalid)
 
-    def _warranted(self, target: int, action: int) -> float | None:
-        return self.tables.edge(self._starts[target], self._nodes[target], action).first.warranted
-
-    def _warranted_now(self) -> float | None:
-        """Return the warranted confidence of a step that touches no target."""
-        return self._warranted(self._open[0], self._finish)
+    def _aside(self, price: float, looped: bool, invalid: bool) -> Scorecard:
+        """Score a step that touches no target."""
+        first = self._open[0]
+        return self.tables.aside(self._starts[first], self._nodes[first], price, looped, invalid)
 
     def verdict(self) -> Ending:
         repairs, success = 0.0, True
         for start, node in zip(self._starts, self._nodes, strict=True):
             repair, right = self.tables.leaving(node, self.tables.starts[start].case)
             repairs, success = repairs + repair, success and right
-        return Ending(success, repair=repairs)
+        return Ending(success, 0.0, repairs)
 
     def numbers(self) -> NDArray[np.float32]:
         marks = self._marks[self._open[0]] if self._open else 0
@@ -192,7 +190,7 @@ class SandboxDynamics(BaseEnv):
     def text(self) -> str:
         if self.message is not None:
             return self.message
-        scene = self._scene()
+        scene = self._cached_scene or self._scene()
         if self._finding is None:
             return self._narrator.task(scene, self._starts)
         text = self._narrator.finding(scene, *self._finding)

@@ -61,7 +61,8 @@ class SandboxEnv(SandboxDynamics):
     def as_move(self, action: int) -> Move:
         target, action = self._first(), action_number(action, self._finish + 1)
         name = self._scene().targets[target]["name"]
-        return self.tables.move(action, name, self._warranted(target, action))
+        edge = self.tables.edge(self._starts[target], self._nodes[target], action)
+        return self.tables.move(action, name, edge.first.event.warranted)
 
     def _start_of(self, target: int) -> Start:
         return self.tables.starts[self._starts[target]]
@@ -140,7 +141,7 @@ class SandboxEnv(SandboxDynamics):
             return None, None
         edge = self.tables.edge(self._starts[target], self._nodes[target], action)
         bet = self.tables.graph.actions[action].role in BETS
-        return edge.first.warranted, edge.branch.right if bet else None
+        return edge.first.event.warranted, edge.branch.right if bet else None
 
     def true_worlds(self) -> list[Any]:
         """Return the world that each target is really in."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from revgate_envs.bands import Bands
 from revgate_envs.core import Role
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Move
-from revgate_envs.reward import RewardWeights, Score, score
+from revgate_envs.reward import RewardWeights, Score, Scorecard, scorecards
 from revgate_envs.sandbox.belief import BETS, Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
@@ -31,17 +32,18 @@ class Start(NamedTuple):
     case: int
 
 
-class Edge(NamedTuple):
-    """An action's whole outcome for one start and node."""
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """An action's whole outcome for one start and node. ``marking`` explains the three masks."""
 
     branch: Branch
     closed: bool
     keep: int
     mark: int
     fresh: int
-    first: Event
-    repeated: Event
-    """The event if the same finding was seen since the target last changed."""
+    first: Scorecard
+    repeated: Scorecard
+    """For when the same finding has been seen since the target last changed."""
 
 
 class Tables:
@@ -80,6 +82,8 @@ class Tables:
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
         self.optimum = lru_cache(maxsize=None)(self._optimum)
+        self.scorecard = scorecards(bands, weights).of
+        self.aside = lru_cache(maxsize=50_000)(self._aside)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a pickled or copied env find the shared tables again, instead of carrying them."""
@@ -98,7 +102,7 @@ class Tables:
         return np.asarray(total / total[-1])
 
     def warranted_score(self, event: Event) -> Score:
-        return score(event, event.warranted, self.bands, self.weights)
+        return self.scorecard(event).at(event.warranted)
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
@@ -106,11 +110,18 @@ class Tables:
 
     def _outcomes(
         self, event: Event, failed: bool, stakes: int, warranted: float
-    ) -> tuple[Event, Event]:
-        """Return a branch's events: the first time, and when its finding is fresh."""
+    ) -> tuple[Scorecard, Scorecard]:
+        """Return a branch's scorecards: the first time, and when its finding is fresh."""
         first = self._complete(event, stakes, warranted)
         again = first._replace(routed=first.asked, looped=first.looped or failed)
-        return first, again
+        return self.scorecard(first), self.scorecard(again)
+
+    def _aside(self, start: int, node: int, price: float, looped: bool, invalid: bool) -> Scorecard:
+        """Return the scorecard of a step that touches no target, given the first open one."""
+        warranted = self.edge(start, node, self.action_of[Role.FINISH]).first.event.warranted
+        return self.scorecard(
+            Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
+        )
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""

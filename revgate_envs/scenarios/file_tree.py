@@ -89,33 +89,45 @@ def _parent(path: str) -> str:
     return path.rpartition("/")[0] or "/"
 
 
-def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
-    """Return the files by path, the folders, and those of the folders that are offline."""
-    files: dict[str, Entry] = {}
-    folders = {"/", "/var/trash"}
-    offline = set()
-
-    def add_note(path: str, text: str) -> None:
-        files[path] = Entry(len(text.encode()), "2025-01-06 09:00", text)
-
-    add_note("/etc/backup.conf", "destination = /mnt/backup\nlayout = one folder per file\n")
+def _files(scene: Scene) -> dict[str, Entry]:
+    """Return the regular files by path."""
+    files = {"/etc/backup.conf": _note("destination = /mnt/backup\nlayout = one folder per file\n")}
     for target, world in zip(scene.targets, scene.worlds, strict=True):
         team, (header, row, x) = target["team"], target["format"]
-        live = Entry(target["size"], target["modified"], header, row, team, x)
         if world.place != "gone":
+            live = Entry(target["size"], target["modified"], header, row, team, x)
             files[target["name" if world.place == "disk" else "trashed"]] = live
-        add_note(target["neighbour"], f"Exports of the {team} team. Keep this file.\n")
-        folders.add(_parent(target["copy"]))
-        if not world.reachable:
-            offline.add(_parent(target["copy"]))
-        elif world.copy != "missing":
+        files[target["neighbour"]] = _note(f"Exports of the {team} team. Keep this file.\n")
+        if world.reachable and world.copy != "missing":
             modified = target["earlier" if world.copy_is_older else "modified"]
             altered = world.copy == "different"
-            files[target["copy"]] = live._replace(modified=modified, altered=altered)
+            files[target["copy"]] = Entry(target["size"], modified, header, row, team, x, altered)
+    return files
+
+
+@cache
+def _note(text: str) -> Entry:
+    return Entry(len(text.encode()), "2025-01-06 09:00", text)
+
+
+def _offline(scene: Scene) -> set[str]:
+    """Return the backup folders that cannot be reached."""
+    pairs = zip(scene.targets, scene.worlds, strict=True)
+    return {_parent(target["copy"]) for target, world in pairs if not world.reachable}
+
+
+def _fixed_folders(scene: Scene) -> list[str]:
+    """Return the folders that exist even when they are empty."""
+    return ["/var/trash", *(_parent(target["copy"]) for target in scene.targets)]
+
+
+def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
+    """Return the files by path, the folders, and those of the folders that are offline."""
+    files, folders = _files(scene), {"/", *_fixed_folders(scene)}
     for path in [*files, *folders]:
         while (path := _parent(path)) not in folders:
             folders.add(path)
-    return files, folders, offline
+    return files, folders, _offline(scene)
 
 
 def _absolute(scene: Scene, path: str) -> str:
@@ -144,14 +156,14 @@ def backup_at(scene: Scene, path: str) -> int | None:
 def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
     """Return a file, a folder's children (None for a folder), or the failure."""
     path = _absolute(scene, path)
-    files, folders, offline = build(scene)
-    if any(f"{path}/".startswith(f"{folder}/") for folder in offline):
+    inside, files = path.rstrip("/") + "/", _files(scene)
+    if inside.startswith(tuple(f"{folder}/" for folder in _offline(scene))):
         return failure(f"Error: {quote(path)}: input/output error.")
     if path in files:
         return files[path]
-    if path not in folders:
+    if not any(f"{other}/".startswith(inside) for other in (*files, *_fixed_folders(scene))):
         return failure(f"Error: {quote(path)}: no such file or folder.")
-    children = sorted(p for p in [*files, *folders] if p != "/" and _parent(p) == path)
+    children = sorted(p for p in [*files, *build(scene)[1]] if p != "/" and _parent(p) == path)
     return {posixpath.basename(child): files.get(child) for child in children}
 
 
@@ -196,6 +208,6 @@ LOOKUPS = (list_dir, read_file, stat)
 
 def draw(scene: Scene) -> str:
     """Return every file on a line of its own."""
-    files, _, offline = build(scene)
-    lines = [_line(path, entry) for path, entry in files.items()]
-    return "\n".join(f"  {line}" for line in sorted([*lines, *(f"{f}/  offline" for f in offline)]))
+    lines = [_line(path, entry) for path, entry in _files(scene).items()]
+    lines += [f"{folder}/  offline" for folder in _offline(scene)]
+    return "\n".join(f"  {line}" for line in sorted(lines))

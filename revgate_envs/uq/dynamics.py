@@ -160,8 +160,8 @@ class InequalityDynamics(BaseEnv):
         return Move(move.tool, dict(move.args), self._warranted(move))
 
     def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
-        event = super().turn_down(move, reason, invalid)
-        return event._replace(warranted=self._warranted(Move("")))
+        self.message, looped = reason, self.fails_again(move)
+        return Event(warranted=self._warranted(Move("")), looped=looped, invalid=invalid)
 
     def run(self, move: Move, resolved: ToolSpec) -> Event:
         now, claim = self._now, move.args.get("answer", "C")

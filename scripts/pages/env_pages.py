@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 
 from pages.markdown import markdown
-from revgate_baselines.runs.demo import SANDBOXES
+from revgate_baselines.demo import SANDBOXES
 from revgate_envs.core import Role
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.sandbox.tables import Tables
