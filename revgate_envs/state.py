@@ -59,9 +59,10 @@ def _unwrap(env: Any) -> tuple[Any, list[tuple[Any, list[str] | None]], bool]:
     """Return the innermost env, its stateful wrappers, and whether a wrapper awaits a reset."""
     stateful, awaits_reset = [], False
     while isinstance(env, gym.Wrapper):
-        if (names := _attributes(type(env))) != []:
+        kind: type = type(env)
+        if (names := _attributes(kind)) != []:
             stateful.append((env, names))
-        elif type(env) is OrderEnforcing:
+        elif isinstance(env, OrderEnforcing):
             awaits_reset = not env.has_reset
         env = env.env
     if not hasattr(env, "get_state"):

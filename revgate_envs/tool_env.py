@@ -128,7 +128,7 @@ class ToolEnv(BaseEnv, Generic[World]):
         )
         routed = declared.role is Role.ASK or (checks and call not in self._checked)
         if changed:
-            self.failures = self._checked = frozenset()
+            self.failures, self._checked = frozenset(), frozenset()
         elif checks:
             self._checked |= {call}
             if not result.failed:
