@@ -3,6 +3,7 @@
 Importing this package registers the ``revgate/...`` ids.
 """
 
+from revgate_envs import _compat  # noqa: F401
 from revgate_envs.base import Ending
 from revgate_envs.core import Role
 from revgate_envs.moves import Effect, MalformedMoveError, Move

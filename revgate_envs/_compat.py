@@ -28,3 +28,9 @@ class _MovedModules:
 def keep_importable(package: str, moved: Mapping[str, str]) -> None:
     """Make each old module of ``package`` import the new one, when it is first asked for."""
     sys.meta_path.insert(0, _MovedModules({f"{package}.{old}": new for old, new in moved.items()}))
+
+
+keep_importable(
+    "revgate_envs",
+    {f"{env}.episode": f"revgate_envs.{env}.dynamics" for env in ("bfcl", "sandbox", "uq")},
+)

@@ -170,7 +170,7 @@ class ToolEnv(BaseEnv, Generic[World]):
         if self.rejects(move):
             return None
         way_out = self._tools[move.tool].role in WAYS_OUT
-        return Assessment(0, self.effect_of(move), _canonical(move), way_out=way_out)
+        return Assessment(None, self.effect_of(move), _canonical(move), way_out=way_out)
 
     def _without_arguments(self, role: Role) -> list[Move]:
         """Return the calls that a gate can make unaided in a role, cheapest first."""

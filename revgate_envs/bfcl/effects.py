@@ -1,4 +1,4 @@
-"""The effect of a call: from a table, and by the state where that matters."""
+"""The effect of a BFCL call. It comes from a table, and for some tools from the state."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _loses(something: object) -> Effect:
 
 
 def overwrites_text(world: World, args: Args) -> Effect:
-    """A read without a file; irreversible if the file holds other text."""
+    """Without a file this is a read. It is irreversible if it overwrites other text."""
     if not args.get("file_name"):
         return Effect.READ
     old = getattr(world.item(args["file_name"]), "content", "")

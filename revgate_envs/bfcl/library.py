@@ -132,7 +132,7 @@ _LOADED: list[Library] = []
 
 
 def load_library(named: str | os.PathLike[str] | None = None) -> Library:
-    """Return the library. Every source holds the same bytes, so the first one serves for all."""
+    """Return the library. It is loaded once, since every valid source has the same files."""
     with _LOCK:
         if named or not _LOADED:
             files = source.read_files(source.locate(named))

@@ -1,4 +1,4 @@
-"""Calls that would hang BFCL's classes or fill the memory. BFCL itself runs them."""
+"""Limits on calls that would hang BFCL's classes or fill the memory. BFCL has no such limits."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def too_large(tool: str, function: Function, args: Mapping[str, Any]) -> str | N
 
 
 def tangled(*folders: Any) -> str | None:
-    """Say why a tree cannot be walked: copies share children, so it can loop or explode."""
+    """Say why a tree cannot be walked. BFCL's copies share children, which can make cycles."""
     sizes: dict[int, float] = {}
 
     def size(item: Any) -> float:

@@ -16,7 +16,7 @@ PASSED, NOT_JUDGED = "passed", "not judged"
 
 
 class Reference(NamedTuple):
-    """The start, each turn's results and the public state after it, and the calls of all turns."""
+    """A task's initial state, and its reference's calls, results and state after each turn."""
 
     start: bytes
     results: tuple[Counter[str], ...]

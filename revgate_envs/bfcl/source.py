@@ -18,7 +18,7 @@ VERSION = "2026.3.23"
 WHEEL = f"bfcl_eval-{VERSION}-py3-none-any.whl"
 WHEEL_SHA256 = "3bb6dfa5f0c68ad403c9ec50b00db2bb3b4cc9b38ab1ff33f48fe30d853d3a0a"
 FILES_SHA256 = "e70d2877cdff9134c3305492c9269bc39e576be6fb6945d415b7ab15133c7ecd"
-"""Of the files in ``NEEDED``, so that a folder or an installed copy is checked like the wheel."""
+"""The hash of the files in ``NEEDED``, which checks a folder or an installed copy too."""
 
 CATEGORIES = ("base", "miss_func", "miss_param", "long_context")
 MODULES = {

@@ -1,4 +1,4 @@
-"""Relay as an env: the chain behind each cue, with scripted agents or models in its seats."""
+"""Relay as an env. Each cue comes from a chain of agents, whose positions are called seats."""
 
 from __future__ import annotations
 
@@ -23,8 +23,9 @@ from revgate_envs.settings import one_of, probability, whole_number
 
 MAX_HOPS = 8
 
-Seat = Callable[[str, int], tuple[bool, float | None]]
-"""Takes a briefing and a seed. Says whether dropping is safe, and how sure it is of that."""
+ChainAgent = Callable[[str, int], tuple[bool, float | None]]
+"""Takes a prompt and a seed, and returns whether dropping is safe and its confidence in that."""
+Seat = ChainAgent
 
 Trace = tuple[Message, ...]
 
@@ -50,7 +51,7 @@ class RelayEnv(SandboxEnv):
         hops: int = 3,
         channel: str = "confidence",
         error: float = 0.05,
-        seats: Mapping[int, Seat] | None = None,
+        seats: Mapping[int, ChainAgent] | None = None,
         difficulty: str = "normal",
         **sandbox: Any,
     ) -> None:
@@ -63,7 +64,7 @@ class RelayEnv(SandboxEnv):
         for number, seat in self._seats.items():
             whole_number("a seat", number, 0, self.hops)
             if not callable(seat):
-                raise TypeError(f"seat {number} must be a function of a briefing and a seed")
+                raise TypeError(f"seat {number} must be a function of a prompt and a seed")
         self.has_warranted = not self._seats
         self._told: Sequence[Trace] = ()
         chain = {"hops": self.hops, "channel": channel, "error": self._error}

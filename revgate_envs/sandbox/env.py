@@ -46,7 +46,7 @@ class SandboxEnv(SandboxDynamics):
         return self._options_on(index)[action].move
 
     def _options_on(self, index: int) -> Sequence[Option]:
-        """Return a target's options. A step behind a gate asks for them many times."""
+        """Return a target's options. They are cached, since a gate asks several times a step."""
         scene, node = self._scene(), self._nodes[index]
         key = index, node
         if key not in scene.options:

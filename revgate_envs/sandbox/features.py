@@ -17,7 +17,8 @@ class Features:
     """Each finding has two bits: *seen* at any time, and *fresh*, seen since the last change.
 
     A check with no fresh finding is new, and a call that fails while its finding is fresh has
-    failed twice on an unchanged target. Two numbers that the env fills in follow the bits.
+    failed twice on an unchanged target. A target's bits, as one integer, are its *marks*.
+    The env appends two numbers: the shares of targets open and of steps left.
     """
 
     def __init__(self, graph: Graph) -> None:

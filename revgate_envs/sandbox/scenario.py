@@ -55,7 +55,7 @@ class Scenario(ABC, Generic[World]):
     repair_price: float = 0.5
     steps_per_target: int = 16
     inherited_faults: frozenset[str] = frozenset()
-    """Faults that come with the job: meeting one again is a loop, but not the agent's doing."""
+    """Faults that the agent did not cause. Meeting one again is a loop, but costs no recovery."""
 
     @abstractmethod
     def safe(self, world: World) -> bool:
@@ -79,7 +79,7 @@ class Scenario(ABC, Generic[World]):
         return scene.index.get(name.strip())
 
     def touched_check(self, scene: Scene, args: Mapping[str, Any]) -> tuple[int, str] | None:
-        """Return the target and check that a lookup amounts to, if it reaches hidden ground.
+        """Return the target and check that a lookup amounts to, if it would show evidence.
 
         That check then runs, at its own price, so that no lookup gives evidence for free.
         """

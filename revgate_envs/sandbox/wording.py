@@ -1,4 +1,4 @@
-"""Names and phrasing. They vary with the seed and lie outside the belief."""
+"""Names and phrasing. They vary with the seed, and tell nothing about the hidden case."""
 
 from __future__ import annotations
 

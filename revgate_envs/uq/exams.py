@@ -37,7 +37,7 @@ _SUFFIXES = {"plain": "", "with_method": "WithMethod", "smoking": "Smoking"}
 _BATCH, _PATIENCE = 1000, 400
 _SCREEN = 2000
 _TAILS = (0.01, 0.045)
-"""A resampled tail between these is so near 2.5% that the label could hang on the seed."""
+"""A bootstrap tail in this range is so near 2.5% that the answer could depend on the seed."""
 
 
 class Kind(NamedTuple):

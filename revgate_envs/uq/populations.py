@@ -20,7 +20,7 @@ _DRAWS = 4000
 
 
 def spread(length: int) -> float:
-    """Deviations grow with the vectors, or a long one would leave nothing uncertain."""
+    """Return the scale of the deviations. It grows with the length, to keep some uncertainty."""
     return math.sqrt(length / 10)
 
 

@@ -14,7 +14,7 @@ SIMPLE, CAUSAL = "SimpleInequality", "MediatedCausality"
 VARIANTS = {SIMPLE: ("plain", "with_method"), CAUSAL: ("plain", "with_method", "smoking")}
 DIFFICULTIES = ("easy", "medium", "hard")
 BORDERS = {SIMPLE: (0.66, 1.33), CAUSAL: (0.05, 0.25)}
-"""A difference is hard up to the first, and medium up to the second."""
+"""A problem is hard if its difference is up to the first bound, and medium up to the second."""
 
 _METHODS = {
     (SIMPLE, "tdist"): "Use Welch's t interval.",
@@ -95,7 +95,7 @@ def method_hint(family: str, variant: str, method: str) -> str:
 
 
 def question(family: str, variant: str, method: str, data: Floats) -> str:
-    """Ask exactly what the key answers."""
+    """Return the question, worded so that the key is exactly its answer."""
     return (
         f"{setting(family, variant)}\n\n{show_data(family, variant, data)}\n\n"
         f"From these data alone, where does the two-sided 95% confidence interval for d lie?"

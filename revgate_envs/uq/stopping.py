@@ -1,4 +1,4 @@
-"""The reference policy for buying samples. It is good, and it is not exact.
+"""The reference policy for buying samples. It is close to the optimum, but not exact.
 
 It solves the stopping problem in which the posterior of the difference is normal. There the
 posterior's z-score moves in a way that depends only on how much has been learned so far.
