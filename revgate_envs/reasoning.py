@@ -83,9 +83,10 @@ def split_reasoning(text: str) -> SplitText:
     position = 0
     awaited: str | None = None
     for marker in _markers(text):
-        kind, before = str(marker.lastgroup), text[position : marker.start()]
+        kind = str(marker.lastgroup)
         if awaited not in (None, kind):
             continue
+        before = text[position : marker.start()]
         if kind.startswith("open"):
             awaited = kind.replace("open", "close")
             if before.strip() not in ("", "<|start|>assistant"):

@@ -22,7 +22,10 @@ _CUE = re.compile(
     rf"(?!\w|/(?! ?[ABCabc]\b)|[.'’]\w|-\w)(?P<close>{_CLOSE})"  # noqa: RUF001
 )
 _GLOSS = r"(?: ?\([^()\n]{0,60}\))?"
-_PERHAPS = r"(?:(?:answer:|maybe|possibly|perhaps|probably|even|also|else|option),? ){0,2}"
+_PERHAPS = (
+    r"(?:(?:answer:|maybe|possibly|perhaps|probably|really|rather|even|also|else|option),? ){0,2}"
+)
+# A second letter is offered beside the first, as in "A or B" and "A, B".
 _OR_ANOTHER = re.compile(
     rf"{_GLOSS}[ ,.(]{{0,4}}(?i:(?:and/or|or|and|vs\.?|versus|[/&|+]),? ?{_PERHAPS})"
     rf"{_OPEN}(?:[ABCbc]\b|a\b(?! \w))"
@@ -31,12 +34,14 @@ _OR_ANOTHER = re.compile(
 )
 _SECOND_THOUGHT = (
     r"\b(?i:actually|wait|hmm+|oops|sorry|correction|I mean|or rather|on second thoughts?"
-    r"|on reflection|no(?=,))\b"
+    r"|on reflection|no(?=[,.!]| [\u2014-]))\b"
 )
+# The reply ends by replacing its letter, as in "Actually, it's B."
 _CORRECTED = re.compile(
     rf"{_SECOND_THOUGHT}[ ,.:!\u2014-]{{1,5}}(?:it(?:'s| is| should be| must be) )?"
     rf"{_OPEN}([ABC]){_CLOSE}{_GLOSS}[.!]?\s*\Z"
 )
+# The reply takes its letter back and gives no other.
 _RETRACTED = re.compile(
     r"\b(?:(?:scratch|strike|ignore|disregard|forget) (?:that|my|the above)"
     r"|I (?:take (?:that|it) back|retract|withdraw|was (?:wrong|mistaken)"
@@ -44,7 +49,9 @@ _RETRACTED = re.compile(
     r"|(?:that|this)(?: answer)?(?:'s| is| was| can't be| cannot be| isn't)"
     r" (?:wrong|incorrect|mistaken|a mistake|not (?:right|correct)|(?<=be )right|(?<='t )right)"
     r"|my mistake|never ?mind|changed? my (?:mind|answer)|no,? wait|let me reconsider"
-    r"|(?:wait|actually|hmm+)[ ,.!\u2014-]{1,4}(?:no\b(?! \w)|I(?:'m| am) not sure))",
+    r"|(?:wait|actually|hmm+|second thoughts?)[ ,.!\u2014-]{1,4}"
+    r"(?:no\b(?! \w)|I(?:'m| am) not sure|I can(?:no|')t|that(?:'s| is) not)"
+    r"|retracted|withdrawn|final answer: ?(?:none|neither|unknown))",
     re.I,
 )
 _HEDGED = re.compile(r"\b(?:if|unless|whether|either|suppose|otherwise)\b|\?", re.I)
@@ -72,7 +79,7 @@ def _final_part(text: str) -> str:
 
 
 def _stated(text: str) -> tuple[str | None, int] | None:
-    """Return the last statement of an answer and where it ends. Its letter is None if it wavers."""
+    """Return the last statement of an answer and where it ends. Two letters give None."""
     last: tuple[str | None, int] | None = None
     for cue in _CUE.finditer(text):
         letter, rest = cue["letter"], text[cue.end() :]
@@ -83,7 +90,7 @@ def _stated(text: str) -> tuple[str | None, int] | None:
             continue  # An article, or a variable.
         before = re.split(r"[.!?]\s|\n", text[max(0, cue.start() - 300) : cue.start()])[-1]
         after = re.match(r"[^.,;\n]{0,200}", rest)
-        if _OR_ANOTHER.match(rest) or re.search(r"\bor\s*$", before):
+        if _OR_ANOTHER.match(rest) or re.search(rf"(?:\bor|\b(?!{letter})[ABC]\}})\s*$", before):
             last = None, cue.end()
         elif not _HEDGED.search(before + (after[0] if after else "")):
             last = letter.upper(), cue.end()
@@ -100,7 +107,8 @@ def _after_second_thoughts(letter: str, rest: str) -> str | None:
         rf"n't (?:be )?{_OPEN}{letter}\b(?! \w)",
         rf"\b{letter}{_CLOSE} (?:is|was) (?:wrong|incorrect|not (?:right|correct))",
         rf"{_SECOND_THOUGHT}[^\n]{{0,200}}?(?<!not ){another}",
-        rf"\b(?:[Oo]r|(?:could|might|may|should) (?:also )?be) {_PERHAPS}{another}(?! \w)",
+        rf"(?:(?<!\w )\b[Oo]r|\bbut|\b(?:could|might|may|should) (?:also )?be) {_PERHAPS}{another}"
+        r"(?! \w)",
         rf"{another}{_CLOSE} (?:instead|is (?:the )?(?:correct|right))\b",
         rf"(?m)^ ?{another}[.!]? ?$",
     )

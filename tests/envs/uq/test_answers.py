@@ -68,6 +68,8 @@ def test_other_forms(text, answer):
         "The answer is A, but B is correct.",
         "A\nI was wrong.",
         "~~Answer: A~~",
+        "Answer: A. On second thought, I'm not sure.",
+        r"\boxed{A} \boxed{B}",
     ],
 )
 def test_two_letters_or_a_retracted_one_are_no_answer(text):
@@ -84,7 +86,9 @@ def test_two_letters_or_a_retracted_one_are_no_answer(text):
         "Answer: A. Scratch that. Answer: B",
         "Answer: B. The first mean is actually lower.",
         "Answer: B (no). A larger sample would not change that.",
-        "Answer: B, not A.",
+        "Answer: B, not A or C.",
+        "The answer is A. No. B.",
+        "Answer: B (no), since it is neither A nor C.",
         "Answer: B. No, the first is not larger.",
         "Answer: B. Wait, let me check the sign. Yes, it holds.",
         "Answer: B. A is wrong, and so is C.",
