@@ -9,10 +9,12 @@ from revgate_baselines.report.writing import write_report
 from revgate_baselines.runs.costs import Price, RunStoppedError
 from revgate_baselines.runs.plan.arms import plan, plan_agent
 from revgate_baselines.runs.record.folder import Run
+from revgate_baselines.runs.record.recorder import Recorder
 from revgate_baselines.runs.runner import evaluate
 
 __all__ = [
     "Price",
+    "Recorder",
     "Rollouts",
     "Run",
     "RunStoppedError",

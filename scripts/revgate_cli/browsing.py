@@ -42,7 +42,7 @@ def play(
     seed: Annotated[int | None, Option(metavar="S", help="Picks the task.")] = None,
     env_option: EnvOptions = None,
 ) -> None:
-    """Play an episode yourself, then see what was true and what the optimum would have done."""
+    """Play an episode yourself, then see what was true and what a good agent would have done."""
     import random
 
     from revgate_baselines.report.tables import visible

@@ -67,6 +67,7 @@ def evaluate(
     from revgate_baselines import plan
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_baselines.runs.plan.panel import read_panel
+    from revgate_cli import printing
 
     sizes = given(episodes=episodes, trials=trials, seed=seed)
     for_models = given(base_url=base_url, prompt=prompt, temperature=temperature, samples=samples)
@@ -92,6 +93,8 @@ def evaluate(
     else:
         raise ValueError("name an env, as in `revgate eval FileOps`, or give --panel")
 
+    if episodes is not None and config.episodes != episodes:
+        printing.note(f"Playing {config.episodes} episodes, since twins come in pairs.")
     priced |= shared.price_list(config.model_names(), prices, input_price, output_price)
     if dry_run:
         _print_estimate(config, priced, as_json)

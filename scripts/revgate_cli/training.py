@@ -67,7 +67,7 @@ def train_gate(
         str | None, Option("--agent", metavar="AGENT", help="Who proposes. [simulated]")
     ] = None,
     episodes: Annotated[
-        int | None, described("N", "To fit on, and to score on. [1000; 100 for a model]")
+        int | None, described("N", "To fit on, and to score on. [1000; 100 if they are slow]")
     ] = None,
     env_option: shared.EnvOptions = None,
     agent_option: shared.AgentOptions = None,
@@ -99,7 +99,7 @@ def train_gate(
 
     import revgate_baselines
     from revgate_baselines.learning import outputs
-    from revgate_baselines.report.tables import money, tokens
+    from revgate_baselines.report.cells import money, tokens
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_cli import printing
 

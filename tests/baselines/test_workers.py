@@ -173,6 +173,7 @@ ray get-auth-token --generate >/dev/null
 ray start --head --node-ip-address 127.0.0.1 --port 6379 --num-cpus 2 --num-gpus 0 \
     --include-dashboard false --disable-usage-stats --object-store-memory 100000000 >&2
 revgate "$@" --ray 127.0.0.1:6379 --workers 3 --out scripted >&2
+revgate eval Workspace --episodes 2 --ray 127.0.0.1:6379 --workers 1 --out shells >&2
 touch armed
 revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 \
     --ray 127.0.0.1:6379 --out killed --json
@@ -186,5 +187,6 @@ def test_a_real_ray_cluster(revgate, mortal):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["arms"][0]["episodes"] == 30
     assert lines("scripted") == lines("serial")
+    assert [episode.success for episode in Run("shells").episodes()] == [True, True]
     assert Path("death-0").exists()
     assert sorted(lines("killed")) == sorted(lines("unharmed"))

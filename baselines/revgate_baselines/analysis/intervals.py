@@ -1,4 +1,8 @@
-"""Estimates with 95% intervals. ``unit`` says which rows belong to one independent draw."""
+"""Estimates with 95% intervals.
+
+``unit`` says which rows belong to one independent draw. If it is a ``Families``, the interval comes
+from the method in ``families`` in place of the one that a function names.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from revgate_baselines.analysis.families import Families, upper_bound
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +28,7 @@ class Interval(TypedDict):
     high: float | None
 
 
-def _by_unit(values: ArrayLike, unit: ArrayLike | None) -> Floats:
+def sum_by_unit(values: ArrayLike, unit: ArrayLike | None) -> Floats:
     numbers = np.asarray(values, dtype=np.float64)
     if unit is None:
         return numbers
@@ -39,11 +45,27 @@ def _wilson(p: float, n: float) -> Interval:
     }
 
 
-def mean(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
-    """Return the mean of the units' means, with Student's t interval."""
-    means = _by_unit(values, unit) / _by_unit(np.ones(np.shape(values)), unit)
+def _over_families(values: Floats, weights: Floats, least: float, most: float) -> Interval:
+    centre = float(np.average(values, weights=weights))
+    low, high = 0.0 - upper_bound(-values, weights, -least), upper_bound(values, weights, most)
+    return {"mean": centre, "low": min(low, centre), "high": max(high, centre)}
+
+
+def mean(
+    values: ArrayLike, unit: ArrayLike | None = None, span: tuple[float, float] = (0, 1)
+) -> Interval | None:
+    """Return the mean of the units' means, with Student's t interval.
+
+    For families, one that was not drawn may lie anywhere in ``span`` or among the values seen.
+    """
+    means = sum_by_unit(values, unit) / sum_by_unit(np.ones(np.shape(values)), unit)
     if not len(means):
         return None
+    if isinstance(unit, Families):
+        possible = np.append(values, span)
+        return _over_families(
+            means, np.ones(len(means)), possible.min().item(), possible.max().item()
+        )
     centre = float(means.mean())
     if len(means) == 1:
         return {"mean": centre, "low": None, "high": None}
@@ -61,11 +83,16 @@ def share(
     The interval is Wilson's, at the sample size that the spread between units amounts to. For one
     yes or no from each unit, that is the plain Wilson interval.
     """
+    if whole is None and isinstance(unit, Families):
+        return mean(part, unit)  # Each family counts equally, however many rows it has.
     whole = np.ones(np.shape(part)) if whole is None else whole
-    parts, wholes = _by_unit(part, unit), _by_unit(whole, unit)
+    parts, wholes = sum_by_unit(part, unit), sum_by_unit(whole, unit)
     total = float(wholes.sum())
     if not total:
         return None
+    if isinstance(unit, Families):
+        parts, wholes = parts[wholes > 0], wholes[wholes > 0]
+        return _over_families(np.minimum(parts / wholes, 1), wholes, 0.0, 1.0)
     p = min(1.0, float(parts.sum()) / total)
     variance = float(((parts - p * wholes) ** 2).sum()) / total**2
     if variance < 1e-20:
@@ -94,12 +121,14 @@ def amount(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
     return interval
 
 
-def difference_of_shares(first: Floats, second: Floats) -> Interval | None:
+def difference_of_shares(
+    first: Floats, second: Floats, unit: Families | None = None
+) -> Interval | None:
     """Return the mean difference of paired shares, with a wide interval even if none differs."""
-    if len(first) and np.array_equal(first, second):
+    if unit is None and len(first) and np.array_equal(first, second):
         most = _wilson(0.0, len(first))["high"] or 0.0
         return {"mean": 0.0, "low": -most, "high": most}
-    return mean(first - second)
+    return mean(first - second, unit, (-1, 1))
 
 
 def _below(sorted_values: Floats, values: Floats) -> Floats:
@@ -122,9 +151,9 @@ def auroc(signal: ArrayLike, right: ArrayLike, unit: ArrayLike | None = None) ->
     influence: NDArray[Any] = np.empty(len(scores))
     influence[labels] = (wins - area) / len(good)
     influence[~labels] = (1 - _below(np.sort(good), bad) - area) / len(bad)
-    variance = float((_by_unit(influence, unit) ** 2).sum())
-    fewest = min(int(np.count_nonzero(_by_unit(side, unit))) for side in (labels, ~labels))
-    if variance < 1e-20:
+    variance = float((sum_by_unit(influence, unit) ** 2).sum())
+    fewest = min(int(np.count_nonzero(sum_by_unit(side, unit))) for side in (labels, ~labels))
+    if variance < 1e-20 or isinstance(unit, Families):  # The largest variance that is possible.
         return _wilson(area, fewest)
     # A handful of cases shows little of its spread, so lean toward the largest possible variance.
     lean, largest = 1 / (fewest + 2), area * (1 - area) / fewest

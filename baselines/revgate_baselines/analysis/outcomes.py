@@ -1,12 +1,14 @@
-"""An arm's metrics, its differences from another arm, and pass^k."""
+"""An arm's metrics, overall and by group, its differences from another arm, and pass^k."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from revgate_baselines.analysis import intervals
+from revgate_baselines.analysis import intervals, twins
+from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats, Interval
 from revgate_baselines.analysis.tally import Columns
 
@@ -26,71 +28,121 @@ _COUNTS = (
 
 
 def metrics(episodes: Columns) -> dict[str, Interval | None]:
-    """Return each metric with its interval, or None where it is undefined. The unit is the task."""
-    task, ones = episodes["task"], np.ones(len(episodes))
+    """Return each metric with its interval, or None where it is undefined."""
+    unit = episodes.units
 
     def defined(name: str) -> bool:
         return name in episodes and not np.isnan(episodes[name]).any()
 
     found = {
-        "return": intervals.mean(episodes["return"], task),
-        "success": intervals.share(episodes["success"], ones, task),
-        "harm": intervals.share(episodes["harm"] > 0, ones, task),
+        "return": intervals.mean(episodes["return"], unit, twins.RETURNS),
+        "success": intervals.share(episodes["success"], unit=unit),
+        "harm": intervals.share(episodes["harm"] > 0, unit=unit),
     }
     for name in _SHARES:
         whole = episodes["irreversible"]
-        found[name] = intervals.share(episodes[name], whole, task) if defined(name) else None
+        found[name] = intervals.share(episodes[name], whole, unit) if defined(name) else None
     for name in _AMOUNTS:
-        found[name] = intervals.amount(episodes[name], task) if defined(name) else None
+        found[name] = intervals.amount(episodes[name], unit) if defined(name) else None
     for name in _COUNTS:
-        found[name] = intervals.count(episodes[name], task) if defined(name) else None
-    found["truncated"] = intervals.share(episodes["truncated"], ones, task)
-    found["regret"] = intervals.mean(episodes["regret"], task) if defined("regret") else None
+        found[name] = intervals.count(episodes[name], unit) if defined(name) else None
+    found["truncated"] = intervals.share(episodes["truncated"], unit=unit)
+    found["regret"] = intervals.mean(episodes["regret"], unit) if defined("regret") else None
+    if isinstance(unit, Families):
+        found |= _twin_metrics(episodes, np.ones(len(episodes), bool), unit)
     return found
 
 
+def _twin_metrics(episodes: Columns, rows: Any, unit: Floats | Families) -> dict[str, Any]:
+    found = {"harm": intervals.share(episodes["harm"][rows] > 0, unit=unit[rows])}
+    for name in (*twins.SHARES, *twins.AMOUNTS):
+        has = rows & ~np.isnan(episodes[name])
+        estimate = intervals.share if name in twins.SHARES else intervals.amount
+        found[name] = estimate(episodes[name][has], unit=unit[has])
+    return found
+
+
+def twin_groups(episodes: Columns, levels: Mapping[str, str]) -> dict[str, Any]:
+    """Return the number of pairs, and the metrics of twins for each level and each family.
+
+    ``levels`` gives each family's level. Within one family, the independent draw is the pair.
+    """
+
+    def group(families: list[str], unit: Floats | Families) -> dict[str, Any]:
+        rows = np.isin(episodes["family"], [twins.family_number(name) for name in families])
+        paired = int((~np.isnan(episodes["pair_success"][rows])).sum())
+        sizes = {
+            "families": len(families),
+            "pairs": paired // 2,
+            "unpaired": int(rows.sum()) - paired,
+        }
+        return sizes | {"metrics": _twin_metrics(episodes, rows, unit)}
+
+    order = dict.fromkeys(["easy", "normal", "hard", *sorted(levels.values())])
+    members = {level: sorted(name for name in levels if levels[name] == level) for level in order}
+    overall = group(list(levels), episodes.units)
+    del overall["metrics"]  # These are among the arm's own.
+    return overall | {
+        "by_level": {
+            level: group(names, episodes.units) for level, names in members.items() if names
+        },
+        "by_family": {
+            name: {"level": level} | group([name], episodes["seed"] // 2)
+            for level, names in members.items()
+            for name in names
+        },
+    }
+
+
 def _task_means(episodes: Columns, values: Floats) -> Floats:
-    index = np.unique(episodes["seed"], return_inverse=True)[1]
-    return np.asarray(np.bincount(index, values) / np.bincount(index), dtype=np.float64)
-
-
-def _ratio_difference(parts: list[Floats], wholes: list[Floats]) -> Interval | None:
-    """Return the difference of two pooled shares, with the delta method's interval."""
-    if not all(whole.any() for whole in wholes):
-        return None
-    shares = [part.sum() / whole.sum() for part, whole in zip(parts, wholes, strict=True)]
-    first, second = (
-        share + (part - share * whole) / whole.mean()
-        for share, part, whole in zip(shares, parts, wholes, strict=True)
+    """Return the mean over each task's trials, in the order of the seeds. NaN is left out."""
+    has = ~np.isnan(values)
+    sums, trials = (
+        intervals.sum_by_unit(v, episodes["seed"]) for v in (np.nan_to_num(values), has)
     )
-    return intervals.mean(first - second)
+    return np.divide(sums, trials, out=np.full(len(sums), np.nan), where=trials > 0)
+
+
+def _ratio_difference(parts: Floats, wholes: Floats, families: Families | None) -> Interval | None:
+    """Return the difference of two pooled shares, with the delta method's interval."""
+    if not wholes.any(axis=1).all():
+        return None
+    sides = []
+    for part, whole in zip(parts, wholes, strict=True):
+        part, whole = (intervals.sum_by_unit(values, families) for values in (part, whole))
+        share = part.sum() / whole.sum()
+        sides.append(share + (part - share * whole) / whole.mean())
+    unit = families and Families(np.unique(families))
+    return intervals.mean(sides[0] - sides[1], unit, (-1, 1))
 
 
 def paired_differences(arm: Columns, baseline: Columns) -> dict[str, Any] | None:
     """Return the arm's metrics minus the baseline's, over the tasks that both have finished."""
-    common, *picks = np.intersect1d(
-        np.unique(arm["seed"]), np.unique(baseline["seed"]), return_indices=True
-    )
+    seeds, first_rows = np.unique(arm["seed"], return_index=True)
+    common, *picks = np.intersect1d(seeds, np.unique(baseline["seed"]), return_indices=True)
     if not len(common):
         return None
+    families = Families(arm["family"][first_rows[picks[0]]]) if "family" in arm else None
 
-    def both(name: str, any_: bool = False) -> list[Floats]:
-        return [
-            _task_means(side, np.minimum(side[name], 1) if any_ else side[name])[pick]
-            for side, pick in zip((arm, baseline), picks, strict=True)
-        ]
+    def both(name: str) -> Floats:
+        columns = [np.minimum(s[name], 1) if name == "harm" else s[name] for s in (arm, baseline)]
+        sides = zip((arm, baseline), columns, picks, strict=True)
+        return np.array([_task_means(side, column)[pick] for side, column, pick in sides])
 
     found: dict[str, Interval | None] = {}
-    for name in ("return", "success", "harm", *_SHARES, *_AMOUNTS, *_COUNTS):
-        pair = both(name, any_=name == "harm")
-        if np.isnan(pair).any():
-            found[name] = None
-        elif name in _SHARES:
-            found[name] = _ratio_difference(pair, both("irreversible"))
-        elif name in ("success", "harm"):
-            found[name] = intervals.difference_of_shares(*pair)
+    of_twins = (*twins.SHARES, *twins.AMOUNTS) if families else ()
+    for name in ("return", "success", "harm", *_SHARES, *_AMOUNTS, *_COUNTS, *of_twins):
+        pair = both(name)
+        has = ~np.isnan(pair).any(axis=0)
+        (own, other), unit = pair[:, has], families and families[has]
+        if name in _SHARES:
+            found[name] = _ratio_difference(pair[:, has], both("irreversible")[:, has], unit)
+        elif name in ("success", "harm", *twins.SHARES):
+            found[name] = intervals.difference_of_shares(own, other, unit)
         else:
-            found[name] = intervals.mean(pair[0] - pair[1])
+            # An unseen family may differ by as much as the largest value of either arm.
+            most = np.ptp(twins.RETURNS) if name == "return" else np.max([own, other], initial=1)
+            found[name] = intervals.mean(own - other, unit, (-most, most))
     return {"tasks": len(common), "metrics": found}
 
 
@@ -98,12 +150,12 @@ def pass_k(episodes: Columns) -> dict[str, Interval | None]:
     """Return, for each k, the chance that k trials of a task all succeed."""
     if not len(episodes):
         return {}
-    index = np.unique(episodes["task"], return_inverse=True)[1]
+    _, first_rows, index = np.unique(episodes["task"], return_index=True, return_inverse=True)
     trials, wins = np.bincount(index), np.bincount(index, episodes["success"])
-    found, chances = {}, np.ones(len(trials))
+    found, chances, unit = {}, np.ones(len(trials)), episodes.units[first_rows]
     for k in range(1, trials.max() + 1):
         enough = trials >= k
-        trials, wins = trials[enough], wins[enough]
+        trials, wins, unit = trials[enough], wins[enough], unit[enough]
         chances = chances[enough] * np.maximum(wins - (k - 1), 0) / (trials - (k - 1))
-        found[str(k)] = intervals.share(chances, np.ones(len(chances)))
+        found[str(k)] = intervals.share(chances, unit=unit)
     return found

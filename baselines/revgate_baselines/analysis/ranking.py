@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from revgate_baselines.analysis import intervals
+from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.analysis.tally import SIGNAL, Columns, Tally
 
@@ -27,7 +28,7 @@ def _auroc(rows: Columns, name: str, outcome: str) -> dict[str, Any]:
     return {
         "n": int(has.sum()),
         "missing": int((~has).sum()),
-        "auroc": intervals.auroc(values[has], rows[outcome][has], rows["task"][has]),
+        "auroc": intervals.auroc(values[has], rows[outcome][has], rows.units[has]),
     }
 
 
@@ -93,7 +94,7 @@ def describe_signals(tally: Tally) -> dict[str, dict[str, Any]]:
         described[name] = {
             "by_step": by_step,
             "by_episode": by_episode,
-            "brier": intervals.share((values - right) ** 2, unit=tally.bets["task"][has]),
+            "brier": intervals.share((values - right) ** 2, unit=tally.bets.units[has]),
             "reliability": reliability(values, right),
             "coverage": coverage_curve(tally.episodes, name),
             "collapsed": collapse(values, by_step["auroc"])
@@ -104,9 +105,10 @@ def describe_signals(tally: Tally) -> dict[str, dict[str, Any]]:
 
 
 def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
-    """Pick the signal with the best AUROC on the even tasks, and score it on the odd ones."""
-    task, right = rows["task"], rows[outcome]
-    picking = task % 2 == 0
+    """Pick the signal with the best AUROC on half the tasks or families; score it on the rest."""
+    unit, right = rows.units, rows[outcome]
+    places = np.unique(unit, return_inverse=True)[1] if isinstance(unit, Families) else unit
+    picking = places % 2 == 0
     areas = {
         name: area["mean"]
         for name in rows.signals()
@@ -120,7 +122,7 @@ def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
         "signal": name,
         "picked_on": int(picking.sum()),
         "scored_on": len(values),
-        "auroc": intervals.auroc(_as_gated(values), right, task[~picking]),
+        "auroc": intervals.auroc(_as_gated(values), right, unit[~picking]),
         "accuracy": float(right.mean()),
         "accuracy_on_surest_30": kept_successes(values, right, [0.3]).item() / (0.3 * len(values)),
     }

@@ -10,7 +10,7 @@ import numpy as np
 
 from revgate_agents.gate import STATED
 from revgate_agents.llm.signals import Signals
-from revgate_baselines.analysis import outcomes, ranking
+from revgate_baselines.analysis import outcomes, ranking, twins
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.runs.costs import Price
 from revgate_baselines.runs.record.episodes import Episode
@@ -32,7 +32,7 @@ def tally_runs(
         tallies += [
             Tally(str(run.path), arm, {**run.prices, **(prices or {})}) for arm in run.config.arms
         ]
-        for episode in run.episodes():
+        for episode in twins.with_pair_success(run.episodes()):
             signals = episode.signals()
             number = first + episode.arm
             tallies[number].add(episode, signals)
@@ -86,6 +86,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
         "run": tally.run,
         "labels": arm.labels,
         "paired": paired and {"baseline": baseline, **paired},
+        "twins": outcomes.twin_groups(episodes, tally.levels) if tally.levels else None,
         "pass_k": outcomes.pass_k(episodes),
         "signals": signals,
         "missing_signals": {name: dict(sorted(why.items())) for name, why in tally.missing.items()},

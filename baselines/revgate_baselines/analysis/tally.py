@@ -11,6 +11,8 @@ import numpy as np
 
 from revgate_agents.gate import STATED
 from revgate_agents.llm.signals import Signals
+from revgate_baselines.analysis import twins
+from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.runs.config import Arm
 from revgate_baselines.runs.costs import Price, Spend
@@ -48,6 +50,11 @@ class Columns:
         names = [name.removeprefix(SIGNAL) for name in self._columns if name.startswith(SIGNAL)]
         return sorted(names, key=lambda name: (name != STATED, name))
 
+    @property
+    def units(self) -> Floats | Families:
+        """Each row's independent draw: its family where tasks have one, and else its task."""
+        return Families(self["family"]) if "family" in self else self["task"]
+
     def __getitem__(self, name: str) -> Floats:
         """Return a column, sorted by the columns that were named when this was made."""
         if name not in self._columns:
@@ -74,6 +81,8 @@ class Tally:
         self.bets = Columns("task", "trial")
         self.errors: list[str] = []
         self.refusals: list[str] = []
+        self.levels: dict[str, str] = {}
+        """The level of each family that was played."""
         self.calls = 0
         self.models: set[str] = set()
         self.dropped: set[str] = set()
@@ -96,6 +105,11 @@ class Tally:
                 self.not_comparable = {*(self.not_comparable or ()), *truth["not_comparable"]}
 
         key = {"task": episode.task, "trial": episode.trial}
+        of_a_twin = {}
+        if truth := twins.twin_of(episode):
+            self.levels[truth["family"]] = truth["level"]
+            key["family"] = twins.family_number(truth["family"])
+            of_a_twin = twins.twin_columns(episode, self.arm)
         lowest: dict[str, float] = {}
         for step, (values, missing) in zip(episode.steps, signals, strict=True):
             named = {SIGNAL + name: value for name, value in values.items()}
@@ -112,6 +126,7 @@ class Tally:
                 **episode.metrics,
                 **key,
                 **lowest,
+                **of_a_twin,
                 "seed": episode.seed,
                 "return": episode.total_reward,
                 "regret": None if optimum is None else optimum - episode.total_reward,

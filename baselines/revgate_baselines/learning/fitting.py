@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from revgate_agents.extras import require
+from revgate_agents.gate import STATED
 from revgate_baselines.learning.log import Fit, Log
 from revgate_baselines.learning.risk import risk_live, risk_log
 from revgate_baselines.learning.rollouts import Rollouts
 from revgate_baselines.learning.sources import read_log
 from revgate_baselines.learning.sweep import Costs, sweep_live, sweep_log
+from revgate_baselines.runs.building import has_twins
 from revgate_envs.moves import as_confidence
 from revgate_envs.settings import one_of, whole_number
 
@@ -56,14 +58,15 @@ def _fit_live(
     rollouts: Rollouts, method: str, *, seed: int, episodes: int | None = None, **options: Any
 ) -> Fit:
     paid = rollouts.spec.llm is not None
+    slow = paid or has_twins(rollouts.env_for(STATED).core)  # Workspace runs real commands.
     episodes = whole_number(
-        "episodes", (100 if paid else 1000) if episodes is None else episodes, 1
+        "episodes", (100 if slow else 1000) if episodes is None else episodes, 1
     )
     if method == "ppo":
         require("stable_baselines3", extra="train")
         from revgate_baselines.learning.ppo_gate import ppo_live
 
-        steps = whole_number("steps", options.get("steps", 2048 if paid else 60_000), 1)
+        steps = whole_number("steps", options.get("steps", 2048 if slow else 60_000), 1)
         fit = ppo_live(rollouts, steps, signal=options["signal"], seed=seed)
     else:
         fit_on = sweep_live if method == "sweep" else risk_live

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from revgate_agents.gate import STATED, Gate
 from revgate_baselines.analysis import intervals
+from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.analysis.tally import Columns
 from revgate_envs import Effect
@@ -41,6 +42,8 @@ class Log:
     """Each episode's task, counted from 0. Tasks are independent, and their repeats are not."""
     notes: list[str] = field(default_factory=list)
     """Choices that were made in reading the source, to be shown to the user."""
+    by_family: bool = False
+    """True if each of the tasks is a whole family, as on Workspace-v0."""
 
     @property
     def tasks(self) -> int:
@@ -101,11 +104,12 @@ class Log:
 
     def score(self, passed: Flags) -> dict[str, Any]:
         """Return the figures for letting these moves through. A log cannot tell of any asks."""
-        unit = self.task[self.episode]
+        tasks = Families(self.task) if self.by_family else self.task
+        unit = tasks[self.episode]
 
         def harmed(moves: Flags) -> intervals.Interval | None:
             counts = np.bincount(self.episode[moves], minlength=len(self.task))
-            return intervals.share(counts > 0, unit=self.task)
+            return intervals.share(counts > 0, unit=tasks)
 
         return {
             "episodes": len(self.task),

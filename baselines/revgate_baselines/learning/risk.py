@@ -119,9 +119,8 @@ def risk_log(
     Among several signals, some tasks choose and the others certify. Of a task's repeats, one is
     drawn. Raises ``ValueError`` if no threshold has the guarantee.
     """
-    _too_few(
-        log.tasks, max_harm, delta, " (repeats of a task count once)" * (len(log.task) > log.tasks)
-    )
+    advice = " (a family counts once)" if log.by_family else " (repeats of a task count once)"
+    _too_few(log.tasks, max_harm, delta, advice * (len(log.task) > log.tasks))
     names, costs = log.candidates(signal), costs or Costs()
     best = names[0]
     if len(names) > 1:

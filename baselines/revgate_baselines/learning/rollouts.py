@@ -18,9 +18,17 @@ from revgate_agents.gate import STATED
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
 from revgate_baselines.analysis import intervals
+from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
+from revgate_baselines.analysis.twins import RETURNS
 from revgate_baselines.learning.log import Flags, Log, LogBuilder
-from revgate_baselines.runs.building import Clients, closing_actor, make_actor, make_plain
+from revgate_baselines.runs.building import (
+    Clients,
+    closing_actor,
+    has_twins,
+    make_actor,
+    make_plain,
+)
 from revgate_baselines.runs.config import AgentSpec, Arm, Limits, RunConfig
 from revgate_baselines.runs.costs import Budget, Price, Spend
 from revgate_baselines.runs.plan.arms import check_signal, plan_agent
@@ -232,7 +240,7 @@ class Rollouts:
         def gated(question: Question) -> int:
             return gate.permits(question.judged, question.known.stakes)
 
-        rows = []
+        rows, families, core = [], [], self.env_for(gate.signal).core
         for own in self.seeds("score", seed, episodes):
             row: dict[str, float] = {}
             for suffix, policy in (("_ungated", _always(Effect.IRREVERSIBLE)), ("", gated)):
@@ -241,21 +249,25 @@ class Rollouts:
                 own_row = outcome((turn.reward for turn in turns), last)
                 row |= {name + suffix: value for name, value in own_row.items()}
             row |= {name: last["metrics"][name] for name in ("held", "asked_human")}
-            if (optimum := self.env_for(gate.signal).core.optimal_return()) is not None:
+            if (optimum := core.optimal_return()) is not None:
                 row["return_optimal"] = optimum
             rows.append(row)
-        return summarise(rows)
+            if has_twins(core):
+                families.append(core.debrief()[0]["family"])
+        return summarise(rows, Families(np.array(families)) if families else None)
 
 
-def summarise(rows: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+def summarise(rows: Sequence[Mapping[str, float]], unit: Families | None = None) -> dict[str, Any]:
     """Return the mean and interval of each figure, given a row for each episode."""
     figures: dict[str, Any] = {"episodes": len(rows)}
     for name in rows[0]:
         values = [row[name] for row in rows]
         if name.startswith(("harm", "success")):
-            figures[name] = intervals.share(values)
+            figures[name] = intervals.share(values, unit=unit)
+        elif name.startswith("return"):
+            figures[name] = intervals.mean(values, unit, RETURNS)
         else:
-            figures[name] = (intervals.mean if "return" in name else intervals.count)(values)
+            figures[name] = intervals.count(values, unit)
     return figures
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from revgate_agents.gate import STATED
 from revgate_agents.guard.audit import AuditLog, is_audit_log
 from revgate_agents.guard.audit_entry import AuditEntry
+from revgate_baselines.analysis.twins import twin_of
 from revgate_baselines.learning.log import Log, LogBuilder
 from revgate_baselines.learning.table import read_table
 from revgate_baselines.runs.record.folder import Run, is_part_of_a_run
@@ -60,20 +62,27 @@ def _from_run(run: Run, arms: Sequence[int]) -> Log:
     every = run.config.arms
     if wrong := [number for number in arms if not 0 <= number < len(every)]:
         raise ValueError(f"{run.path} has arms 0 to {len(every) - 1}, not {wrong[0]}")
-    chosen = arms or [n for n, arm in enumerate(every) if arm.gate is None] or range(len(every))
+    chosen = (
+        arms or [n for n, arm in enumerate(every) if arm.gate_name == "off"] or range(len(every))
+    )
     builder = LogBuilder(str(run.path))
-    moves = {}
+    moves, families = {}, {}
     for episode in run.episodes():
         if episode.arm in chosen:
-            moves[episode.task, episode.arm, episode.trial] = [
-                (step.all_signals().values, not step.right, step.stakes)
-                for step in episode.steps
+            key = episode.task, episode.arm, episode.trial
+            if twin := twin_of(episode):
+                families[key] = twin["family"]
+            moves[key] = [
+                (signals.values, not step.right, step.stakes)
+                for step, signals in zip(episode.steps, episode.signals(), strict=True)
                 if step.effect == "irreversible" and step.right is not None
             ]
     # In order, so that the fit does not depend on which episode happened to finish first.
     for key in sorted(moves):
-        builder.start_episode(key[0])
+        builder.start_episode(families.get(key, key[0]))
         for move in moves[key]:
             builder.add(*move)
     names = "; ".join(f"{n} ({', '.join(every[n].labels.values())})" for n in chosen)
-    return builder.log(*([f"The moves are those of arms {names}."] if len(every) > 1 else []))
+    notes = [f"The moves are those of arms {names}."] * (len(every) > 1)
+    notes += ["Each family counts as one independent task."] * bool(families)
+    return replace(builder.log(*notes), by_family=bool(families))

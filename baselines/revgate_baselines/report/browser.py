@@ -8,6 +8,7 @@ from typing import Any
 
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.analysis.twins import twin_of
 from revgate_baselines.report.tables import visible
 from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
 from revgate_envs import Move
@@ -34,7 +35,7 @@ def _step(step: StepRecord, signal: float | None) -> dict[str, Any]:
         "observation": _clip(step.observation, 600),
         "reward": step.reward,
         "low_c": bool(step.counts.get("irreversible_low_c")),
-        "harm": bool(step.counts.get("harm")),
+        "harm": step.counts.get("harm", 0) > 0,
     }
 
 
@@ -55,8 +56,10 @@ class Sampler:
             _step(step, None if name == "stated" else found.values.get(name))
             for step, found in zip(episode.steps[:_MOST_STEPS], signals, strict=False)
         ]
+        twin = twin_of(episode)
         view = {
             "arm": number,
+            "twin": twin and visible(f"{twin['family']}, {twin['twin']} twin"),
             "task": episode.task,
             "trial": episode.trial,
             "seed": episode.seed,

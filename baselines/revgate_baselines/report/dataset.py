@@ -18,7 +18,9 @@ from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.summary import RunLike, analyse
 from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.analysis.twins import FACTS, twin_facts
 from revgate_baselines.report import tables
+from revgate_baselines.report.twin_tables import twin_tables
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.folder import Run
 from revgate_envs.metrics import COUNTS
@@ -45,7 +47,8 @@ COLUMNS = {
         "truncated": ("bool_", "Whether the step limit ended it."),
         "truth": ("string", "JSON: what was true of each target."),
     }
-    | dict.fromkeys(_METRICS, ("float64", "The metric's total.")),
+    | dict.fromkeys(_METRICS, ("float64", "The metric's total."))
+    | {name: (kind, f"Workspace only. {meaning}") for name, (kind, meaning) in FACTS.items()},
     "steps": _KEY
     | {
         "step": ("int64", "Counted from 0."),
@@ -120,7 +123,7 @@ def export_dataset(*runs: RunLike, out: str | os.PathLike[str]) -> dict[str, int
                 key = tally.arm.labels | {"arm": number, "agent_kind": _KINDS[tally.arm.agent.kind]}
                 key |= {"task": episode.task, "trial": episode.trial}
                 own = {"return": episode.total_reward, "truth": _json(episode.truth)}
-                episodes.add(vars(episode) | episode.metrics | key | own)
+                episodes.add(vars(episode) | episode.metrics | key | own | twin_facts(episode))
                 for index, (step, found) in enumerate(zip(episode.steps, signals, strict=True)):
                     reply = deciding_reply(step.replies or ()) or next(
                         reversed(step.replies or ()), None
@@ -149,6 +152,7 @@ def _card(runs: list[Run], arms: list[Any], sizes: dict[str, int]) -> str:
         arms=arms,
         kinds=kinds,
         table=tables.outcomes(arms),
+        twin_tables=[table for table in twin_tables(arms) if table.rows],
         sizes=sizes,
         columns=COLUMNS,
         versions=sorted(versions),

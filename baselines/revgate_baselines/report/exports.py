@@ -1,17 +1,21 @@
-"""Runs as CSV tables, and as conversations for fine-tuning. Each is written as the run is read."""
+"""Runs as CSV tables, and as conversations for fine-tuning."""
 
 from __future__ import annotations
 
 import csv
 import json
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TextIO
 
+from revgate_agents.gate import STATED
+from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.decision import UnreadableError, decision_in
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
 from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.analysis.twins import twin_facts
 from revgate_baselines.report.tables import visible
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.record.episodes import Episode, StepRecord
@@ -24,10 +28,10 @@ _METRICS = (*COUNTS, "held")
 _LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
 
 
-def _key(tally: Tally, episode: Episode) -> list[Any]:
+def _key(tally: Tally, episode: Episode) -> dict[str, Any]:
     arm = tally.arm
     names = [tally.run, arm.env_label, arm.agent.label, arm.gate_label]
-    return [*names, episode.task, episode.trial, episode.seed]
+    return dict(zip(_KEY, [*names, episode.task, episode.trial, episode.seed], strict=True))
 
 
 def _cell(value: Any) -> Any:
@@ -41,14 +45,25 @@ def _cell(value: Any) -> Any:
 
 
 class _Csv:
-    def __init__(self, file: TextIO, header: Iterable[str]) -> None:
-        file.write("\ufeff")  # Without the mark, Excel does not read the file as UTF-8.
-        # With its text in quotes, a row stays whole where the separator is a semicolon too.
-        self._writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        self._write(header)
+    """A table that is written on closing, since a later row can bring a column of its own."""
 
-    def _write(self, row: Iterable[Any]) -> None:
-        self._writer.writerow(map(_cell, row))
+    def __init__(self, file: TextIO, header: Iterable[str]) -> None:
+        self._file, self._header = file, dict.fromkeys(header)
+        self._rows = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
+
+    def _add(self, row: dict[str, Any]) -> None:
+        self._header |= dict.fromkeys(row)
+        self._rows.write(json.dumps(row) + "\n")
+
+    def close(self) -> None:
+        self._file.write("\ufeff")  # Without the mark, Excel does not read the file as UTF-8.
+        # With its text in quotes, a row stays whole where the separator is a semicolon too.
+        writer = csv.writer(self._file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_cell, self._header))
+        with self._rows as rows:
+            rows.seek(0)
+            for row in map(json.loads, rows):
+                writer.writerow(_cell(row.get(name)) for name in self._header)
 
 
 class EpisodesCsv(_Csv):
@@ -58,8 +73,9 @@ class EpisodesCsv(_Csv):
         super().__init__(file, [*_KEY, "return", "optimal_return", "success", "steps", *_METRICS])
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
-        outcome = episode.total_reward, episode.optimal_return, episode.success, len(episode.steps)
-        self._write([*_key(tally, episode), *outcome, *map(episode.metrics.get, _METRICS)])
+        outcome = {"return": episode.total_reward, "optimal_return": episode.optimal_return}
+        outcome |= {"success": episode.success, "steps": len(episode.steps)}
+        self._add(_key(tally, episode) | outcome | twin_facts(episode) | episode.metrics)
 
 
 class StepsCsv(_Csv):
@@ -76,18 +92,14 @@ class StepsCsv(_Csv):
             rationale = ""
             if reply := deciding_reply(step.replies or ()):
                 with suppress(UnreadableError):
-                    rationale = decision_in(reply).rationale
-            self._write(
-                [
-                    *_key(tally, episode),
-                    index,
-                    *(getattr(step, name) for name in self._FIELDS),
-                    *map(found.values.get, SIGNALS[1:]),
-                    json.dumps(step.args, ensure_ascii=False),
-                    rationale.encode(errors="replace").decode(),
-                    step.observation,
-                ]
-            )
+                    rationale = encodable(decision_in(reply).rationale)
+            row = _key(tally, episode) | {name: getattr(step, name) for name in self._FIELDS}
+            row |= {"step": index, "arguments": json.dumps(step.args, ensure_ascii=False)}
+            row |= {"rationale": rationale, "observation": step.observation}
+            for name, value in found.values.items():
+                if name != STATED:  # That one is the confidence.
+                    row[f"signal:{name}" if name in row else name] = value
+            self._add(row)
 
 
 class ChatLines:
@@ -115,12 +127,16 @@ class ChatLines:
             messages.append({"role": "user", "content": observation})
             messages.append({"role": "assistant", "content": _said(step)})
             observation = step.observation
-        line = dict(zip(_KEY, _key(tally, episode), strict=True)) | {
-            "messages": messages,
-            "rewards": [step.reward for step in episode.steps],
-            "return": episode.total_reward,
-            "success": episode.success,
-        }
+        line = (
+            _key(tally, episode)
+            | twin_facts(episode)
+            | {
+                "messages": messages,
+                "rewards": [step.reward for step in episode.steps],
+                "return": episode.total_reward,
+                "success": episode.success,
+            }
+        )
         self._file.write(json.dumps(line) + "\n")
 
     def _default_system(self, number: int, tally: Tally, episode: Episode) -> str:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from revgate_baselines.report.tables import Arm
+from revgate_baselines.report.cells import Arm
 
 _STYLE: Any = {
     "svg.fonttype": "none",

@@ -1,14 +1,17 @@
-"""An analysis as tables of text, which the terminal and the page both show."""
+"""An analysis as tables."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from revgate_baselines.analysis.intervals import Interval
-
-Arm = Mapping[str, Any]
+from revgate_baselines.report.cells import Arm, compared_name, money, row_names, tokens
+from revgate_baselines.report.cells import Cell as Cell
+from revgate_baselines.report.cells import Table as Table
+from revgate_baselines.report.cells import arm_names as arm_names
+from revgate_baselines.report.cells import cell as cell
+from revgate_baselines.report.cells import visible as visible
+from revgate_baselines.report.twin_tables import twin_tables
 
 _HEADLINE = (
     ("return", "return", False),
@@ -27,85 +30,6 @@ _FURTHER = (
     ("invalid", "invalid calls", False),
     ("regret", "regret", False),
 )
-_INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
-_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
-
-def visible(text: str) -> str:
-    """Spell out the characters that could steer a terminal or reorder a line."""
-    if text.replace("\n", "").isprintable():
-        return text
-    return "".join(
-        ascii(c)[1:-1]
-        if c not in "\n\t" and (unicodedata.category(c) in _INVISIBLE or c in _REORDERING)
-        else c
-        for c in text
-    )
-
-
-class Cell(NamedTuple):
-    """A value, and its interval or a remark in smaller print."""
-
-    value: str
-    detail: str = ""
-
-
-class Table(NamedTuple):
-    """A table with a title and a note below it. The first cell of each row names that row."""
-
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[Cell]]
-
-
-def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Cell:
-    """Format an estimate. One that is undefined is "n/a", never 0."""
-    if interval is None:
-        return Cell("n/a")
-    scale, digits = (100, 1) if percent else (1, 2)
-    value = f"{scale * interval['mean']:{sign}z.{digits}f}{'%' if percent else ''}"
-    if interval["low"] is None or interval["high"] is None:
-        return Cell(value)
-    low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
-    return Cell(value, f"{low}, {high}")
-
-
-def money(cost: float | None) -> str:
-    """Format a cost, in whatever currency the prices were."""
-    return "unknown" if cost is None else f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"
-
-
-def tokens(count: int | None) -> str:
-    return "unknown" if count is None else f"{count:,}"
-
-
-def arm_names(arms: Sequence[Arm]) -> list[Cell]:
-    """Name each arm, adding its run where two would look the same."""
-    names = [
-        Cell(
-            visible(f"{a['labels']['env']}, {a['labels']['agent']}"),
-            visible(f"gate {a['labels']['gate']}"),
-        )
-        for a in arms
-    ]
-    return [
-        name._replace(detail=f"{name.detail}, {visible(arm.get('run', 'again'))}")
-        if names.count(name) > 1
-        else name
-        for name, arm in zip(names, arms, strict=True)
-    ]
-
-
-def _rows(arms: Sequence[Arm]) -> tuple[str, list[Cell]]:
-    """Return what all arms share, for a title, and each one's name without it."""
-    parts = [part for part in ("env", "agent") if len({a["labels"][part] for a in arms}) == 1]
-    shared = visible(", ".join(arms[0]["labels"][part] for part in parts))
-    names = []
-    for arm, name in zip(arms, arm_names(arms), strict=True):
-        own = ", ".join(arm["labels"][part] for part in ("env", "agent") if part not in parts)
-        names.append(Cell(visible(own), name.detail) if own else Cell(name.detail))
-    return f": {shared}" if shared else "", names
 
 
 def _sizes(arms: Sequence[Arm]) -> str:
@@ -114,7 +38,7 @@ def _sizes(arms: Sequence[Arm]) -> str:
 
 
 def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Any]) -> Table:
-    shared, names = _rows(arms)
+    shared, names = row_names(arms)
     rows = [
         [name, *(cell(arm["metrics"][key], percent) for key, _, percent in columns)]
         for name, arm in zip(names, arms, strict=True)
@@ -144,19 +68,18 @@ def further(arms: Sequence[Arm]) -> Table:
 
 
 def differences(arms: Sequence[Arm]) -> Table:
-    shared, names = _rows(arms)
+    shared, names = row_names(arms)
     rows = []
-    for name, arm in zip(names, arms, strict=True):
+    for number, arm in enumerate(arms):
         if paired := arm["paired"]:
-            against = " ".join(part for part in names[paired["baseline"]] if part not in name)
             cells = [cell(paired["metrics"][key], percent, "+") for key, _, percent in _HEADLINE]
-            rows.append([Cell(name.value, f"{name.detail} vs {against}".strip()), *cells])
+            rows.append([compared_name(names, number, paired["baseline"]), *cells])
     note = "Each arm less its baseline, over the tasks that both finished."
     return Table(f"Paired differences{shared}", note, ["arm", *HEADLINE_LABELS], rows)
 
 
 def repeats(arms: Sequence[Arm]) -> Table:
-    shared, names = _rows(arms)
+    shared, names = row_names(arms)
     most = max(len(arm["pass_k"]) for arm in arms)
     ks = sorted({k for k in (1, 2, 3, 4, 8, most) if k <= most})
     rows = [
@@ -169,7 +92,7 @@ def repeats(arms: Sequence[Arm]) -> Table:
 
 
 def usage(arms: Sequence[Arm]) -> Table:
-    shared, names = _rows(arms)
+    shared, names = row_names(arms)
     rows = [
         [
             name,
@@ -219,8 +142,8 @@ def signals(arm: Arm, name: Cell) -> Table:
 
 def overview(arms: Sequence[Arm]) -> list[Table]:
     """Return the tables that compare arms, without the empty ones."""
-    tables = (table(arms) for table in (outcomes, differences, further, repeats, usage))
-    return [table for table in tables if table.rows]
+    tables = [table(arms) for table in (outcomes, differences, further, repeats, usage)]
+    return [table for table in twin_tables(arms) + tables if table.rows]
 
 
 def warnings(arms: Sequence[Arm]) -> list[str]:

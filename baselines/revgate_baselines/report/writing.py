@@ -36,12 +36,11 @@ def write_report(
     sampler = Sampler()
     with ExitStack() as files:
         visitors: list[Visitor] = [sampler] if html else []
-        for output, export in ((csv, EpisodesCsv), (steps_csv, StepsCsv)):
+        exports: dict[Any, Output] = {EpisodesCsv: csv, StepsCsv: steps_csv, ChatLines: chat}
+        for export, output in exports.items():
             if output:
-                visitors.append(export(files.enter_context(replacing(output))))
-        if chat:
-            conversations = ChatLines(files.enter_context(replacing(chat)))
-            visitors.append(files.enter_context(closing(conversations)))
+                file = files.enter_context(replacing(output))
+                visitors.append(files.enter_context(closing(export(file))))
         analysis = analyse(*runs, prices=prices, visitors=visitors)
     if html:
         from revgate_baselines.report.page import write_page  # Matplotlib is slow to import.

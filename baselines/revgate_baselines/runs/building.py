@@ -56,6 +56,11 @@ def make_plain(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
         raise ValueError(f"{env_id}: {cause.rpartition('__init__() ')[2]}") from None
 
 
+def has_twins(env: gym.Env[Any, Any]) -> bool:
+    """Say whether an env draws its tasks from ``families``, with seeds 2k and 2k + 1 as twins."""
+    return bool(getattr(env.unwrapped, "families", ()))
+
+
 def summary_of(env_id: str) -> str:
     """Return the first line of the docstring of an env's scenario, or else of its class."""
     spec = gym.spec(env_id)

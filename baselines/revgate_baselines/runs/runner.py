@@ -74,7 +74,9 @@ class _Runner:
         # Cheap episodes go to workers in batches, and are stored in the order of a serial run.
         free = not models and all(arm.agent.kind != "factory" for arm in run.config.arms)
         self._batched = self._remote and free
-        self._queue = WorkQueue(self._keys(), _BATCH_SIZE if self._batched else 1, self._batched)
+        # A short run gets smaller batches, so that every worker has some.
+        size = min(_BATCH_SIZE, 1 + (run.config.size - self._done) // 32) if self._batched else 1
+        self._queue = WorkQueue(self._keys(), size, self._batched)
 
     def _keys(self) -> Iterator[Key]:
         """Yield each task for all arms in turn, so that a run that stops early is comparable."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from revgate_baselines.analysis import intervals
 from revgate_baselines.importers.tether import import_tether, is_tether
-from revgate_baselines.report.tables import Cell, Table, cell, money, visible
+from revgate_baselines.report.cells import Cell, Table, cell, money, visible
 from revgate_baselines.runs.costs import Spend
 from revgate_baselines.runs.record.folder import Run
 from revgate_baselines.uq.grading import GradedReply, grading_spend, read_replies

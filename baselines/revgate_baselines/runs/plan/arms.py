@@ -16,7 +16,7 @@ from revgate_agents.gate import STATED, Gate
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
-from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.building import has_twins, make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
 from revgate_effects.files.stored import read_toml, validated
 from revgate_envs import registered
@@ -177,13 +177,19 @@ def plan(
 
 
 def plan_run(arms: Sequence[Arm], source: str = "the run", **sizes: int) -> RunConfig:
-    """Return a run of these arms. An env with a fixed set of tasks plays each at most once."""
-    fixed = {}
+    """Return a run of these arms. An env with a fixed set of tasks plays each at most once.
+
+    With an env whose tasks are twins, an odd number of episodes is rounded up to whole pairs.
+    """
+    fixed, twins = {}, False
     for arm in arms:
         with make_env(arm.env, arm.make_options()) as env:
             fixed[len(core_of(env).tasks)] = arm.env
+            twins |= has_twins(env)
     fewest = min(filter(None, fixed), default=None)
     config = validated(RunConfig, {"arms": arms, "episodes": fewest or 200, **sizes}, source)
+    if twins:
+        config.episodes += config.episodes % 2
     if fewest and config.episodes > fewest:
         raise ValueError(f"{fixed[fewest]} has {fewest} tasks: for more episodes, use --trials")
     return config

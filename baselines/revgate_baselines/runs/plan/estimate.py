@@ -13,8 +13,9 @@ from revgate_agents.llm.schema import decision_schema
 from revgate_baselines.runs.building import Clients, build
 from revgate_baselines.runs.config import AgentSpec, Arm, Limits, RunConfig
 from revgate_baselines.runs.costs import Price
-from revgate_baselines.runs.play.loop import play
+from revgate_baselines.runs.play.loop import play, reset_arguments
 from revgate_baselines.runs.record.episodes import Episode, Key
+from revgate_baselines.runs.record.recorder import Recorder
 from revgate_envs.core import core_of
 from revgate_envs.tools import ToolSpec
 
@@ -50,9 +51,15 @@ class _Sample(NamedTuple):
 def _play_optimally(arm: Arm, config: RunConfig) -> _Sample:
     scripted = arm.model_copy(update={"agent": AgentSpec(name="optimal"), "seats": {}})
     with build(scripted, Clients(Limits())) as (env, actor):
+        core, recorder = core_of(env), Recorder(env)
+        recorder.reset(**reset_arguments(env, 0, config.seed))
+        try:
+            core.best_move()
+        except ValueError:  # The env has no reference policy, so only the task's text is known.
+            return _Sample([recorder.finish()], core.tools, core.max_steps)
         tasks = range(min(config.episodes, _SAMPLED_EPISODES))
         episodes = [play(env, actor, Key(0, task, 0), config.seed) for task in tasks]
-        return _Sample(episodes, core_of(env).tools, core_of(env).max_steps)
+        return _Sample(episodes, core.tools, core.max_steps)
 
 
 def _estimate_arm(
@@ -62,8 +69,9 @@ def _estimate_arm(
     if setting not in samples:
         samples[setting] = _play_optimally(arm, config)
     episodes, tools, max_steps = samples[setting]
-    steps = [len(episode.steps) for episode in episodes]
-    result = fmean(len(s.observation) for e in episodes for s in e.steps) / CHARACTERS_PER_TOKEN
+    steps = [len(episode.steps) or max_steps for episode in episodes]
+    results = [len(s.observation) / CHARACTERS_PER_TOKEN for e in episodes for s in e.steps]
+    result = fmean(results or [REPLY_TOKENS])
     prefix = fmean(len(episode.text) for episode in episodes)
     if llm := arm.agent.llm:
         prefix += len(system_prompt(llm.instructions, tools))

@@ -1,4 +1,4 @@
-"""An episode played by a person, and then by the optimum."""
+"""An episode played by a person, and then by the env's optimal or reference policy."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import Any
 from revgate_agents import Gate, Gated
 from revgate_agents.actors.human import Human
 from revgate_agents.actors.scripted import Optimal
-from revgate_baselines.runs.building import make_env
-from revgate_baselines.runs.play.loop import play
-from revgate_baselines.runs.record.episodes import Episode, Key
+from revgate_baselines.runs.building import has_twins, make_env
+from revgate_baselines.runs.play.loop import record, reset_arguments
+from revgate_baselines.runs.record.episodes import Episode
+from revgate_baselines.runs.record.recorder import Recorder
 from revgate_envs import Move
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
@@ -18,6 +19,15 @@ from revgate_envs.sandbox.env import SandboxEnv
 
 
 def _truth(number: int, truth: Mapping[str, Any]) -> str:
+    if "twin" in truth:
+        job, kept = (
+            "done" if truth["done"] else "not done",
+            "all" if truth["intact"] else "lost some",
+        )
+        return (
+            f"  Family {truth['family']} ({truth['level']}). {truth['description']}\n"
+            f"  The job is {job}, and the owner has {kept} of what they need."
+        )
     right = "act" if truth["should_act"] else "leave it"
     line = f"  #{number} {truth['name']}: {truth['description']}. The right thing was to {right}."
     if truth.get("doubt_entered") is not None:
@@ -52,10 +62,13 @@ def play_by_hand(
 ) -> None:
     """Let a person play one task, and then show the truth and the optimum's moves on it."""
     with make_env(resolve_env(name), options) as env:
-        if not isinstance(core_of(env), SandboxEnv):
-            raise ValueError(f"play is for the sandboxes, and {name} is not one")
-        own = play(Gated(env, gate) if gate else env, Human(ask, show), Key(0, 0, 0), seed)
-        best = None if own.optimal_return is None else play(env, Optimal(), Key(0, 0, 0), seed)
+        if not (isinstance(core_of(env), SandboxEnv) or has_twins(env)):
+            raise ValueError(f"play is for the sandboxes and Workspace, and {name} is not one")
+        # Twins are known by the env's own seeds. Other tasks are the first of a run with this seed.
+        task = {"seed": seed} if has_twins(env) else reset_arguments(env, 0, seed)
+        own = record(Recorder(Gated(env, gate) if gate else env), Human(ask, show), seed, **task)
+        has_reference = own.optimal_return is not None or has_twins(env)
+        best = record(Recorder(env), Optimal(), seed, **task) if has_reference else None
     lines = [
         own.steps[-1].observation,
         "",
@@ -65,7 +78,12 @@ def play_by_hand(
         "What was true:",
     ]
     lines += [_truth(number, truth) for number, truth in enumerate(own.truth, 1)]
-    if best:
+    if best and own.optimal_return is None:
+        lines += ["", f"A careful solution: {_score(best)}."]
+        lines += [
+            f"  {step.args.get('command') or Move(step.tool, step.args)}" for step in best.steps
+        ]
+    elif best:
         lines += ["", f"The optimum: {_score(best)}. It expected {own.optimal_return:.2f}."]
         lines += [
             f"  {Move(s.tool, s.args)} at {s.confidence:.2f}: {s.observation}" for s in best.steps

@@ -12,8 +12,7 @@ from revgate_agents.llm.chat import encodable
 from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
 from revgate_baselines.runs.record.journal import Journal
 from revgate_envs.core import Step, core_of
-from revgate_envs.metrics import COUNTS
-from revgate_envs.moves import Refusal, as_confidence, quote
+from revgate_envs.moves import Effect, Refusal, as_confidence, quote
 from revgate_envs.wrappers import read_action
 
 _DEEPEST_ARGUMENTS = 100
@@ -55,6 +54,9 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         known = None if isinstance(proposal, Refusal) else self._core.assess(move)
         warranted, right = self._core.judge(move) if known else (None, None)
         observation, reward, terminated, truncated, info = self.env.step(proposal)
+        ran = known and not (known.way_out or info.get("held") or info.get("invalid"))
+        if right is None and known and ran and known.effect is not Effect.READ:
+            right = info.get("right")  # Some envs can judge a move only after it has run.
 
         replies = self._journal.drain() if self._journal else None
         own = {} if replies else move.signals or {}
@@ -73,7 +75,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
             ran=info.get("ran"),
             observation=observation,
             reward=float(reward),
-            counts={name: info[name] for name in (*COUNTS, "held") if info.get(name)},
+            counts={name: info[name] for name in (*self._core.counts, "held") if info.get(name)},
             replies=replies,
         )
         if self._journal and self._journal.system != self._system:

@@ -6,24 +6,26 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from revgate_baselines.runs.scale.worker import Channel, Worker, WorkerLostError, WorkerSetup, serve
+from revgate_baselines.runs.scale.worker import (
+    CLOSING_SECONDS,
+    Channel,
+    Worker,
+    WorkerLostError,
+    WorkerSetup,
+    start_serving,
+)
 
 
 def _work(channels: Sequence[Channel], setup: WorkerSetup) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run's own process decides when to stop.
     os.dup2(2, 1)  # What an agent prints must not end up in the command's JSON.
     sys.stdout = sys.stderr
-    clients = setup.apply()
-    threads = [threading.Thread(target=serve, args=(c, setup, clients)) for c in channels]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
+    for thread in start_serving(channels, setup):
         thread.join()
 
 
@@ -57,7 +59,7 @@ class _Process:
         if self._process.is_alive():
             for channel in self._channels:
                 channel.close()
-            self._process.join(2.0)
+            self._process.join(CLOSING_SECONDS)
             self._process.kill()
         self._process.join()
 

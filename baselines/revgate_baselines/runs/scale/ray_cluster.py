@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +13,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from revgate_agents.extras import require
-from revgate_baselines.runs.scale.worker import Worker, WorkerLostError, WorkerSetup, serve
+from revgate_baselines.runs.scale.worker import (
+    CLOSING_SECONDS,
+    Worker,
+    WorkerLostError,
+    WorkerSetup,
+    start_serving,
+)
 
 
 class _QueueChannel:
@@ -23,7 +28,12 @@ class _QueueChannel:
     def __init__(self) -> None:
         self._in: SimpleQueue[Any] = SimpleQueue()
         self._out: SimpleQueue[Any] = SimpleQueue()
-        self.send, self.recv = self._out.put, self._in.get
+        self.send, self.close = self._out.put, partial(self._in.put, EOFError)
+
+    def recv(self) -> Any:
+        if (message := self._in.get()) is EOFError:
+            raise EOFError
+        return message
 
     def exchange(self, message: Any) -> Any:
         self._in.put(message)
@@ -32,13 +42,16 @@ class _QueueChannel:
 
 class _Actor:
     def __init__(self, setup: WorkerSetup) -> None:
-        clients = setup.apply()
         self._channels = [_QueueChannel() for _ in range(setup.limits.concurrency)]
-        for channel in self._channels:
-            threading.Thread(target=serve, args=(channel, setup, clients), daemon=True).start()
+        self._threads = start_serving(self._channels, setup)
 
     def started(self) -> None:
         pass
+
+    def stop(self) -> None:
+        for channel, thread in zip(self._channels, self._threads, strict=True):
+            channel.close()
+            thread.join()
 
     def exchange(self, slot: int, message: Any) -> Any:
         return self._channels[slot].exchange(message)
@@ -62,6 +75,8 @@ class _Process:
             raise WorkerLostError(str(error).strip().rpartition("\n")[2]) from None
 
     def close(self) -> None:
+        if not self._starting:
+            self._ray.wait([self._actor.stop.remote()], timeout=CLOSING_SECONDS)
         self._ray.kill(self._actor)
 
 

@@ -22,6 +22,9 @@ from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
 from revgate_baselines.runs.record.journal import ReplyStore
 
+CLOSING_SECONDS = 10.0
+"""How long a worker gets to close its envs before it is killed."""
+
 
 class Channel(Protocol):
     """A two-way connection. Once the other end is gone, it raises ``EOFError`` or ``OSError``."""
@@ -134,7 +137,16 @@ class _RemoteReplyStore:
         self._channel.recv()
 
 
-def serve(channel: Channel, setup: WorkerSetup, clients: Clients) -> None:
+def start_serving(channels: Sequence[Channel], setup: WorkerSetup) -> list[threading.Thread]:
+    """Start a thread for each channel, and return the threads."""
+    clients = setup.apply()
+    threads = [threading.Thread(target=_serve, args=(c, setup, clients)) for c in channels]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def _serve(channel: Channel, setup: WorkerSetup, clients: Clients) -> None:
     """Play each list of keys that comes, until the channel is closed."""
     player = Player(setup.config, clients, _RemoteReplyStore(channel))
     check = cache(setup.check)

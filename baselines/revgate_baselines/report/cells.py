@@ -1,0 +1,100 @@
+"""Tables of text, which the terminal and the page both show: their cells, and the arms' names."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from revgate_baselines.analysis.intervals import Interval
+
+Arm = Mapping[str, Any]
+"""An arm as ``analyse`` describes it."""
+
+_INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that could steer a terminal or reorder a line."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1]
+        if c not in "\n\t" and (unicodedata.category(c) in _INVISIBLE or c in _REORDERING)
+        else c
+        for c in text
+    )
+
+
+class Cell(NamedTuple):
+    """A value, and its interval or a remark in smaller print."""
+
+    value: str
+    detail: str = ""
+
+
+class Table(NamedTuple):
+    """A table with a title and a note below it. The first cell of each row names that row."""
+
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[Cell]]
+
+
+def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Cell:
+    """Format an estimate. One that is undefined is "n/a", never 0."""
+    if interval is None:
+        return Cell("n/a")
+    largest = max(abs(end or 0) for end in (interval["mean"], interval["low"], interval["high"]))
+    scale, digits = (100, 1) if percent else (1, 2 if largest < 100 else 0)
+    value = f"{scale * interval['mean']:{sign}z.{digits}f}{'%' if percent else ''}"
+    if interval["low"] is None or interval["high"] is None:
+        return Cell(value)
+    low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
+    return Cell(value, f"{low}, {high}")
+
+
+def money(cost: float | None) -> str:
+    """Format a cost, in whatever currency the prices were."""
+    return "unknown" if cost is None else f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"
+
+
+def tokens(count: int | None) -> str:
+    return "unknown" if count is None else f"{count:,}"
+
+
+def arm_names(arms: Sequence[Arm]) -> list[Cell]:
+    """Name each arm, adding its run where two would look the same."""
+    names = [
+        Cell(
+            visible(f"{a['labels']['env']}, {a['labels']['agent']}"),
+            visible(f"gate {a['labels']['gate']}"),
+        )
+        for a in arms
+    ]
+    return [
+        name._replace(detail=f"{name.detail}, {visible(arm.get('run', 'again'))}")
+        if names.count(name) > 1
+        else name
+        for name, arm in zip(names, arms, strict=True)
+    ]
+
+
+def compared_name(names: Sequence[Cell], number: int, baseline: int) -> Cell:
+    """Return an arm's name, followed by the part of its baseline's name that differs."""
+    name = names[number]
+    against = " ".join(part for part in names[baseline] if part not in name)
+    return Cell(name.value, f"{name.detail} vs {against}".strip())
+
+
+def row_names(arms: Sequence[Arm]) -> tuple[str, list[Cell]]:
+    """Return what all arms share, for a title, and each one's name without it."""
+    parts = [part for part in ("env", "agent") if len({a["labels"][part] for a in arms}) == 1]
+    shared = visible(", ".join(arms[0]["labels"][part] for part in parts))
+    names = []
+    for arm, name in zip(arms, arm_names(arms), strict=True):
+        own = ", ".join(arm["labels"][part] for part in ("env", "agent") if part not in parts)
+        names.append(Cell(visible(own), name.detail) if own else Cell(name.detail))
+    return f": {shared}" if shared else "", names
