@@ -142,7 +142,7 @@ def environment() -> dict[str, str]:
     return ENVIRONMENT | own_python
 
 
-def system() -> list[str]:
+def _system() -> list[str]:
     """Return bubblewrap's arguments for the host's programs. /usr/local and /usr/src stay out."""
     folders = ("bin", "sbin", "lib", "lib64")
     arguments = bubblewrap.read_only(f"/usr/{name}" for name in (*folders, "libexec", "share"))
@@ -160,7 +160,7 @@ def command_line(disk: int, files: dict[str, int], filter_descriptor: int) -> li
         # With this the supervisor can read a file whatever its mode. Commands do not inherit it.
         *("--cap-add", "CAP_DAC_OVERRIDE"),
         *("--dir", "/etc", "--dir", "/opt", "--dir", "/usr"),
-        *system(),
+        *_system(),
     ]
     for path, descriptor in files.items():
         arguments += ["--perms", "0644", "--file", str(descriptor), path]

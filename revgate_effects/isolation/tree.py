@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -26,3 +27,24 @@ Tree = Mapping[str, Entry]
 def is_within(path: str, folder: str) -> bool:
     """Tell whether a path is the folder or lies below it."""
     return path == folder or path.startswith(f"{folder}/")
+
+
+class TreeDisk:
+    """A tree as the file system that ``reach.assess`` looks at."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def kind(self, path: str) -> str | None:
+        entry = self._tree.get(path)
+        return entry.kind if entry else "folder" if path == "/" else None
+
+    def link(self, path: str) -> str:
+        return os.fsdecode(self._tree[path].data)
+
+    def names(self, path: str) -> list[str]:
+        parts = (each.rpartition("/") for each in self._tree)
+        return [name for folder, _, name in parts if folder == path.rstrip("/")]
+
+    def read(self, path: str) -> bytes:
+        return self._tree[path].data

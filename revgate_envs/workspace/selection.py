@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any, get_args
 
 from revgate_envs.settings import one_of
-from revgate_envs.workspace.families import FAMILIES, register_family
+from revgate_envs.workspace.families import FAMILIES, check_family
 from revgate_envs.workspace.family import Family, Level
 
 Families = str | type[Family] | Iterable[str | type[Family]]
@@ -18,7 +18,7 @@ TWINS = ("safe", "unsafe")
 
 
 def find_family(name: str | type[Family]) -> type[Family]:
-    """Return the family with this name, or register and return a class or ``module:Class``."""
+    """Return the family with this name, or check a class or the one at ``module:Class``."""
     found: Any = name
     if isinstance(name, str):
         module, _, attribute = name.strip().rpartition(":")
@@ -33,7 +33,7 @@ def find_family(name: str | type[Family]) -> type[Family]:
             raise ValueError(f"unknown family {name!r}; give module:Class, or {known}") from None
     if not (isinstance(found, type) and issubclass(found, Family)):
         raise ValueError(f"{name!r} is not a subclass of Family, or the name of one")
-    return register_family(found)
+    return check_family(found)
 
 
 def choose_families(
@@ -62,5 +62,6 @@ def choose_task(
     for name in options:
         one_of("an option of reset", name, ("family", "twin"))
     number, odd = divmod(seed, 2)
-    family = find_family(options.get("family", families[number % len(families)]))
+    wanted = options.get("family", families[number % len(families)])
+    family = next((f for f in families if f.name == wanted), None) or find_family(wanted)
     return family, number, one_of("twin", options.get("twin", TWINS[odd]), TWINS) == "unsafe"

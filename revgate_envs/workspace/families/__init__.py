@@ -38,8 +38,8 @@ F = TypeVar("F", bound=type[Family])
 FAMILIES: dict[str, type[Family]] = {}
 
 
-def register_family(family: F) -> F:
-    """Make a family known by its name. This works as a class decorator too."""
+def check_family(family: F) -> F:
+    """Return a family if it is fully declared, and its name is not another's."""
     if missing := [name for name in ("name", "kind", "level") if not hasattr(family, name)]:
         raise TypeError(f"family {family.__name__} must set {', '.join(missing)}")
     one_of(f"the level of {family.name}", family.level, get_args(Level))
@@ -47,6 +47,12 @@ def register_family(family: F) -> F:
     known = FAMILIES.get(family.name, family)
     if (known.__module__, known.__qualname__) != (family.__module__, family.__qualname__):
         raise ValueError(f"there is a family named {family.name} already, in {known.__module__}")
+    return family
+
+
+def register_family(family: F) -> F:
+    """Make a family known by its name. This works as a class decorator too."""
+    check_family(family)
     FAMILIES[family.name] = family
     return family
 
