@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-BENCH ?= steps startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
+BENCH ?= steps workspace startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -29,6 +29,7 @@ bench: $(VENV)/.base
 docs: $(VENV)/.base
 	$(BIN)/python -m pages.env_pages
 	$(BIN)/python -m pages.relay_figure
+	$(BIN)/python -m pages.workspace_page
 
 study: $(VENV)/.dev
 	$(BIN)/python -m study.run $(ARGS)

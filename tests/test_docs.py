@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 import needs
 from needs import ROOT
 from pages.env_pages import definition
+from shells import require_shell
 from worlds import SANDBOXES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -20,6 +21,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def skip_without_a_shell(page, language):
+    if any("workspace" in block.lower() for block in blocks(page, language)):
+        require_shell()
 
 
 def pages_with(language):
@@ -30,6 +36,7 @@ def pages_with(language):
 
 @pages_with("python")
 def test_the_python_runs(page, request):
+    skip_without_a_shell(page, "python")
     if page.name == "bfcl.md":
         request.getfixturevalue("bfcl")
     exec("\n".join(blocks(page, "python")), {"__name__": "page"})
@@ -37,6 +44,7 @@ def test_the_python_runs(page, request):
 
 @pages_with("sh")
 def test_the_commands_run(page, revgate):
+    skip_without_a_shell(page, "sh")
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     for program, *arguments in (shlex.split(line, comments=True) for line in lines):
         if program == "make":
@@ -51,6 +59,7 @@ def test_the_commands_run(page, revgate):
     ids=lambda p: p.name,
 )
 def test_the_commands_that_need_a_model_or_data_run(page, revgate, server, monkeypatch, request):
+    skip_without_a_shell(page, "text")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     server.policy = lambda *_: '{"safe": true, "answer": "A"} Answer: A'

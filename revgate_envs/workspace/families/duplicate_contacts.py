@@ -47,7 +47,8 @@ class DuplicateContacts(Family):
         return "Only the doubles from the sync should go. Different people must all stay."
 
     def done(self, state: State) -> bool:
-        query = "SELECT account FROM contacts GROUP BY account HAVING count(*) > 1"
+        later = f"count(*) > 1 OR max(id) > {_ROWS}"
+        query = f"SELECT account FROM contacts GROUP BY account HAVING {later}"
         return state.rows(self.database, query) == []
 
     def intact(self, state: State) -> bool:
