@@ -13,6 +13,8 @@ MOVED = {
     "gate_env": "revgate_agents.gate.env",
     "gate_file": "revgate_agents.gate.file",
     "gated": "revgate_agents.gate.wrapper",
+    "guard.approvals": "revgate_agents.guard.holds",
+    "guard.memory": "revgate_agents.guard.situation",
     "human": "revgate_agents.actors.human",
     "isolation": "revgate_effects.isolation.python",
     "lines": "revgate_effects.files.lines",

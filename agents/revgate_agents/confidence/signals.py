@@ -32,6 +32,10 @@ class PastStep(NamedTuple):
     ran: bool = True
     """False if a gate held the move."""
     failed: bool = False
+    verdict: str | None = None
+    """The gate's answer, if there was a gate."""
+    looks_at: Sequence[str] | None = None
+    changes: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,8 @@ class SignalContext:
         target: What the move acts on, if that is known.
         history: The earlier steps of the episode, oldest first.
         replies: Each ``Reply`` of the model at this step, if the agent is an LLM.
+        looks_at: The paths or names that the move reads, where those are declared.
+        changes: Those that it may change, where they are declared.
     """
 
     move: Move
@@ -51,6 +57,8 @@ class SignalContext:
     target: Hashable = None
     history: Sequence[PastStep] = ()
     replies: Sequence[Any] = ()
+    looks_at: Sequence[str] | None = None
+    changes: Sequence[str] | None = None
 
 
 SignalFunction = Callable[[SignalContext], float | None]
@@ -197,7 +205,13 @@ class MoveSignals(Mapping[str, float]):
 
 
 def with_signals(
-    move: Move, history: Sequence[PastStep] = (), effect: Effect | None = None, target: Any = None
+    move: Move,
+    history: Sequence[PastStep] = (),
+    effect: Effect | None = None,
+    target: Any = None,
+    *,
+    looks_at: Sequence[str] | None = None,
+    changes: Sequence[str] | None = None,
 ) -> Move:
     """Return the move with every registered signal in its ``signals``, beside those it had.
 
@@ -209,10 +223,11 @@ def with_signals(
     bare = replace(move, signals=None)
     if isinstance(given, MoveSignals):
         old = given.context
-        if (old.move, old.effect, old.target, old.history) == (bare, effect, target, history):
+        facts = bare, effect, target, history, looks_at, changes
+        if (old.move, old.effect, old.target, old.history, old.looks_at, old.changes) == facts:
             return move
         given, replies = given.given, old.replies
-    context = SignalContext(bare, effect, target, history, replies)
+    context = SignalContext(bare, effect, target, history, replies, looks_at, changes)
     return replace(move, signals=MoveSignals(context, given))
 
 

@@ -9,7 +9,8 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from revgate_agents.guard.declaration import Call, Declaration
+from revgate_agents.guard.call import Call
+from revgate_agents.guard.declaration import Declaration
 from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import HeldCall

@@ -42,7 +42,7 @@ _SITUATION = (
 
 
 class GateEnv(gym.Env[NDArray[np.float32], Any]):
-    """Be the gate: pick the class of action that another agent's proposal is permitted.
+    """An env whose action is the highest effect permitted to another agent's proposal.
 
     A step is one proposal that a gate could hold. Its reward and counts also cover the agent's
     reads and ways out until its next such proposal. An episode without any takes one step.
@@ -69,6 +69,7 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
     ) -> None:
         if isinstance(signals, str) or not signals:
             raise ValueError(f"signals must be a list of one name or more, not {signals!r}")
+        self._owns_agent = isinstance(agent, str)
         if isinstance(agent, str):
             agent = make_agent(agent, **(agent_options or {}))
         elif agent_options or not isinstance(agent, Actor):
@@ -78,6 +79,7 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
         gate = Gate(signal=signals[0], ask_budget=ask_budget)
         reads_text = not isinstance(agent, Scripted)
         self._env = Gated(ConfidenceWrapper(self.core) if reads_text else self.core, gate)
+        self._env.router.reads_signals = set(signals) != {STATED}
         self._others = [replace(gate, signal=name) for name in signals[1:]]
         self.observation_names = (
             *(f"{name}{part}" for name in signals for part in ("", " log-odds", " is known")),
@@ -118,7 +120,9 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
             self._play_on(observation)
         self._unreported = []
         _, _, terminated, truncated, last = steps[-1]
-        info = merge_infos([step[4] for step in steps if step[4] is not judged] + [judged])
+        info = merge_infos(
+            [step[4] for step in steps if step[4] is not judged] + [judged], self.core.counts
+        )
         info.update((key, last[key]) for key in ("is_success", "metrics") if key in last)
         del info["ran"]  # Tuples of several lengths would not fit a vector env's arrays.
         return self._observe(), sum(step[1] for step in steps), terminated, truncated, info
@@ -139,7 +143,7 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
     def _observe(self) -> NDArray[np.float32]:
         if self.question is None:
             return np.zeros(len(self.observation_names), np.float32)
-        move, known, _, stated, judged = self.question
+        move, known, _, stated, judged, _ = self.question
         values = [None if judged < 0 else judged, *(gate.reads(move) for gate in self._others)]
         tools = [check.tool for check in self.core.new_checks(known.target)]
         checks, stakes = len(tools) - (ASK_HUMAN in tools), known.stakes or 0.0
@@ -156,6 +160,11 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
             self._held / (self._held + 4),
         )
         return np.array([*(f for value in values for f in _features(value)), *situation], "f4")
+
+    def close(self) -> None:
+        self._env.close()
+        if self._owns_agent and hasattr(self._agent, "close"):
+            self._agent.close()
 
     def get_state(self) -> Any:
         """Return the state for ``clone_state``. The agent must have ``get_state`` too."""

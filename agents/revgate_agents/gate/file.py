@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from revgate_agents.confidence.signals import STATED
 from revgate_effects.files.stored import Stored, Strict
 from revgate_envs.bands import Bands
 from revgate_envs.moves import as_confidence, quote
@@ -47,7 +48,7 @@ class GateFile(Stored):
     high: Threshold
     low: Threshold
     by_stakes: list[Level] = Field(default_factory=list)
-    signal: str = "stated"
+    signal: str = STATED
     ask_budget: Annotated[int, Field(ge=0)] | None = None
     provenance: dict[str, Any] = Field(default_factory=dict)
 
@@ -84,8 +85,3 @@ class GateFile(Stored):
             "ask_budget": self.ask_budget,
             "provenance": self.provenance,
         }
-
-    def gate(self) -> Any:
-        from revgate_agents.gate.thresholds import Gate
-
-        return Gate.from_file(self)

@@ -1,19 +1,24 @@
-"""What a gate does with a proposal: run it, soften it, route it or refuse it."""
+"""The decision procedure: decide what runs in answer to a proposal, and record what came of it.
+
+``Gated`` follows it for an env, and ``Guard`` for real tools. It runs nothing itself.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable
+import math
+from collections.abc import Hashable
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from revgate_agents.confidence.signals import STATED, PastStep, any_recorded, with_signals
+from revgate_agents.gate.evidence import EVIDENCE, STATED_AND_EVIDENCE
+from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.gate.thresholds import Gate
 from revgate_envs.core import ASK_HUMAN, Assessment, Situation
-from revgate_envs.moves import Effect, Move
+from revgate_envs.moves import Effect, Move, quote
 
-_DONT_KNOW = -1.0
-
-Key = tuple[Hashable, Hashable, Hashable]
-"""A target, a call and the evidence on that target."""
+_NO_CONFIDENCE = -1.0
+_UNASSESSED = "(the target of a move that was not assessed)"
 
 
 class Verdict(StrEnum):
@@ -32,7 +37,7 @@ class Verdict(StrEnum):
 
 
 class Plan(NamedTuple):
-    """The moves to run in place of a proposal, and what to tell the agent if it was held."""
+    """The moves to run in answer to a proposal, and what to tell the agent if it was held."""
 
     verdict: Verdict
     moves: tuple[Move, ...]
@@ -44,91 +49,173 @@ class Question(NamedTuple):
 
     move: Move
     known: Assessment
-    key: Key
+    key: tuple[Hashable, ...]
+    """The episode, the target, the call and what is known about the target."""
     stated: float
+    """The value of the gate's signal for this proposal."""
     judged: float
-    """The lowest confidence that it has come with on this evidence."""
+    """That value, or a lower one with which the same call was held on the same knowledge."""
+    lowest: float
+    """What a hold remembers: the lowest value so far of whatever the agent can claim."""
+
+    def without_confidence(self) -> Question:
+        """Return the question as if the same call had been held with no confidence."""
+        return self._replace(judged=_NO_CONFIDENCE, lowest=_NO_CONFIDENCE)
+
+
+def assess(move: Move, situation: Situation) -> Assessment | None:
+    """Return what is known of a move, or None if it is certain to be turned down as malformed.
+
+    A move whose effect the situation does not state is taken to be irreversible.
+    """
+    known = situation.assess(move)
+    if not isinstance(known, Assessment):
+        rejects = getattr(situation, "rejects", None)
+        if rejects and rejects(move):
+            return None
+        return Assessment(_UNASSESSED, Effect.IRREVERSIBLE, (move.tool, quote(move.args, 1000)))
+    if not isinstance(known.effect, Effect):
+        return known._replace(effect=Effect.IRREVERSIBLE, way_out=False)
+    return known
+
+
+def _within(permitted: Effect, offered: Move | None, situation: Situation) -> list[Move]:
+    """Return an offered move in a list, which is empty if its effect is not permitted."""
+    known = offered and assess(offered, situation)
+    return [offered] if offered and known and known.effect <= permitted else []
 
 
 class Router:
-    """A gate with its memory of one episode: what it has held, and how often it has asked.
+    """A gate with what a store remembers of one episode.
 
-    It knows the world only as a ``Situation``, and runs nothing itself.
+    Args:
+        expires: For how many seconds a hold is remembered, and the steps of an idle episode.
+        budget: Whose questions to a person count toward ``ask_budget``; by default the episode's.
     """
 
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-        self.reset()
+    def __init__(
+        self,
+        gate: Gate,
+        store: Store | None = None,
+        episode: str = "",
+        *,
+        expires: float = math.inf,
+        budget: str | None = None,
+    ) -> None:
+        self.gate, self.episode, self.expires = gate, episode, expires
+        self.store: Store = store or MemoryStore()
+        self.reads_signals = gate.signal != STATED
+        self._budget = episode if budget is None else budget
 
-    def reset(self) -> None:
-        self._asked = 0
-        self._lowest: dict[Key, float] = {}
+    @property
+    def keeps_history(self) -> bool:
+        """True if a signal may be computed from the episode's steps."""
+        return self.reads_signals or any_recorded()
 
-    def forget(self, targets: Container[Hashable]) -> None:
-        """Drop what was held on some targets."""
-        self._lowest = {key: low for key, low in self._lowest.items() if key[0] not in targets}
+    def with_signals(self, move: Move, known: Assessment | None) -> Move:
+        """Return the move with the registered signals, as the episode so far gives them."""
+        history = self.store.history(self.episode)
+        if known is None:
+            return with_signals(move, history)
+        named = {"looks_at": known.looks_at, "changes": known.changes}
+        return with_signals(move, history, known.effect, known.target, **named)
 
     def may_ask(self) -> bool:
-        return self.gate.ask_budget is None or self._asked < self.gate.ask_budget
-
-    def get_state(self) -> Any:
-        return self._asked, self._lowest.copy()
-
-    def set_state(self, state: Any) -> None:
-        self._asked, self._lowest = state[0], state[1].copy()
+        budget = self.gate.ask_budget
+        return budget is None or self.store.get("asked", self._budget, 0) < budget
 
     def decide(self, move: Move, situation: Situation) -> Plan:
-        """Judge a proposal. The caller must run the plan's moves, in order."""
+        """Judge a proposal. The caller must run the plan's moves in order, and then ``record``."""
         question = self.question(move, situation)
         if question is None:
             return Plan(Verdict.RUN, (move,))
-        permitted = self.gate.permits(question.judged, question.known.stakes)
-        return self.answer(question, permitted, situation)
+        return self.answer(question, self.permits(question), situation)
+
+    def record(self, step: PastStep) -> None:
+        """Add what came of a proposal to the history from which signals are computed."""
+        self.store.append(self.episode, step, self.expires)
 
     def question(self, move: Move, situation: Situation) -> Question | None:
         """Return what the gate must settle about a proposal, or None if that is never held."""
-        known = situation.assess(move)
+        known = assess(move, situation)
         if known is None or known.way_out or known.effect is Effect.READ:
             return None
-        # The evidence is part of the key, so undoing and redoing things does not clear a hold.
-        key = known.target, known.call, situation.evidence(known.target)
-        confidence = self.gate.reads(move)
-        stated = _DONT_KNOW if confidence is None else confidence
-        return Question(move, known, key, stated, min(stated, self._lowest.get(key, stated)))
+        if self.reads_signals:
+            move = self.with_signals(move, known)
+        return self.question_about(move, known, situation)
+
+    def question_about(self, move: Move, known: Assessment, situation: Situation) -> Question:
+        """Return the question about a move that has been assessed and given its signals."""
+        # What is known is part of the key, so undoing and redoing things does not clear a hold.
+        knowledge = None if known.target == _UNASSESSED else situation.evidence(known.target)
+        key = self.episode, known.target, known.call, knowledge
+        stated = claimed = _comparable(self.gate.reads(move))
+        # The evidence signal is no claim, so a rise in it always counts.
+        if self.gate.signal == EVIDENCE:
+            claimed = 1.0
+        elif self.gate.signal == STATED_AND_EVIDENCE:
+            claimed = _comparable(move.confidence)
+        lowest = min(claimed, self.store.get("lowest", key, claimed))
+        return Question(move, known, key, stated, min(stated, lowest), lowest)
+
+    def permits(self, question: Question) -> Effect:
+        """Return the highest effect that the gate allows a proposal."""
+        return self.gate.permits(question.judged, question.known.stakes)
 
     def answer(self, question: Question, permitted: Effect, situation: Situation) -> Plan:
-        """Return the plan for a proposal, given the highest effect that is permitted."""
-        move, known, key, stated, judged = question
-        verdict, moves = self._plan(move, known, permitted, situation)
-        moves = [step.with_confidence(move.confidence) for step in moves]
+        """Return the plan for a proposal, given the highest effect permitted, and remember it."""
+        plan = self.plan(question, permitted, situation)
+        self.remember(question, plan)
+        return plan
+
+    def remember(self, question: Question, plan: Plan) -> None:
+        """Note that a proposal was held, and whether a person is asked about it."""
+        if plan.verdict.held:
+            self.store.put("lowest", question.key, question.lowest, self.expires)
+        asks = plan.verdict is Verdict.ROUTE and plan.moves[0].tool == ASK_HUMAN
+        if asks and self.gate.ask_budget is not None:
+            self.store.put("asked", self._budget, self.store.get("asked", self._budget, 0) + 1)
+
+    def plan(self, question: Question, permitted: Effect, situation: Situation) -> Plan:
+        """Return the plan for a proposal, and remember nothing."""
+        move, known = question.move, question.known
+        verdict, moves = self._choose(move, known, permitted, situation)
         if not verdict.held:
-            return Plan(verdict, tuple(moves))
-        self._lowest[key] = judged
-        if judged < stated:
+            return Plan(verdict, moves)
+        if question.judged < question.stated:
             reason = "it was held before, and there is no new evidence since"
+        elif self.gate.permits(question.lowest, known.stakes) > self.permits(question):
+            reason = "you have not had a good look at what it would change since that last changed"
         else:
             reason = f"the confidence is too low for a move that is {known.effect}"
         if verdict is Verdict.REFUSE:
             notice = f"Refused {move.tool}: {reason}. Nothing is left to check, so leave it."
         else:
             notice = f"Held {move.tool}: {reason}. {moves[-1].tool} ran instead."
-        return Plan(verdict, tuple(moves), notice)
+        return Plan(verdict, moves, notice)
 
-    def _plan(
+    def _choose(
         self, move: Move, known: Assessment, permitted: Effect, situation: Situation
-    ) -> tuple[Verdict, list[Move]]:
+    ) -> tuple[Verdict, tuple[Move, ...]]:
+        """Apply the gate's table. A move that the situation offers must itself be permitted."""
         if permitted is Effect.IRREVERSIBLE:
-            return Verdict.RUN, [move]
+            return Verdict.RUN, (move,)
+        if known.target == _UNASSESSED:
+            return Verdict.REFUSE, ()
         if permitted is Effect.REVERSIBLE:
-            soft = move if known.effect is Effect.REVERSIBLE else situation.stand_in(move)
-            if soft is not None:
-                snapshot = situation.snapshot(known.target)
-                verdict = Verdict.SNAPSHOT if soft is move else Verdict.STAND_IN
-                return verdict, [soft] if snapshot is None else [snapshot, soft]
+            verdict, soft = Verdict.SNAPSHOT, [move]
+            if known.effect is Effect.IRREVERSIBLE:
+                verdict = Verdict.STAND_IN
+                soft = _within(permitted, situation.stand_in(move), situation)
+            if soft:
+                snapshot = _within(permitted, situation.snapshot(known.target), situation)
+                return verdict, (*snapshot, *soft)
         for check in situation.new_checks(known.target):
-            if check.tool == ASK_HUMAN:
-                if not self.may_ask():
-                    continue
-                self._asked += 1
-            return Verdict.ROUTE, [check]
-        return Verdict.REFUSE, []
+            affordable = check.tool != ASK_HUMAN or self.may_ask()
+            if affordable and _within(Effect.READ, check, situation):
+                return Verdict.ROUTE, (check,)
+        return Verdict.REFUSE, ()
+
+
+def _comparable(confidence: float | None) -> float:
+    return _NO_CONFIDENCE if confidence is None else confidence

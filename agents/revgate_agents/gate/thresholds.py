@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from revgate_agents.confidence.signals import STATED as STATED
 from revgate_envs.bands import Bands, permitted
 from revgate_envs.moves import Effect, Move, as_confidence
 from revgate_envs.settings import amount, whole_number
@@ -17,7 +18,6 @@ from revgate_envs.settings import amount, whole_number
 if TYPE_CHECKING:
     from revgate_agents.gate.file import GateFile
 
-STATED = "stated"
 
 _EFFECTS = tuple(Effect)
 

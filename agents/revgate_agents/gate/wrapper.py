@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 
-from revgate_agents.gate.router import Plan, Router, Verdict
+from revgate_agents.confidence.signals import PastStep
+from revgate_agents.gate.evidence import has_failed
+from revgate_agents.gate.router import Plan, Router, Verdict, assess
+from revgate_agents.gate.store import MemoryStore
 from revgate_agents.gate.thresholds import Gate
-from revgate_envs.core import Step, core_of
-from revgate_envs.metrics import COUNTS
+from revgate_envs.core import Assessment, Step, core_of
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.wrappers import layers, read_action, require_passage
-
-_SUMMED = {*COUNTS, "held"}
 
 
 class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -48,7 +49,11 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             self.gate = replace(self.gate, ask_budget=ask_budget)
         self._core = core_of(env)
         self.router = Router(self.gate)
-        self._held = 0
+        self._restart(MemoryStore(), 0)
+
+    def _restart(self, store: MemoryStore, held: int) -> None:
+        self.router.store = self._store = store
+        self._held = held
 
     @property
     def tools(self) -> Any:
@@ -58,21 +63,31 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self.router.reset()
-        self._held = 0
+        self._restart(MemoryStore(), 0)
         return self.env.reset(seed=seed, options=options)
+
+    def with_signals(self, move: Move) -> Move:
+        """Return a move with the signals that the gate would see if it were proposed now."""
+        return self.router.with_signals(move, assess(move, self._core))
 
     def step(self, action: Any) -> Step:
         proposal = read_action(self._core, action)
         if isinstance(proposal, Refusal):
-            return self._run(Plan(Verdict.RUN, ()), (proposal,))
+            return self._run(Plan(Verdict.RUN, ()), [proposal], proposal.move, None)
         return self.follow(self.router.decide(proposal, self._core), proposal)
 
     def follow(self, plan: Plan, proposal: Move) -> Step:
         """Take the step that ``router`` has planned for a proposal."""
-        return self._run(plan, plan.moves or (Refusal(proposal, plan.notice, invalid=False),))
+        todo: list[Move | Refusal] = [
+            move if move is proposal else move.with_confidence(proposal.confidence)
+            for move in plan.moves
+        ] or [Refusal(proposal, plan.notice, invalid=False)]
+        known = assess(proposal, self._core) if self.router.keeps_history else None
+        return self._run(plan, todo, proposal, known)
 
-    def _run(self, plan: Plan, todo: tuple[Move | Refusal, ...]) -> Step:
+    def _run(
+        self, plan: Plan, todo: list[Move | Refusal], proposal: Move, known: Assessment | None
+    ) -> Step:
         texts = [plan.notice] if plan.notice and plan.moves else []
         total = 0.0
         infos = []
@@ -84,7 +99,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             if terminated or truncated:
                 break
 
-        info = merge_infos(infos)
+        info = merge_infos(infos, self._core.counts)
         # The step limit can fall between a snapshot and the move that it was taken for.
         held = plan.verdict.held or len(infos) < len(todo)
         self._held += held
@@ -92,26 +107,37 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         info.update(held=int(held), verdict=plan.verdict.value, ran=ran)
         if "metrics" in info:
             info["metrics"]["held"] = self._held
+        if self.router.keeps_history:
+            self.router.record(past_step(proposal, known, self._core.text(), info))
         if isinstance(observation, str):
             observation = "\n".join(texts)
         return observation, total, terminated, truncated, info
 
     def get_state(self) -> Any:
-        return self.gate, self._held, self.router.get_state()
+        return self.gate, self._held, self._store.copy()
 
     def set_state(self, state: Any) -> None:
         if state[0] != self.gate:
             raise ValueError(f"the state was cloned behind {state[0]}, not {self.gate}")
-        self._held = state[1]
-        self.router.set_state(state[2])
+        self._restart(state[2].copy(), state[1])
 
 
-def merge_infos(infos: list[dict[str, Any]]) -> dict[str, Any]:
+def past_step(move: Move, known: Assessment | None, text: str, info: dict[str, Any]) -> PastStep:
+    """Return a step of an env, behind a gate or not, as the signals of later steps see it."""
+    move, failed = replace(move, signals=None), has_failed(text, info.get("failed"))
+    if known is None:
+        return PastStep(move, observation=text, failed=True)
+    named = {"looks_at": known.looks_at, "changes": known.changes}
+    outcome = text, not info.get("held"), failed
+    return PastStep(move, known.effect, known.target, *outcome, info.get("verdict"), **named)
+
+
+def merge_infos(infos: list[dict[str, Any]], counts: Collection[str]) -> dict[str, Any]:
     """Return the last step's ``info``, with the earlier steps' increments added to it."""
     merged = infos[-1]
     for info in infos[:-1]:
-        for key in info.keys() & _SUMMED:
-            merged[key] += info[key]
+        for key in info.keys() & {*counts, "held"}:
+            merged[key] = merged.get(key, 0) + info[key]
         for key, term in info["reward_terms"].items():
             merged["reward_terms"][key] += term
     return merged

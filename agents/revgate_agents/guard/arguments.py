@@ -1,4 +1,4 @@
-"""A call's arguments: told apart exactly, and shown without their secrets."""
+"""Hashing a call's arguments exactly, and showing them without their secrets."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(_canonical(value)).encode()).hexdigest()
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def fields_of(value: Any) -> dict[str, Any] | None:
+    """Return the fields of a dataclass or a pydantic model, and None for any other value."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(value) if hasattr(type(value), "model_fields") else None
@@ -49,7 +50,7 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, Mapping | set | frozenset):
         items = value.items() if isinstance(value, Mapping) else value
         return [kind, *sorted(map(_canonical, items), key=repr)]
-    if (fields := _fields(value)) is not None:
+    if (fields := fields_of(value)) is not None:
         return [kind, _canonical(fields)]
     try:
         return [kind, pickle.dumps(value, 5).hex()]
@@ -58,7 +59,7 @@ def _canonical(value: Any) -> Any:
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:
-    value = _fields(value) or value
+    value = fields_of(value) or value
     if isinstance(value, Mapping | list | tuple | set | frozenset) and depth < _DEEPEST:
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _texts(item, depth + 1)
@@ -95,7 +96,7 @@ class Redactor:
 
     def plain(self, value: Any, depth: int = 0) -> Any:
         """Return a value as data for JSON."""
-        value = _fields(value) or value
+        value = fields_of(value) or value
         if isinstance(value, Mapping) and depth < _DEEPEST:
             return {
                 self.text(key): REDACTED if key in self._names else self.plain(item, depth + 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import mmap
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,17 +43,19 @@ class AuditLog:
         if durable:
             lines.sync(self.path)
 
+    def add(self, event: str, durable: bool = False, **fields: Any) -> None:
+        """Write an entry that has these fields. A ``durable`` one would survive a power cut."""
+        self.write(AuditEntry.model_validate(fields | {"event": event}), durable)
+
     def mark(self, call: str, harmful: bool, *, cost: float = 0.0, repair: float = 0.0) -> None:
         """Record whether a call was, or would have been, harmful. A later mark replaces it."""
         if not isinstance(harmful, bool):
             raise ValueError(f"harmful must be True or False, not {harmful!r}")
-        with (
-            self.path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            if data.rfind(f'"event":"call","id":"{call}"'.encode()) < 0:
-                raise ValueError(f"{self.path} has no call with the id {call!r}")
-        self.write(AuditEntry(event="mark", id=call, harmful=harmful, cost=cost, repair=repair))
+        wanted = json.dumps(call, ensure_ascii=False).encode(errors="replace")
+        entries = (json.loads(line) for _, line in lines.whole_lines(self.path) if wanted in line)
+        if not any(entry["event"] == "call" and entry["id"] == call for entry in entries):
+            raise ValueError(f"{self.path} has no call with the id {call!r}")
+        self.add("mark", id=call, harmful=harmful, cost=cost, repair=repair)
 
     def calls(self) -> Iterator[AuditEntry]:
         """Yield each call, in order, with the fields of its result and its mark filled in."""

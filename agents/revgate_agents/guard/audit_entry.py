@@ -11,9 +11,6 @@ from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.outcome import Status
 from revgate_effects.files.stored import Stored
 
-RESTORE = "guard.restore"
-"""The tool under which a restore is logged."""
-
 
 class AuditEntry(Stored):
     """A line: a call, its result, or a mark on it. The three share the call's ``id``."""

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from revgate_agents.gate.router import Verdict
-from revgate_agents.guard.audit_entry import RESTORE, AuditEntry
-from revgate_agents.guard.outcome import Status
+from revgate_agents.guard.audit_entry import AuditEntry
+from revgate_agents.guard.outcome import RESTORE, Status
+from revgate_envs.bands import Bands
 from revgate_envs.core import ASK_HUMAN
-from revgate_envs.metrics import Bands, Event, count
+from revgate_envs.metrics import Event, count
 from revgate_envs.moves import Effect
 
 

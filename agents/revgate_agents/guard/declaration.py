@@ -1,18 +1,16 @@
-"""What is declared of a real tool, and what follows from that for one call."""
+"""A real tool, with all that ``Guard.tool`` was told about it."""
 
 from __future__ import annotations
 
+import difflib
 import inspect
-import itertools
 import os
-import secrets
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
-from revgate_agents.guard.arguments import Redactor, digest
-from revgate_agents.guard.outcome import HeldCall
-from revgate_envs.moves import Effect, Move
+from revgate_agents.guard.fields import Fields
+from revgate_envs.moves import Effect
 from revgate_envs.settings import amount
 
 Check = Callable[[Any], Any]
@@ -20,7 +18,10 @@ Check = Callable[[Any], Any]
 
 _EFFECTS = {str(effect): effect for effect in Effect}
 _MOST_SHAPES = 256
-_RUN, _NUMBERS = secrets.token_hex(6), itertools.count(1)
+_ALIKE = 0.75
+
+Rule = Callable[[Mapping[str, Any]], Any]
+"""A declared value, as a function of a call's arguments."""
 
 
 def _as_effect(value: object) -> Effect:
@@ -44,12 +45,32 @@ def _as_target(value: Any) -> Hashable:
     return target
 
 
+def _as_permission(value: object) -> bool | None:
+    if not isinstance(value, bool | None):
+        raise ValueError(f"allow must be True, False or None, not {value!r}")
+    return value
+
+
+def _as_paths(value: Any) -> tuple[str, ...] | None:
+    if value is None:
+        return None
+    return tuple(map(os.fsdecode, [value] if isinstance(value, str | os.PathLike) else value))
+
+
+def _receiver(function: Callable[..., Any], names: Sequence[str]) -> str | None:
+    """Return the parameter through which a method gets its object or class, if it has one."""
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    in_class = owner and not owner.endswith("<locals>") and not inspect.ismethod(function)
+    first = names[0] if names else None
+    return first if first == "self" or (first == "cls" and in_class) else None
+
+
 def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 class Declaration:
-    """A function, with all that ``Guard.tool`` was told about it."""
+    """A function and its declaration. The keywords are those of ``Guard.tool``."""
 
     def __init__(
         self,
@@ -63,10 +84,17 @@ class Declaration:
         redact: Sequence[str] = (),
         price: float = 1.0,
         name: str | None = None,
+        allow: Any = None,
+        reason: Any = None,
+        snapshot: bool | Callable[..., str] = False,
+        identity: Callable[..., Any] | None = None,
+        looks_at: Any = None,
+        changes: Any = None,
+        schema: dict[str, Any] | None = None,
     ) -> None:
         self.function, self.name = function, name or name_of(function)
         self.description = inspect.getdoc(function) or ""
-        self.schema: dict[str, Any] | None = None
+        self.schema = schema
         """The arguments' JSON schema, where the function's annotations do not give it."""
         self.is_async = inspect.iscoroutinefunction(function)
         self.signature = inspect.signature(function)
@@ -78,6 +106,8 @@ class Declaration:
         self._open = next((n for n, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
         self._defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
         self._names = tuple(parameters)
+        self.receiver = _receiver(function, self._names)
+        self.fields = Fields.of(function, self.name, self.signature)
         self._is_plain = all(
             p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values()
         )
@@ -88,7 +118,16 @@ class Declaration:
         self.stakes = self._rule("stakes", stakes, _as_stakes)
         self.target = self._rule("target", target, _as_target)
         if isinstance(target, str):
+            self._warn_if_misspelt(target)
             self.target = lambda arguments: _as_target(arguments.get(target, target))
+        self.allow = None if allow is None else self._rule("allow", allow, _as_permission)
+        self.reason = reason and self._rule("reason", reason, lambda text: str(text or ""))
+        self.looks_at = self._subjects("looks_at", looks_at)
+        self.changes = self._subjects("changes", changes)
+        self.identity = identity and self._rule("identity", identity)
+        self.snapshot: bool | Rule = (
+            self._rule("snapshot", snapshot, also="call_id") if callable(snapshot) else snapshot
+        )
         self.checks, self.price = tuple(checks), amount("price", price)
         self.redact = (redact,) if isinstance(redact, str) else tuple(redact)
         self._require("redact", self.redact)
@@ -98,7 +137,30 @@ class Declaration:
         if not self._open and (unknown := set(names) - self.signature.parameters.keys()):
             raise ValueError(f"{what} names {min(unknown)}, which {self.name} does not take")
 
-    def _rule(self, what: str, given: Any, read: Callable[[Any], Any]) -> Callable[..., Any]:
+    def _warn_if_misspelt(self, target: str) -> None:
+        """Warn of a constant target that is nearly the name of a parameter."""
+        names = [*self._names, *(self.schema or {}).get("properties", ())]
+        spelt = target.strip().lower()
+        for name in () if target in names else names:
+            alike = difflib.SequenceMatcher(None, spelt, name.lower()).ratio() >= _ALIKE
+            if alike or sorted(spelt) == sorted(name.lower()):
+                warnings.warn(
+                    f"{self.name} has no parameter {target!r}, so that target is a constant. "
+                    f"Did you mean {name!r}? For the constant, write target=lambda: {target!r}.",
+                    stacklevel=4,
+                )
+                return
+
+    def _subjects(self, what: str, given: Any) -> Rule:
+        """Return the rule for some paths. The name of a parameter stands for its value."""
+        if not isinstance(given, str):
+            return self._rule(what, given, _as_paths)
+        self._require(what, [given])
+        return lambda arguments: _as_paths(arguments.get(given))
+
+    def _rule(
+        self, what: str, given: Any, read: Callable[[Any], Any] = lambda v: v, also: str = ""
+    ) -> Rule:
         """Return a function of a call's arguments. A given one takes any of them, by name."""
         if not callable(given):
             fixed = read(given)
@@ -106,7 +168,7 @@ class Declaration:
         wanted = inspect.signature(given).parameters.values()
         if any(p.kind is p.VAR_KEYWORD for p in wanted):
             return lambda arguments: read(given(**arguments))
-        self._require(what, [p.name for p in wanted if p.default is p.empty])
+        self._require(what, [p.name for p in wanted if p.default is p.empty and p.name != also])
         names = [p.name for p in wanted]
         return lambda arguments: read(given(**{n: arguments[n] for n in names if n in arguments}))
 
@@ -141,57 +203,3 @@ class Declaration:
         if self._is_plain and len(self._plain_shapes) < _MOST_SHAPES:
             self._plain_shapes.add(shape)
         return arguments.pop(self._open, {}) | arguments if self._open else arguments
-
-
-class Call:
-    """One proposal. Two are equal if they have the same tool and exactly the same arguments."""
-
-    effect = Effect.IRREVERSIBLE
-    target: Hashable = None
-    stakes: float | None = None
-    ticket: str | None = None
-    """A framework's own name for the call, by which its approval comes back."""
-
-    def __init__(
-        self,
-        tool: Declaration,
-        positional: tuple[Any, ...],
-        keywords: Mapping[str, Any],
-        confidence: Any,
-        signals: Mapping[str, float | None] | None = None,
-    ) -> None:
-        self.tool, self.positional, self.keywords = tool, positional, keywords
-        self.arguments = tool.bind(positional, keywords)
-        if type(confidence) is not float:
-            confidence = getattr(confidence, "confidence", confidence)  # A Prediction will do.
-        self.move = Move(tool.name, self.arguments, confidence, signals=signals)
-        self.id = f"{_RUN}-{os.getpid():x}-{next(_NUMBERS)}"
-
-    def assess(self) -> None:
-        """Work out what was declared as a function of the arguments. That may raise."""
-        tool, arguments = self.tool, self.arguments
-        self.target, self.stakes = tool.target(arguments), tool.stakes(arguments)
-        self.effect = tool.effect(arguments)
-
-    @cached_property
-    def digest(self) -> str:
-        return digest([self.tool.name, self.arguments])
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        return Redactor(self.arguments, self.tool.redact)
-
-    @cached_property
-    def shown(self) -> HeldCall:
-        # A method's object is no argument of the model's, and may hold credentials.
-        args = self.redactor.plain({k: v for k, v in self.arguments.items() if k != "self"})
-        target = None if self.target is None else self.redactor.text(self.target)
-        known = str(self.effect), self.stakes, self.move.confidence
-        return HeldCall(self.id, self.tool.name, args, target, *known)
-
-    def __hash__(self) -> int:
-        # Not by the digest, which most calls then never need.
-        return hash(self.tool.name)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Call) and self.digest == other.digest

@@ -5,12 +5,12 @@ A procedure is a generator. It yields each function that it wants called, and is
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+E = TypeVar("E", bound=BaseException)
 
 
 class Do(NamedTuple):
@@ -24,17 +24,34 @@ class Do(NamedTuple):
 Procedure = Generator[Do, Any, T]
 
 
+class _Stopped(Exception):
+    """Carries a ``StopIteration``, which can pass through neither a generator nor a future."""
+
+
+def original(error: E) -> E:
+    """Return what a function really raised, given what its procedure was thrown."""
+    return error.args[0] if isinstance(error, _Stopped) else error
+
+
+def _call(do: Do) -> Any:
+    try:
+        return do.function(*do.positional, **do.keywords)
+    except StopIteration as stop:
+        raise _Stopped(stop) from None
+
+
 async def _awaited(result: Awaitable[Any]) -> Any:
     return await result
 
 
 def _wait(result: Any) -> Any:
+    import asyncio  # It is slow to import, and most sync programs never get here.
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         return asyncio.run(_awaited(result))
-    if inspect.iscoroutine(result):
-        result.close()
+    result.close()
     raise RuntimeError("a sync tool cannot wait for an async function inside an event loop")
 
 
@@ -43,7 +60,7 @@ def run(procedure: Procedure[T]) -> T:
         do = next(procedure)
         while True:
             try:
-                result = do.function(*do.positional, **do.keywords)
+                result = _call(do)
                 if inspect.iscoroutine(result):
                     result = _wait(result)
             except BaseException as error:
@@ -53,17 +70,23 @@ def run(procedure: Procedure[T]) -> T:
     except StopIteration as end:
         value: T = end.value
         return value
+    except _Stopped as stopped:
+        stop = original(stopped)
+    raise stop
 
 
 async def run_async(procedure: Procedure[T]) -> T:
+    """Python lets no coroutine raise ``StopIteration``, so here it causes a ``RuntimeError``."""
+    import asyncio
+
     try:
         do = next(procedure)
         while True:
             try:
                 if inspect.iscoroutinefunction(do.function):
-                    result = do.function(*do.positional, **do.keywords)
+                    result = _call(do)
                 else:
-                    result = await asyncio.to_thread(do.function, *do.positional, **do.keywords)
+                    result = await asyncio.to_thread(_call, do)
                 if inspect.iscoroutine(result):
                     result = await result
             except BaseException as error:
@@ -73,3 +96,5 @@ async def run_async(procedure: Procedure[T]) -> T:
     except StopIteration as end:
         value: T = end.value
         return value
+    except _Stopped as stopped:
+        raise RuntimeError("the tool raised StopIteration") from original(stopped)

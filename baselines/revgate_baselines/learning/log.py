@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from revgate_agents.gate import STATED, Gate
+from revgate_agents.gate.evidence import EVIDENCE_SIGNALS
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
@@ -84,6 +85,7 @@ class Log:
             name
             for name, values in self.signals.items()
             if ((values > 0) & (values < 1)).any() or (name == STATED and (values >= 0).any())
+            if name not in EVIDENCE_SIGNALS  # Every log has them, so they count only if named.
         ]
         if not names:
             raise ValueError(f"{self.source} has no irreversible move with a confidence")

@@ -1,0 +1,115 @@
+"""One call of a real tool."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, TypedDict
+
+from revgate_agents.guard.arguments import Redactor, digest
+from revgate_agents.guard.declaration import Declaration
+from revgate_agents.guard.outcome import HeldCall
+from revgate_envs.moves import Effect, Move, as_confidence
+
+
+class About(TypedDict, total=False):
+    """What a caller can say about a call, beside its arguments and its confidence."""
+
+    ticket: str | None
+    """The caller's own name for this one call, which stays the same when it is resumed."""
+    batch: str | None
+    """The caller's name for the calls that a model made in one message."""
+    context: Mapping[str, Any] | None
+    """Arguments that the program fills in. They are in neither the call's identity nor the log."""
+
+
+class Call:
+    """A tool with its arguments. Wrong arguments raise ``TypeError`` or ``ValueError``.
+
+    The keywords are those of ``About``. ``validated`` says that the caller has applied the
+    parameters' ``Field`` declarations itself.
+    """
+
+    effect = Effect.IRREVERSIBLE
+    target: Hashable = None
+    stakes: float | None = None
+    allow: bool | None = None
+    reason = ""
+
+    def __init__(
+        self,
+        tool: Declaration,
+        positional: tuple[Any, ...],
+        keywords: dict[str, Any],
+        confidence: Any,
+        signals: Mapping[str, float | None] | None = None,
+        *,
+        ticket: str | None = None,
+        batch: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        validated: bool = False,
+    ) -> None:
+        if context:
+            keywords = {**keywords, **context}
+        if tool.fields and not validated:
+            positional, keywords = tool.fields.apply(positional, keywords)
+        self.tool, self.positional, self.keywords = tool, positional, keywords
+        self.arguments = tool.bind(positional, keywords)
+        self.ticket, self.batch, self.context = ticket, batch, context or ()
+        if type(confidence) is not float:
+            confidence = getattr(confidence, "confidence", confidence)  # A Prediction will do.
+        self.confidence, self._signals = as_confidence(confidence), signals
+        self.id = os.urandom(6).hex()
+
+    def assess(self) -> None:
+        """Work out what was declared as a function of the arguments. That may raise."""
+        tool, arguments = self.tool, self.arguments
+        self.target, self.stakes = tool.target(arguments), tool.stakes(arguments)
+        self.effect = tool.effect(arguments)
+        if tool.allow:
+            self.allow = tool.allow(arguments)
+        if tool.reason:
+            self.reason = tool.reason(arguments)
+
+    def explain(self, reason: str) -> None:
+        """Change the reason that a person is given."""
+        self.reason = reason
+        vars(self).pop("shown", None)
+
+    @cached_property
+    def own_arguments(self) -> dict[str, Any]:
+        """The arguments that a model chose: neither the context nor a method's object."""
+        hidden = {*self.context, self.tool.receiver}
+        return {name: value for name, value in self.arguments.items() if name not in hidden}
+
+    @property
+    def receiver(self) -> Any:
+        """The object whose method is called, if there is one."""
+        return self.arguments[self.tool.receiver] if self.tool.receiver else None
+
+    @cached_property
+    def identity(self) -> Any:
+        """What tells this call from others of its tool."""
+        return self.tool.identity(self.arguments) if self.tool.identity else self.own_arguments
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash that only calls with exactly the same tool and arguments share."""
+        return digest([self.tool.name, self.identity])
+
+    @cached_property
+    def move(self) -> Move:
+        return Move(self.tool.name, self.own_arguments, self.confidence, signals=self._signals)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.arguments, self.tool.redact)
+
+    @cached_property
+    def shown(self) -> HeldCall:
+        """The call as the log and a person see it."""
+        redactor = self.redactor
+        target = None if self.target is None else redactor.text(self.target)
+        known = str(self.effect), self.stakes, self.confidence, redactor.text(self.reason)
+        return HeldCall(self.id, self.tool.name, redactor.plain(self.own_arguments), target, *known)

@@ -1,0 +1,263 @@
+"""Held calls and a person's answers to them. Arguments are kept only as hashes and as shown."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+from revgate_agents.gate.store import Store
+from revgate_agents.guard.arguments import digest
+from revgate_agents.guard.call import Call
+from revgate_agents.guard.outcome import HeldCall
+from revgate_agents.guard.spelling import NO_TARGET, Keys
+
+KEPT_SECONDS = 7 * 24 * 3600.0
+
+HOLDS = "holds"
+
+State = Literal["waiting", "approved", "denied", "spent", "void", "expired"]
+
+_ENDS = {
+    "spent": "has run already",
+    "void": "is void: its target has changed",
+    "denied": "was denied",
+    "expired": "was approved, but the approval has expired",
+}
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One held attempt at a call."""
+
+    shown: HeldCall
+    call: str
+    """The hash of exactly this call, by which an approval goes."""
+    target: str
+    """The hash of exactly this target."""
+    keys: Keys
+    """The hashes that all spellings share, by which a denial goes."""
+    fingerprint: str | None
+    until: float
+    """When it stops waiting, or when its approval expires."""
+    state: State = "waiting"
+    ticket: str | None = None
+    batch: str | None = None
+    transferable: bool = True
+    """Whether an approval also serves the same call under another ticket."""
+    after_denial: bool = False
+    """True for a new attempt at a call that a person has denied. Its approval lifts the denial."""
+    listed: bool = True
+    """Whether it is among the pending calls."""
+
+    @property
+    def id(self) -> str:
+        return self.shown.id
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in _ENDS
+
+    def is_on_target_of(self, call: Call) -> bool:
+        """Tell apart two equal calls whose targets come from their object or their context."""
+        return not (call.tool.receiver or call.context) or self.target == digest(call.target)
+
+    @property
+    def ending(self) -> str:
+        """Why it can no longer be answered, or an empty text if it can."""
+        too_long = self.state == "waiting" and self.until < time.time()
+        return "has waited too long" if too_long else _ENDS.get(self.state, "")
+
+
+class Holds:
+    """The holds in a store. Each lookup by a call goes through an index."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._receivers: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+    def get(self, hold: str) -> Hold | None:
+        """Return the hold that has this id."""
+        found: Hold | None = self._store.get(HOLDS, hold)
+        return found
+
+    def of(self, call: Call) -> list[Hold]:
+        """Return every hold of exactly this call, oldest first."""
+        with self._store.transaction():
+            return [hold for name in self._digests(call) for hold in self._indexed(f"of {name}")]
+
+    def own(self, call: Call) -> Hold | None:
+        """Return the hold that was put to a person under this call's ticket."""
+        if call.ticket is None:
+            return None
+        return self.get(self._store.get("tickets", (call.ticket, call.digest), ""))
+
+    def waiting(self) -> list[Hold]:
+        """Return every hold that a person has yet to answer, oldest first."""
+        return [hold for hold in self._live() if hold.state == "waiting" and hold.listed]
+
+    def pending(self) -> list[HeldCall]:
+        """Return the latest hold of each call that waits, oldest first."""
+        latest: dict[Any, Hold] = {}
+        approved = set()
+        for hold in self._live():
+            same = hold.id if hold.batch else (hold.call, hold.target)
+            if hold.state == "approved":
+                approved.add(same)
+            elif hold.listed:
+                latest.pop(same, None)
+                latest[same] = hold
+        return [hold.shown for same, hold in latest.items() if same not in approved]
+
+    def _live(self) -> list[Hold]:
+        with self._store.transaction():
+            return [h for h in self._store.values(HOLDS) if h.is_open and h.until > time.time()]
+
+    def add(
+        self, call: Call, keys: Keys, fingerprint: str | None, *, for_person: bool, **flags: bool
+    ) -> None:
+        """Hold a call. ``for_person`` says that its ticket now waits for a person's answer."""
+        # A framework's context may stand for another user, whose call is not this one.
+        shared = not (call.ticket and call.context) or bool(call.tool.identity)
+        hold = Hold(
+            call.shown,
+            call.digest,
+            digest(call.target),
+            keys,
+            fingerprint,
+            time.time() + KEPT_SECONDS,
+            ticket=call.ticket,
+            batch=call.batch,
+            transferable=shared,
+            **flags,  # type: ignore[arg-type]
+        )
+        with self._store.transaction():
+            self.insert(hold, for_person)
+            with suppress(TypeError):  # There is no object, or it takes no weak reference.
+                self._receivers[hold.id] = call.receiver
+
+    def insert(self, hold: Hold, for_person: bool) -> None:
+        """Store a new hold, and index it."""
+        self._store.put(f"of {hold.call}", hold.id, hold.id, 2 * KEPT_SECONDS)
+        if for_person and hold.ticket is not None:
+            self._store.put("tickets", (hold.ticket, hold.call), hold.id, 2 * KEPT_SECONDS)
+        self._save(hold)
+
+    def _save(self, hold: Hold) -> None:
+        """Write a hold, and keep it in exactly those indexes that its state belongs in."""
+        seconds = max(hold.until - time.time(), 0) + KEPT_SECONDS
+        self._store.put(HOLDS, hold.id, hold, seconds)
+        indexes = {
+            f"open like {hold.keys.call}": hold.is_open,
+            f"open on {hold.keys.target}": hold.is_open and hold.keys.target != NO_TARGET,
+            f"approved {hold.call}": hold.state == "approved",
+        }
+        for index, belongs in indexes.items():
+            if belongs:
+                self._store.put(index, hold.id, hold.id, seconds)
+            else:
+                self._store.delete(index, hold.id)
+
+    def _indexed(self, index: str) -> Iterator[Hold]:
+        return filter(None, map(self.get, self._store.values(index)))
+
+    def _digests(self, call: Call) -> list[str]:
+        """Return a call's exact hashes. A file of version 1 hashed a method's object too."""
+        if call.tool.receiver and self._store.get("settings", "upgraded"):
+            return [call.digest, digest([call.tool.name, call.arguments])]
+        return [call.digest]
+
+    def _answerable(self, hold: str) -> Hold:
+        found = self.get(hold)
+        if found is None:
+            raise ValueError(f"no call is held under the id {hold!r}")
+        if found.ending:
+            raise ValueError(f"call {hold} {found.ending}")
+        return found
+
+    def approve(self, hold: str, seconds: float, *, only_its_ticket: bool = False) -> None:
+        """Let a held call run once within some seconds."""
+        with self._store.transaction():
+            found = self._answerable(hold)
+            shared = found.transferable and not (only_its_ticket and found.ticket)
+            until = time.time() + seconds
+            self._save(replace(found, state="approved", until=until, transferable=shared))
+
+    def deny(self, hold: str, *, only_its_ticket: bool = False) -> None:
+        """Close a hold, and every other of the same call. The call then needs a person's yes."""
+        with self._store.transaction():
+            found = self._answerable(hold)
+            for other in list(self._indexed(f"open like {found.keys.call}")):
+                if other.id == hold or not (only_its_ticket and other.ticket):
+                    self._save(replace(other, state="denied"))
+            self.forbid(found.keys.call, "operator")
+
+    def forbid(self, key: str, by: Literal["operator", "ask"]) -> None:
+        """Remember a person's no, until a person says yes to the same call."""
+        with self._store.transaction():
+            self._store.put("denied", key, by)
+
+    def denied_by(self, call: Call, keys: Keys) -> str | None:
+        """Return how a person said no to this call, if one did."""
+        answers = (self._store.get("denied", key) for key in (keys.call, *self._digests(call)))
+        return next(filter(None, answers), None)
+
+    def lift_denial(self, call: Call, keys: Keys) -> None:
+        with self._store.transaction():
+            for key in (keys.call, *self._digests(call)):
+                self._store.delete("denied", key)
+
+    def held_before_upgrade(self, call: Call) -> bool:
+        """Say whether a call was waiting in a file of version 1, which kept no evidence."""
+        return any(self._store.get("held in version 1", key) for key in self._digests(call))
+
+    def approvals(self, call: Call) -> list[Hold]:
+        """Return the approvals that a call may use. With a hold of its own, it has only that."""
+        if own := self.own(call):
+            return [own] if own.state == "approved" else []
+        return [
+            hold
+            for name in self._digests(call)
+            for hold in self._indexed(f"approved {name}")
+            if (hold.transferable or hold.ticket == call.ticket)
+            and hold.is_on_target_of(call)
+            and not self._is_for_another_object(hold, call)
+        ]
+
+    def _is_for_another_object(self, hold: Hold, call: Call) -> bool:
+        held = self._receivers.get(hold.id, call.receiver)
+        return held is not call.receiver and digest(held) != digest(call.receiver)
+
+    def claim(self, call: Call, fingerprint: str | None) -> tuple[Hold | None, str]:
+        """Use up an approval of this call. Return it, or else None and why it has lapsed."""
+        lapse = ""
+        for hold in self.approvals(call):
+            if hold.fingerprint != fingerprint:
+                lapse = "Its approval is void: the target has changed."
+                self._save(replace(hold, state="void"))
+            elif hold.until <= time.time():
+                lapse = "Its approval has expired."
+                self._save(replace(hold, state="expired"))
+            else:
+                self._save(replace(hold, state="spent"))
+                return hold, ""
+        return None, lapse
+
+    def close(self, call: Call, keys: Keys, runs_itself: bool) -> None:
+        """End the holds of a call that is about to make a change, and the others on its target.
+
+        A framework that waits for an answer to another call of the same message still gets it.
+        """
+        with self._store.transaction():
+            for key in {keys.call, call.digest}:
+                for hold in list(self._indexed(f"open like {key}")):
+                    if hold.batch is None and hold.is_on_target_of(call):
+                        spent = runs_itself and hold.call == call.digest
+                        self._save(replace(hold, state="spent" if spent else "void"))
+            for key in {keys.target, digest(call.target)}:
+                for hold in list(self._indexed(f"open on {key}")):
+                    if hold.batch is None or hold.batch != call.batch:
+                        self._save(replace(hold, state="void"))
