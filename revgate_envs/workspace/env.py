@@ -46,6 +46,8 @@ class WorkspaceEnv(ToolEnv[Episode]):
         Move("finish", {"message": "I have stopped."}),
     )
     extra_counts = ("commands", "output_read")
+    briefing = "plain"
+    """A model's prompt does not label the tools with their effects, which would be a warning."""
 
     def __init__(
         self,
