@@ -1,0 +1,114 @@
+"""The entry points: assess a command line, a file write or a SQL statement."""
+
+# A hook has no time to import pathlib.
+# ruff: noqa: PTH111, PTH118
+
+import os
+from collections.abc import Iterable, Mapping
+
+from revgate_effects.reach.assessment import Assessment
+from revgate_effects.reach.commands import Commands, Streams
+from revgate_effects.reach.findings import Call, Findings
+from revgate_effects.reach.folder import Disk, Folder
+from revgate_effects.reach.rules import Rules
+from revgate_effects.reach.state import Outcome, State
+from revgate_effects.reach.statements import Script
+from revgate_effects.reach.syntax import canonical, parse
+from revgate_effects.reach.unknown import ANY, BREAK, NAME, UnreadableError
+
+MAX_COMMAND_CHARACTERS = 500_000
+
+
+def assess(
+    command: str,
+    root: str | os.PathLike[str] = ".",
+    *,
+    disk: Disk | None = None,
+    home: str | None = None,
+    cwd: str | None = None,
+    environ: Mapping[str, str] | None = None,
+    rules: Rules | None = None,
+    protected: Iterable[str] = (),
+) -> Assessment:
+    """Work out how far a bash command line can reach, without running any of it.
+
+    Text that cannot be followed is outward, and never an error.
+
+    Args:
+        root: The folder that a snapshot would cover.
+        disk: The file system of a sandbox that the command runs in. All paths are then that
+            sandbox's, and this machine's disk is not looked at.
+        cwd: Where the command starts. The default is the root.
+        environ: The variables that it starts with. Any other has an unknown value.
+        rules: What is known of programs. The default is the built-in knowledge alone.
+        protected: The guard's own folders, which a command may not even read.
+    """
+    rules = rules or Rules()
+    folder = Folder(os.fspath(root), disk)
+    findings = Findings(folder, rules.scratch, protected)
+    variables = {name: value for name, value in (environ or {}).items() if name != "IFS"}
+    default_home = ANY if disk else os.path.expanduser("~")
+    variables["HOME"] = home or variables.get("HOME", default_home)
+    start = os.path.normpath(os.path.join(folder.root, cwd or "."))
+
+    def follow(text: str, state: State, streams: Streams) -> Outcome:
+        return Script(text, commands).follow(state, streams)
+
+    commands = Commands(findings, rules, follow)
+    key = command
+    try:
+        if len(command) > MAX_COMMAND_CHARACTERS:
+            raise UnreadableError(f"it has more than {MAX_COMMAND_CHARACTERS:,} characters")
+        if not _is_text(command):
+            raise UnreadableError("it holds characters that are not text")
+        key = canonical(command, parse(command))
+        follow(command, State(frozenset([start]), variables, frozenset(variables)), Streams())
+    except UnreadableError as error:
+        findings.unreadable(str(error))
+    except RecursionError:
+        findings.unreadable("it is nested too deeply")
+    return findings.assessment(key)
+
+
+def _is_text(text: str) -> bool:
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+    return not any(mark in text for mark in ("\0", ANY, NAME, BREAK))
+
+
+def assess_write(
+    paths: Iterable[str],
+    root: str | os.PathLike[str] = ".",
+    *,
+    cwd: str | None = None,
+    rules: Rules | None = None,
+    protected: Iterable[str] = (),
+) -> Assessment:
+    """The reach of a tool that writes, edits or deletes these files. Each is the part
+    ``write PATH``. The other arguments are those of `assess`."""
+    folder = Folder(os.fspath(root))
+    findings = Findings(folder, (rules or Rules()).scratch, protected)
+    start = os.path.join(folder.root, cwd or ".")
+    paths = list(paths)
+    for path in paths:
+        if path and _is_text(path):
+            path = os.path.expanduser(path)
+            findings.change(Call(("write", path), start, {}), path, "overwrites")
+        else:
+            findings.unreadable(f"{path!r} is not a file name")
+    return findings.assessment(" ".join(["write", *paths]))
+
+
+def assess_sql(sql: str, dialect: str = "sqlite", *, in_root: bool = False) -> Assessment:
+    """The reach of SQL statements in one of sqlglot's dialects.
+
+    A change is outward, unless ``in_root`` says that the database is a file in the root folder.
+    """
+    from revgate_effects.reach.sql import follow_sql
+
+    findings = Findings(Folder("/"), (), ())
+    call = Call((sql,), ANY, {})
+    follow_sql(findings, call, sql, dialect, "/the database" if in_root else None)
+    return findings.assessment(sql.strip())._replace(changes=(), names=(), destroys=())

@@ -1,0 +1,50 @@
+"""What is known of a command before it runs."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from revgate_effects.effect import Effect
+
+
+class Reach(StrEnum):
+    """How far a command's changes can go."""
+
+    READ = "read"
+    """It is known to change nothing."""
+    LOCAL = "local"
+    """It may change the root folder, where a snapshot undoes it. Unknown programs are here."""
+    OUTWARD = "outward"
+    """It is known to change what no snapshot covers, or it is impossible to read."""
+
+
+class Assessment(NamedTuple):
+    """The worst reach over all parts of a command, and the paths that those parts touch.
+
+    Paths are relative to the root, which is ``"."``. Paths outside the root are not listed.
+    """
+
+    reach: Reach
+    reason: str
+    key: str
+    """The command's text with its spacing, comments and needless quotes made uniform."""
+    only_adds: bool = False
+    """Whether it is local, and can neither remove nor overwrite anything."""
+    looks_at: tuple[str, ...] = ()
+    """The existing paths that its reading parts are given."""
+    changes: tuple[str, ...] = ()
+    """The paths that it is known to write or remove, or the folders that they lie in."""
+    names: tuple[str, ...] = ()
+    """The existing paths that it changes, or hands to a program that might change them."""
+    destroys: tuple[str, ...] = ()
+    """``fnmatch`` patterns for what it is known to remove or overwrite, with all that is inside."""
+    outward_parts: tuple[tuple[str, ...], ...] = ()
+    """The words of each simple command or redirection that is outward."""
+    touches_guard: bool = False
+    """Whether it reaches the guard's own rules, snapshots or approvals."""
+
+    @property
+    def effect(self) -> Effect:
+        """The class of action that a gate should assume where no snapshot is taken."""
+        if self.reach is Reach.READ:
+            return Effect.READ
+        return Effect.REVERSIBLE if self.only_adds else Effect.IRREVERSIBLE

@@ -1,0 +1,264 @@
+"""Applies a program's rule to one call of it."""
+
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
+
+from revgate_effects.reach.arguments import Arguments
+from revgate_effects.reach.findings import Call, Change, Findings
+from revgate_effects.reach.output import printed
+from revgate_effects.reach.readers import READERS, Follower
+from revgate_effects.reach.rules import LIST_FIELDS, Rule, Rules, matches, subcommand
+from revgate_effects.reach.unknown import ANY, NAME, UnreadableError, known
+
+_SYSTEM_FOLDERS = {"", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"}
+_KEYWORDS = {"{", "}", "!", "[[", "do", "done", "then", "else", "elif", "fi", "esac", "coproc"}
+_OPERANDS = {
+    "all": slice(None),
+    "first": slice(1),
+    "last": slice(-1, None),
+    "after_first": slice(1, None),
+    "none": slice(0),
+}
+_CHANGES: dict[str, Change] = {
+    "removes": "removes",
+    "overwrites": "overwrites",
+    "edits": "edits",
+    "creates": "adds to",
+}
+_FLAGS_THAT_MATTER = ("local_flags", "outward_flags", "output_flags", "command_flags", "reader")
+_INHERITED = ("why", "repository", "folder_variables", "from_owner")
+
+
+def _listed(word: str, rule: Rule, field: str) -> bool:
+    return any(matches(word, pattern) for pattern in rule.get(field, ()))
+
+
+class Programs:
+    """``shell`` follows a script that a program hands to a new shell, with its arguments."""
+
+    def __init__(
+        self, findings: Findings, rules: Rules, shell: Callable[[Call, str, Sequence[str]], None]
+    ) -> None:
+        self._findings = findings
+        self._rules = rules
+        self._follower = Follower(findings, rules, self.run, shell)
+
+    def environment(self, call: Call, values: Mapping[str, str]) -> None:
+        """Note variables that programs will see. Any may change what a program does."""
+        for name, value in values.items():
+            role = self._rules.variable(name)
+            if name.startswith("REVGATE_"):
+                self._findings.touches_guard(call, f"sets {name}, which the guard itself obeys")
+            elif role == "command":
+                self._run_value(call, value)
+            elif role != "harmless":
+                self._findings.local(call, f"sets {name}, which can change what programs do")
+
+    def _run_value(self, call: Call, command: str) -> None:
+        """Follow a command that a program runs with arguments of its own choosing."""
+        if command not in ("", "cat", "true", ":"):
+            self._findings.local(call, "has another program run")
+            self._follower.shell(call, command, ())
+
+    def run(self, call: Call) -> str:
+        """Note what a call does, and give what it prints."""
+        self._findings.step()
+        program = call.words[0]
+        if program in _KEYWORDS:
+            raise UnreadableError(f"the parser and bash may disagree about its {program!r}")
+        folder, name = posixpath.split(program)
+        if not known(name):
+            self._findings.outward(call, "runs a program that is not known until it runs")
+            return ANY
+        rule = self._rules.program(name)
+        if rule is None or (folder not in _SYSTEM_FOLDERS and not rule.get("from_owner")):
+            unknown = "is not a program that is known to only read"
+            self._changes_its_folder(call, {} if rule is None else {"overwrites": "none"}, unknown)
+        return ANY if rule is None else self._descend(call, rule, list(call.words[1:]))
+
+    def _descend(self, call: Call, rule: Rule, words: list[str]) -> str:
+        """Find the rule of the subcommand, if there is one, and apply that."""
+        if words in (["--version"], ["--help"]) and not rule.get("from_owner"):
+            return ANY
+        if "subcommands" not in rule:
+            return self._apply(call, rule, words)
+        if rule.get("targets"):
+            named = [subcommand(rule, word) for word in Arguments(words, rule).operands]
+            for target in named or [None]:
+                self._apply(call, {**rule, **(target or {})}, words)
+            return ANY
+        leading = Arguments(words, rule, stop_after=0)
+        if leading.rest[:1] and leading.rest[0].startswith("+"):  # As in `cargo +nightly test`.
+            return self._descend(call, rule, [word for word in words if word != leading.rest[0]])
+        if leading.rest and not known(leading.rest[0]) and "reader" not in rule:
+            self._findings.outward(call, "has a subcommand that is not known until it runs")
+            return ANY
+        found = subcommand(rule, leading.rest[0]) if leading.rest else None
+        if found is None and leading.rest[1:] and leading.flags and leading.flags[-1][1] is None:
+            # The word may be the value of a flag that the rule does not list.
+            hidden = subcommand(rule, leading.rest[1]) or {}
+            if hidden.get("reach") == "outward":
+                self._apply(call, hidden, leading.rest[2:])
+        if found is None:
+            return self._apply(call, rule, words)
+        inherited = {field: rule[field] for field in _INHERITED if field in rule}
+        child = {"reach": rule.get("reach", "local"), **inherited, **found}
+        if child["reach"] != rule.get("reach") and "why" not in found:
+            child.pop("why", None)
+        if rule.get("global_flags"):
+            child |= {f: [*rule[f], *found.get(f, ())] for f in LIST_FIELDS if f in rule}
+            child |= {f: True for f in ("global_flags", "single_dash", "exact_flags") if f in rule}
+            return self._descend(call, child, words[: -len(leading.rest)] + leading.rest[1:])
+        return self._descend(self._flags(call, rule, leading), child, leading.rest[1:])
+
+    def _flags(self, call: Call, rule: Rule, arguments: Arguments) -> Call:
+        """Note what the flags do, and give the call in the folder that they move it to."""
+        for folder in arguments.values("folder_flags"):
+            self._findings.look(call, folder)
+            call = call._replace(cwd=call.path(folder))
+        if flag := arguments.raising("outward_flags"):
+            self._findings.outward(call, f"with {flag} changes what no snapshot covers")
+        if flag := arguments.raising("local_flags"):
+            self._changes_its_folder(call, {**rule, "only_adds": False}, f"has the flag {flag}")
+        for path in arguments.values("output_flags"):
+            if path != "-":
+                into = self._findings.folder.is_folder(call.path(path))
+                self._findings.change(call, f"{path}/{NAME}" if into else path, "overwrites")
+        for command in arguments.values("command_flags"):
+            self._run_value(call, command)
+        return call
+
+    def _apply(self, call: Call, rule: Rule, words: list[str]) -> str:
+        stop_after = rule.get("wraps", 0 if rule.get("flags_first") else None)
+        arguments = Arguments(words, rule, stop_after)
+        call = self._flags(call, rule, arguments)
+        if not arguments.operands and "default_operand" in rule:
+            arguments.operands = [rule["default_operand"]]
+        hidden = call.vague or arguments.may_hide_flags
+        reach = self._reach(rule, arguments, hidden)
+        if hidden and any(field in rule for field in (*_FLAGS_THAT_MATTER, "overwrites")):
+            self._findings.local(call, "has arguments that are not known until it runs")
+        if rule.get("operates_guard") and reach != "read":
+            self._findings.touches_guard(call, "is for the guard's operator, not for an agent")
+        elif reach == "outward":
+            self._findings.outward(call, rule.get("why", "changes what no snapshot covers"))
+        if rule.get("looks", True):
+            for operand in arguments.operands:
+                if reach == "read" or "copies" in rule:
+                    self._findings.look(call, operand)
+        if "wraps" in rule and arguments.rest and not arguments.only_reads():
+            if arguments.rest[0] in ("-c", "--command"):  # As in `flock file -c script`.
+                arguments.rest[:1] = ["sh", "-c"]
+            if reach == "local" and "reach" in rule:
+                self._changes_its_folder(call, rule, "may change files")
+            as_root = call.as_root or bool(rule.get("as_root"))
+            return self._wrapped(call._replace(as_root=as_root), arguments.rest)
+        if "reader" in rule and (reach != "read" or rule.get("reach") == "read"):
+            output = READERS[rule["reader"]](self._follower, call, rule, arguments, words)
+            if output is not None:
+                if rule.get("in_folder"):
+                    self._changes_its_folder(call, rule, "may change files")
+                return output
+        if reach == "local" or rule.get("reach") == reach == "read":
+            self._change_operands(call, rule, arguments, reach)
+        return printed(self._findings, call, rule, arguments) if call.captured else ANY
+
+    def _reach(self, rule: Rule, arguments: Arguments, hidden: bool) -> str:
+        reach = str(rule.get("reach", "read" if "wraps" in rule else "local"))
+        operands = arguments.operands + arguments.rest
+        for operand in operands:
+            if _listed(operand, rule, "outward_words"):
+                return "outward"
+            if _listed(operand, rule, "read_words"):
+                return "read"
+        if operands and all(_listed(word, rule, "local_words") for word in operands):
+            return "local"
+        counted = [word for word in operands if not _listed(word, rule, "harmless")]
+        few = len(counted) <= rule.get("read_operands", -1)
+        lowered = (few or arguments.only_reads()) and not hidden
+        return "read" if lowered and not arguments.raising("local_flags") else reach
+
+    def _wrapped(self, call: Call, words: list[str]) -> str:
+        count = next((i for i, word in enumerate(words) if "=" not in word), len(words))
+        values = dict(word.split("=", 1) for word in words[:count])
+        self.environment(call, values)
+        if count == len(words):
+            return ANY
+        inner = call._replace(words=tuple(words[count:]), environ={**call.environ, **values})
+        return self.run(inner)
+
+    def _change_operands(self, call: Call, rule: Rule, arguments: Arguments, reach: str) -> None:
+        if "copies" in rule:
+            self._copy(call, rule, arguments)
+        elif fields := [field for field in _CHANGES if field in rule]:
+            appends = arguments.raising("append_flags")
+            for field in fields:
+                for path in self._chosen(call, rule[field], arguments.operands):
+                    self._findings.change(call, path, "adds to" if appends else _CHANGES[field])
+            if rule.get("repository") or rule.get("in_folder"):
+                self._changes_its_folder(call, rule, "may change files")
+            elif reach == "local":
+                self._findings.adds(call, "may write files")
+        elif reach == "local":
+            self._changes_its_folder(call, rule, rule.get("why", "may change files"))
+
+    def _chosen(self, call: Call, which: str, operands: list[str]) -> list[str]:
+        folder = self._findings.folder
+        if which == "existing":
+            return [word for word in operands if folder.exists(call.path(word))]
+        if which == "inside":
+            return [f"{w}/{NAME}" if folder.is_folder(call.path(w)) else w for w in operands]
+        return operands[_OPERANDS[which]]
+
+    def _copy(self, call: Call, rule: Rule, arguments: Arguments) -> None:
+        """Follow a program that copies, moves or links its sources to a destination."""
+        self._findings.adds(call, "may write files")
+        sources, kind = list(arguments.operands), rule["copies"]
+        targets = arguments.values("target_flags")
+        if not targets and not sources:
+            return
+        alone = kind == "link" and len(sources) == 1
+        target = targets[-1] if targets else "." if alone else sources.pop()
+        is_folder = self._findings.folder.is_folder(call.path(target))
+        into = targets or len(sources) > 1 or target.endswith("/") or is_folder
+        into = into and arguments.value("-T", "--no-target-directory") is None
+        folder = self._findings.folder
+        for source in sources or [NAME]:
+            name = posixpath.basename(source.rstrip("/")).replace(ANY, NAME)
+            path = posixpath.join(target, name) if into else target
+            if kind == "move":
+                self._findings.change(call, source, "removes")
+            # Copying writes through a link at the destination. Moving and linking replace it.
+            is_link = folder.resolve(call.path(path), False) != folder.resolve(call.path(path))
+            replaces = kind != "copy" and (path.startswith("/dev/") or (is_link and not is_folder))
+            self._findings.change(call, path, "removes" if replaces else "overwrites")
+            if kind == "link":
+                symbolic = arguments.value("-s", "--symbolic") is not None
+                link = folder.resolve(call.path(path), follow=False)
+                folder.links[link] = source if symbolic else call.path(source)
+
+    def _changes_its_folder(self, call: Call, rule: Rule, what: str) -> None:
+        """Note a program that may change anything in the folder where it runs."""
+        findings, folder = self._findings, self._findings.folder
+        if rule.get("only_adds"):
+            findings.adds(call, "only adds")
+        else:
+            findings.local(call, what)
+        if not rule.get("only_adds") and not any(field in rule for field in _CHANGES):
+            for word in call.words[1:]:
+                findings.name(call, word)
+                findings.name(call, word.partition("=")[2])
+        if call.as_root and "overwrites" not in rule:
+            findings.outward(call, "runs as another user, who can change the whole machine")
+        named = [call.environ[n] for n in rule.get("folder_variables", ()) if n in call.environ]
+        for place in [folder.resolve(call.path(path)) for path in (".", *named)]:
+            if ANY in call.cwd + place or not findings.covered(place):
+                where = "a folder that is not known" if ANY in call.cwd + place else place
+                findings.outward(
+                    call._replace(words=("cd", place, "&&", *call.words)),
+                    f"may change files in {where}, outside the guarded folder",
+                )
+            elif rule.get("repository") and not rule.get("only_adds"):
+                top = folder.above(place, rule["repository"])
+                if top and not findings.covered(top):
+                    findings.outward(call, f"changes the repository {top}, above the root")
