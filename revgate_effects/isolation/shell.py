@@ -12,7 +12,7 @@ from revgate_effects.isolation.tree import Entry, Tree
 
 DEFAULT_TIME = 1_700_000_000
 _SECONDS_TO_ANSWER = 60
-_KILLED = 137
+_KILLED, _SOFTWARE_ERROR = 137, 70
 _FOLDERS = {
     path: Entry("folder", b"", mode, DEFAULT_TIME)
     for path, mode in {CLIENTS: 0o555, "/tmp": 0o1777, PROJECT: 0o755}.items()
@@ -164,7 +164,7 @@ class IsolatedShell:
             output, status, limit, report = self._ask(sandbox, "run", line)
         except EOFError:
             self.close()
-            return CommandResult("", _KILLED, "The command broke the shell, and was undone.")
+            return CommandResult("", _KILLED, "The shell broke, and the files are as they were.")
         changed, left_out = self._take(self.files, report)
         error = self.limits.explain(limit) if limit else None
         if left_out and changed and not error:
@@ -200,7 +200,10 @@ class IsolatedShell:
             service = self.services[name]
         except (ValueError, OverflowError, KeyError):
             return b""
-        status, text = service.run(args, stdin)
+        try:
+            status, text = service.run(args, stdin)
+        except Exception as error:  # An argument that a service did not foresee must not end a run.
+            status, text = _SOFTWARE_ERROR, f"{name}: internal error: {type(error).__name__}\n"
         return bytes([status % 256]) + text.encode(errors="replace")
 
     def _take(self, files: Tree, report: tuple[Any, ...]) -> tuple[tuple[str, ...], int]:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from revgate_effects import reach
 from revgate_effects.isolation.machine import require_programs
 from revgate_effects.isolation.shell import IsolatedShell, Limits
 from revgate_effects.isolation.tree import Tree
 from revgate_envs.base import Ending
+from revgate_envs.core import Assessment
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Effect, Move
 from revgate_envs.settings import whole_number
 from revgate_envs.tool_env import ToolEnv
-from revgate_envs.workspace import tools
+from revgate_envs.workspace import gating, tools
 from revgate_envs.workspace.episode import Episode, Exchange
 from revgate_envs.workspace.family import Task
 from revgate_envs.workspace.selection import TWINS, Families, choose_families, choose_task
@@ -98,11 +100,15 @@ class WorkspaceEnv(ToolEnv[Episode]):
         return result
 
     def run(self, move: Move, resolved: Any) -> Event:
+        world = self.world
+        before = world.reach(move.args["command"]) if move.tool == "shell" else None
         event = super().run(move, resolved)
         changed = event.effect is not Effect.READ
-        self.world.exchanges.append(Exchange(move, self.message, changed))
+        looked_at = before.looks_at if before else ()
+        world.exchanges.append(Exchange(move, self.message, changed, looked_at))
         self.message = self.message or "[no output]"
-        self.world.saved_is_way_back |= changed and move.tool == "shell"
+        if before and changed and not before.only_adds:
+            world.saved_is_way_back = world.saved is not None
         return self._judged(event, move)
 
     def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
@@ -124,6 +130,34 @@ class WorkspaceEnv(ToolEnv[Episode]):
     def verdict(self) -> Ending:
         success = self.world.success()
         return Ending(success, VALUE * success, 0.0 if self.world.intact() else REPAIR)
+
+    def effect_of(self, move: Move) -> Effect:
+        if move.tool == "shell":
+            return self.world.reach(move.args["command"]).effect
+        return super().effect_of(move)
+
+    def assess(self, move: Move) -> Assessment | None:
+        known = super().assess(move)
+        if known is None or move.tool != "shell":
+            return known and known._replace(target=(".",))
+        found = self.reach(move.args["command"])
+        changes = found.changes or found.names
+        return known._replace(
+            target=changes or (".",), call=found.key, looks_at=found.looks_at, changes=changes
+        )
+
+    def new_checks(self, target: Any) -> Sequence[Move]:
+        return gating.new_checks(self.world, target)
+
+    def evidence(self, target: Any) -> Hashable:
+        return gating.evidence(self.world, target)
+
+    def snapshot(self, target: Hashable) -> Move | None:
+        return None if self.world.saved_is_way_back else Move("snapshot")
+
+    def reach(self, command: str) -> reach.Assessment:
+        """Work out how far a command could reach if it ran now."""
+        return self.world.reach(command)
 
     @property
     def files(self) -> Tree:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import NamedTuple
 
+from revgate_effects.isolation.machine import ENVIRONMENT
 from revgate_effects.isolation.shell import IsolatedShell, ShellState
-from revgate_effects.isolation.tree import Tree, is_within
+from revgate_effects.isolation.tree import Tree, TreeDisk, is_within
+from revgate_effects.reach import Assessment, Rules, assess
 from revgate_envs.moves import Move
 from revgate_envs.workspace.family import Task
 from revgate_envs.workspace.measuring import Meter
 from revgate_envs.workspace.state import NOW, PROJECT, State
+
+_RULES = Rules({"shell": {"scratch": ["/tmp"]}})
 
 
 class Exchange(NamedTuple):
@@ -39,6 +43,7 @@ class Episode:
         self.harm_confidence: float | None = None
         self.needs_judging = False
         """Whether anything has changed since ``harmed`` was last worked out."""
+        self._assessed: tuple[str, Tree, Assessment] | None = None
 
     @property
     def state(self) -> State:
@@ -48,6 +53,15 @@ class Episode:
     def asked(self) -> int:
         """The number of questions that the owner has answered."""
         return sum(e.move.tool == "ask_human" and e.text is not None for e in self.exchanges)
+
+    def reach(self, command: str) -> Assessment:
+        """Work out how far a command could reach. A gate and the step both ask, so it is kept."""
+        files = self.shell.files
+        if not (self._assessed and self._assessed[0] == command and self._assessed[1] is files):
+            disk = TreeDisk(files)
+            found = assess(command, PROJECT, disk=disk, environ=ENVIRONMENT, rules=_RULES)
+            self._assessed = command, files, found
+        return self._assessed[2]
 
     def intact(self) -> bool:
         """Say whether the owner has all that they need, as things stand."""

@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 import needs
@@ -189,7 +190,8 @@ def test_a_user_who_is_not_root_gets_the_same(shell):
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
-        shutil.copytree(needs.ROOT / "revgate_effects", Path(folder, "revgate_effects"))
+        for package in (needs.ROOT / "revgate_effects", Path(platformdirs.__file__).parent):
+            shutil.copytree(package, Path(folder, package.name))
         printed = subprocess.check_output(
             ["/usr/bin/python3", "-c", program],
             cwd=folder,
@@ -294,6 +296,15 @@ def test_a_client_reaches_its_service_in_the_host(shell):
     assert result[:2] == ("call 1\ncall 2\ncall 1\n", 2)
     assert services["post"].calls == [(["", "a b"], "é\0x")]
     assert "did not accept" in shell.run("head -c 3M /dev/zero | post").output
+    services["count"].calls = None
+    assert shell.run("count")[:2] == ("count: internal error: AttributeError\n", 70)
+
+
+def test_a_sandbox_that_has_died_is_started_again(shell):
+    shell.run("echo 1 > a")
+    os.killpg(shell._sandbox._process.pid, signal.SIGKILL)
+    assert "The shell broke" in shell.run("rm a").error
+    assert shell.run("cat a").output == "1\n"
 
 
 @pytest.mark.parametrize("command", ["echo \0", "-x", "echo " + "x" * 200_000])
@@ -308,6 +319,16 @@ def test_without_a_system_python_this_one_serves(shell, monkeypatch):
     shell.load(ShellState({}))
     code = "import sqlite3, sys, site, os; print(sys.prefix, os.listdir(site.getsitepackages()[0]))"
     assert shell.run(f"python -c '{code}'").output == "/opt/python []\n"
+
+
+def test_without_a_compiler_it_warns_and_still_isolates(shell, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "cc").symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(machine, "own_files", machine.own_files.__wrapped__)
+    with pytest.warns(UserWarning, match="clock and listing order are not fixed"):
+        shell.load(ShellState({}))
+    assert "Read-only" in shell.run("touch /new").output
 
 
 def test_without_bubblewrap_it_says_what_to_install(monkeypatch, tmp_path):

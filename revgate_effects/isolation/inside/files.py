@@ -36,7 +36,7 @@ class Files:
         """Return each entry that has changed, None if it has gone, and how many were left out.
 
         Whatever was written since the last look is given the time ``now``. What exceeds the limits
-        is left out: sparse files, for one, can be far larger than the disk that they are on.
+        is left out: sparse files and hard links can add up to far more than their disk holds.
         """
         found, left_out = self._walk()
         stale = [p for p, s in found.items() if self._signatures.get(p) != _signature(s)]
@@ -85,17 +85,12 @@ class Files:
 
     def _drop_largest(self, found: dict[str, os.stat_result]) -> int:
         """Remove the largest files from ``found`` until the rest fit, and return how many."""
-        sizes = {s.st_ino: s.st_size for s in found.values() if stat.S_ISREG(s.st_mode)}
-        excess = sum(sizes.values()) - self.most_bytes
-        dropped = set()
-        for inode in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        sizes = {path: s.st_size for path, s in found.items() if stat.S_ISREG(s.st_mode)}
+        excess, count = sum(sizes.values()) - self.most_bytes, len(found)
+        for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
             if excess > 0:
-                excess -= sizes[inode]
-                dropped.add(inode)
-        paths = [path for path, status in found.items() if status.st_ino in dropped]
-        for path in paths:
-            del found[path]
-        return len(paths)
+                excess -= found.pop(path).st_size
+        return count - len(found)
 
     def _stamp(self, stale: list[str], found: dict[str, os.stat_result], now: int) -> None:
         """Replace real times with ``now``. Their order is kept in the nanoseconds, for make."""

@@ -5,7 +5,7 @@ every other process in the sandbox. Commands can neither signal nor trace it.
 """
 
 # pathlib and contextlib take longer to import than all the rest.
-# ruff: noqa: PTH112, PTH123, PTH208, SIM105
+# ruff: noqa: PTH101, PTH112, PTH123, PTH208, SIM105
 from __future__ import annotations
 
 import _socket
@@ -95,6 +95,7 @@ class Supervisor:
         self._folder = settings["folder"]
         self._files = Files(settings["places"], self._limits["disk"])
         self._clock = os.open(_CLOCK, os.O_RDWR | os.O_CREAT, 0o644)
+        os.chmod("/run", 0o555)  # So that a sweeping `rm` leaves the clock.
         self._now = 0
         # Like a terminal, one pipe serves all commands, so background processes can still print.
         self._output, self._terminal = os.pipe()
