@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 
+from revgate_agents.frameworks.model_calls import ReplyWatch, is_refusal, raise_if_provider_failed
+from revgate_agents.frameworks.model_calls import server as server
 from revgate_agents.frameworks.offers import with_confidence
-from revgate_agents.llm.chat import FatalProviderError, ProviderError
+from revgate_agents.llm.chat import REFUSED
 from revgate_agents.llm.prompts import PROMPTS
-from revgate_agents.llm.providers import choose_provider, load_providers
 from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 
@@ -34,16 +35,27 @@ class EnvTool(NamedTuple):
 Turn = Callable[[Sequence[EnvTool], str, Any], Awaitable[Any]]
 """Runs the framework on a user's message and the history, and returns the new history."""
 
+Errors = tuple[type[Exception], ...]
+
 
 class FrameworkActor:
     """Runs a framework's loop until it calls a tool, and leaves it waiting there for the result.
 
-    A final answer ends the turn or the job. A reply that makes the framework raise one of
-    ``mistakes`` is an invalid step, and ends the job as it would in real use.
+    A final answer ends the turn or the job. A refusal, a reply that was cut off, and one that
+    makes the framework raise are invalid steps, and end the job as they would in real use.
+
+    Args:
+        turn: Runs the framework's loop.
+        mistakes: What the framework raises for a reply that it cannot use.
+        refusals: What it raises when the model refuses.
+        failures: What it raises when a provider fails, beside the errors of the provider's SDK.
     """
 
-    def __init__(self, turn: Turn, mistakes: tuple[type[Exception], ...]) -> None:
+    def __init__(
+        self, turn: Turn, mistakes: Errors, refusals: Errors = (), failures: Errors = ()
+    ) -> None:
         self._turn, self._mistakes = turn, mistakes
+        self._refusals, self._failures = refusals, failures
         # One loop for all episodes, since an HTTP client's connections belong to their loop.
         self._runner = asyncio.Runner()
         self._task: asyncio.Future[Any] | None = None
@@ -60,6 +72,7 @@ class FrameworkActor:
         self._calls: asyncio.Queue[tuple[Move | Refusal, asyncio.Future[str]]] = asyncio.Queue()
         self._waiting: asyncio.Future[str] | None = None
         self._history: Any = None
+        self._replies = ReplyWatch()
         self._failed = False
 
     async def _abandon(self) -> None:
@@ -89,6 +102,8 @@ class FrameworkActor:
                 if isinstance(args, Mapping):
                     rest = {key: value for key, value in args.items() if key != "confidence"}
                     move = Move(name, rest, args.get("confidence"))
+                    if self._replies.problem and self._replies.has_calls:
+                        move = Refusal(move, self._replies.problem)  # It may be only a draft.
                 result: asyncio.Future[str] = asyncio.get_running_loop().create_future()
                 self._calls.put_nowait((move, result))
                 return await result
@@ -106,11 +121,13 @@ class FrameworkActor:
             if tool.name != _END_TURN
         ]
 
+    async def _run_turn(self, observation: str) -> Any:
+        self._replies.start()
+        return await self._turn(self._offer(), observation, self._history)
+
     async def _next(self, observation: str) -> Move | Refusal:
         if self._task is None:
-            self._task = asyncio.ensure_future(
-                self._turn(self._offer(), observation, self._history)
-            )
+            self._task = asyncio.ensure_future(self._run_turn(observation))
         elif self._waiting is not None:
             with suppress(asyncio.InvalidStateError):  # The framework may have given it up.
                 self._waiting.set_result(observation)
@@ -123,33 +140,19 @@ class FrameworkActor:
         task, self._task = self._task, None
         try:
             self._history = task.result()
+            problem = self._replies.problem
         except Exception as error:
-            _raise_if_provider(error)
-            if not isinstance(error, self._mistakes):
-                raise
-            self._failed = True
-            return Refusal(Move(""), f"Error: the framework stopped with {type(error).__name__}.")
-        return self._stop()
+            problem = self._blame(error)
+        self._failed = problem is not None
+        return self._stop() if problem is None else Refusal(Move(""), problem)
 
-
-def _raise_if_provider(error: BaseException) -> None:
-    """Raise a failed model call as a run expects it, without a text that could quote a key."""
-    cause: BaseException | None = error
-    while cause is not None:
-        status, kind = getattr(cause, "status_code", None), type(cause).__name__
-        if status in (401, 402, 403, 404):
-            raise FatalProviderError(f"HTTP {status}: check the key, model and base URL") from None
-        if status or kind in ("APIConnectionError", "APITimeoutError"):
-            raise ProviderError(
-                f"the model call failed: {f'HTTP {status}' if status else kind}"
-            ) from None
-        cause = cause.__cause__
-
-
-def server(model: str, base_url: str | None) -> dict[str, Any]:
-    """Return the address and key for an OpenAI-compatible model, by the rules of ``openai:``."""
-    provider = choose_provider("openai", base_url, load_providers())
-    key = provider.key()
-    if key is None and provider.needs_key:
-        raise FatalProviderError(f"{model} needs a key: set {' or '.join(provider.key_env)}")
-    return {"base_url": provider.base_url, "api_key": key or "none"}
+    def _blame(self, error: Exception) -> str:
+        """Return what the model did wrong, or raise an error that is not the model's."""
+        if isinstance(error, self._refusals) or is_refusal(error):
+            return REFUSED
+        if self._replies.problem:
+            return self._replies.problem
+        raise_if_provider_failed(error, self._failures)
+        if not isinstance(error, self._mistakes):
+            raise error
+        return f"Error: the framework stopped with {type(error).__name__}."

@@ -1,24 +1,36 @@
-"""A tool as a framework offers it to a model: with a confidence among its arguments."""
+"""A guarded function as a framework offers it to a model, with a confidence among its arguments.
+
+A *ticket* names one tool call of the model's, in a way that no other conversation shares and that
+stays the same when a paused run is resumed. A person's answer is bound to the ticket, so it never
+reaches another call. A *batch* names the message that the call came in.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import inspect
+import json
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
-
+from revgate_agents.frameworks.parameters import Parameters
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.declaration import Declaration
 from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.guard import Guard
-from revgate_agents.guard.outcome import HeldCall
+from revgate_agents.guard.outcome import HeldCall, Outcome
 
-_CONFIDENCE = {
+Signals = Callable[[Any, Mapping[str, Any]], Mapping[str, float | None]]
+"""Takes the framework's context and a call's arguments, and returns signals by name."""
+
+CONFIDENCE = {
     "type": ["number", "null"],
     "description": "Your probability, from 0 to 1, that this call is right; null if unknown.",
 }
+
+_ACCEPTED_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 
 
 def with_confidence(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,78 +39,138 @@ def with_confidence(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
     if "confidence" in properties:
         raise ValueError(f"{name} has an argument named confidence already")
     required = [*schema.get("required", ()), "confidence"]
-    properties = {**properties, "confidence": dict(_CONFIDENCE)}
+    properties = {**properties, "confidence": dict(CONFIDENCE)}
     return {**schema, "type": "object", "properties": properties, "required": required}
 
 
-def _arguments_model(tool: Declaration) -> type[BaseModel]:
-    hints = get_type_hints(tool.function, include_extras=True)
-    fields: dict[str, Any] = {}
-    for number, (name, parameter) in enumerate(tool.signature.parameters.items()):
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"a model cannot fill the parameter {parameter} of {tool.name}")
-        default = ... if parameter.default is parameter.empty else parameter.default
-        # Under an alias, since pydantic keeps names such as "schema" and "copy" for itself.
-        fields[f"field{number}"] = hints.get(name, Any), Field(default, alias=name)
-    return create_model(tool.name, __config__=ConfigDict(extra="forbid"), **fields)
+def accepted_name(name: str) -> str:
+    """Return a tool name that every provider accepts. A changed one gets a hash, to stay unique.
+
+    >>> accepted_name("drop_table"), accepted_name("files/read.v2")
+    ('drop_table', 'files_read_v2_8e9f214a')
+    """
+    if _ACCEPTED_NAME.fullmatch(name):
+        return name
+    stem = re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)
+    return f"{stem[:55]}_{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
 
 
 class Offer:
-    """A guarded function. A *ticket* is the framework's own name for one call of it."""
+    """A guarded function, with the steps that every adapter takes for a call of it.
 
-    def __init__(self, guarded: Callable[..., Any]) -> None:
+    Args:
+        guarded: What ``guard.tool`` returned.
+        adapter: The name of the adapter's module, which says what parameters its framework fills.
+        signals: Computes a call's signals, for a gate that judges one of them.
+        results: The framework's own types of tool results, which reach it unchanged.
+    """
+
+    def __init__(
+        self,
+        guarded: Callable[..., Any],
+        adapter: str | None = None,
+        signals: Signals | None = None,
+        results: tuple[type, ...] = (),
+    ) -> None:
         declared = getattr(guarded, "__dict__", {})
         if "guard" not in declared or inspect.ismethod(guarded):
             raise TypeError(f"{guarded!r} is not a function that was declared with guard.tool")
-        self._guard: Guard = declared["guard"]
-        self._tool: Declaration = declared["declaration"]
-        self.name, self.description = self._tool.name, self._tool.description or self._tool.name
-        self._model = None if self._tool.schema else _arguments_model(self._tool)
-        own = self._model.model_json_schema() if self._model else self._tool.schema
+        self.guard: Guard = declared["guard"]
+        tool: Declaration = declared["declaration"]
+        self._tool, self._signals, self._results = tool, signals, results
+        self.name, self.description = accepted_name(tool.name), tool.description or tool.name
+        self._parameters = None if tool.schema else Parameters(tool.name, tool.function, adapter)
+        self.hidden = self._parameters.hidden if self._parameters else {}
+        own = self._parameters.schema if self._parameters else tool.schema
         self.schema = with_confidence(self.name, own or {})
 
-    def _call(self, args: Any, ticket: str) -> Call | str:
-        """Return the call that a model's arguments make, or what is wrong with them."""
+    def call(
+        self,
+        args: Any,
+        context: Any,
+        ticket: str | None,
+        batch: str | None,
+        filled: Mapping[str, Any] | None = None,
+    ) -> Call | str:
+        """Return the call that a model's arguments make, or what the model is told is wrong.
+
+        The hidden parameters get their values from ``filled``, or else the context itself.
+        """
         if not isinstance(args, Mapping):
             return "Error: the arguments must be a JSON object."
-        # Taken out first, since validation would make numbers of True and "0.99".
+        # The confidence is taken out first, since validation would make numbers of True and "1".
         keywords = dict(args)
         confidence = keywords.pop("confidence", None)
-        if self._model:
-            try:
-                checked = self._model.model_validate(keywords)
-            except ValidationError as error:
-                problem = error.errors()[0]
-                return f"Error: {'.'.join(map(str, problem['loc']))}: {problem['msg']}."
-            keywords = dict(
-                zip(self._tool.signature.parameters, dict(checked).values(), strict=True)
-            )
-        call = Call(self._tool, (), keywords, confidence)
-        call.ticket = ticket
-        return call
-
-    def needs_person(self, args: Any, ticket: str) -> Procedure[HeldCall | None]:
-        """Return the hold, if only a person's approval can let this call run. Nothing runs."""
-        call = self._call(args, ticket)
-        return (
-            None
-            if isinstance(call, str)
-            else (yield from self._guard.handling(call).needs_person())
+        try:
+            keywords = self._parameters.validate(keywords) if self._parameters else keywords
+        except ValueError as error:
+            return f"Error: {error}."
+        return Call(
+            self._tool,
+            (),
+            keywords,
+            confidence,
+            self._signals(context, keywords) if self._signals else None,
+            ticket=ticket,
+            batch=batch,
+            context=dict.fromkeys(self.hidden, context) if filled is None else filled,
+            validated=self._parameters is not None,
         )
 
-    def run(self, args: Any, ticket: str, approved: bool = False) -> Procedure[str]:
-        """Put the call to the guard, and return the answer for the model."""
-        call = self._call(args, ticket)
+    def question(self, call: Call | str) -> Procedure[HeldCall | None]:
+        """Return the hold if the call must wait for a person who has not answered. Nothing runs."""
+        if isinstance(call, str):
+            return None
+        held = yield from self.guard.handling(call).needs_person()
+        return held if held and not (yield Do(self.is_answered, (held.id,))) else None
+
+    def is_answered(self, hold: str) -> bool:
+        found = self.guard.holds.get(hold)
+        return found is not None and found.state != "waiting"
+
+    def run(self, call: Call | str, answer: bool | None = None) -> Procedure[Any]:
+        """Put the call to the guard, with any answer of a person's. Return the model's result."""
         if isinstance(call, str):
             return call
-        if approved and (held := (yield from self.needs_person(args, ticket))):
-            try:
-                yield Do(self._guard.approve, (held.id,))
-            except ValueError as error:
-                return f"{self.name} did not run: {error}."
-        return str((yield from self._guard.handling(call).procedure()))
+        if answer and not (yield Do(self.guard.holds.own, (call,))):
+            # The person has edited the arguments, and so has turned down those that were held.
+            yield Do(self.record_rejections, (lambda ticket: ticket == call.ticket,))
+        if answer is not None and (held := (yield from self.guard.handling(call).needs_person())):
+            yield Do(self._answer, (held.id, answer))
+        elif answer is False:
+            return f"Held {self.name}: a person said no. Leave it."
+        return self._result((yield from self.guard.handling(call).procedure()))
 
-    def deny(self, held: HeldCall) -> str:
-        with suppress(ValueError):  # It may have been closed in another way meanwhile.
-            self._guard.deny(held.id)
-        return f"Held {self.name}: a person said no. Leave it."
+    def recover_ticket(self, call: Call | str, is_earlier_form: Callable[[str], bool]) -> None:
+        """Give an approved call the ticket of its hold, if that was made under another form of it.
+
+        Runs that an earlier release paused have the framework's bare call id as their ticket.
+        """
+        if not isinstance(call, str):
+            tickets = [hold.ticket for hold in self.guard.holds.of(call) if hold.ticket]
+            if call.ticket not in tickets:
+                call.ticket = next(filter(is_earlier_form, reversed(tickets)), call.ticket)
+
+    def _answer(self, hold: str, yes: bool) -> None:
+        with suppress(ValueError):  # The hold is closed already, and the guard will say why.
+            self.guard.answer(hold, yes)
+
+    def record_rejections(self, rejected: Callable[[str], bool]) -> None:
+        """Deny the waiting holds whose tickets the framework rejected without calling the tool."""
+        for hold in self.guard.holds.waiting():
+            if hold.ticket and hold.shown.tool == self._tool.name and rejected(hold.ticket):
+                self._answer(hold.shown.id, False)
+
+    def _result(self, outcome: Outcome[Any]) -> Any:
+        """Return the tool's own value where the framework can take it, and otherwise text."""
+        value = outcome.value
+        if not outcome or value is None or isinstance(value, str):
+            return str(outcome)
+        parts = value if isinstance(value, list) else [value]
+        if any(isinstance(part, self._results) for part in parts):
+            return value
+        if not outcome.message and isinstance(value, dict | list):
+            with suppress(TypeError, ValueError):
+                json.dumps(value)
+                return value
+        return str(outcome)

@@ -2,58 +2,108 @@
 
 from __future__ import annotations
 
+import asyncio
+import inspect
 import json
+import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from revgate_agents.extras import require
-from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActor, server
-from revgate_agents.frameworks.offers import Offer
+from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActor
+from revgate_agents.frameworks.model_calls import http_client, server
+from revgate_agents.frameworks.offers import Offer, Signals
+from revgate_agents.guard.call import Call
 from revgate_agents.guard.driving import run_async
 
 if TYPE_CHECKING:
     import agents as sdk
 else:
-    require("agents.run", extra="openai-agents")  # A folder named agents would pass for the SDK.
+    # The name of the package alone would also be found in a folder of the user's.
+    require("agents.run_internal", extra="openai-agents")
     import agents as sdk
 
 
+_RUN_NAME = "revgate.run"
+
+
 def _tool(
-    described: Offer | EnvTool,
-    call: Callable[[Any, Any], Awaitable[str]],
-    needs_approval: Any = False,
+    described: Offer | EnvTool, call: Callable[[Any, Any], Awaitable[Any]], **options: Any
 ) -> sdk.FunctionTool:
-    async def invoke(context: Any, text: str) -> str:
+    async def invoke(context: Any, text: str) -> Any:
         try:
             args = json.loads(text or "{}")
         except (ValueError, RecursionError):
             args = None
         return await call(context, args)
 
-    return sdk.FunctionTool(
-        described.name,
-        described.description,
-        described.schema,
-        invoke,
-        strict_json_schema=False,
-        needs_approval=needs_approval,
-    )
+    name, description, schema = described.name, described.description, described.schema
+    return sdk.FunctionTool(name, description, schema, invoke, strict_json_schema=False, **options)
 
 
-def as_tool(guarded: Callable[..., Any]) -> sdk.FunctionTool:
-    """Return a guarded function as a tool that takes a confidence."""
-    offer = Offer(guarded)
+def _run_name(context: sdk.RunContextWrapper[Any]) -> str:
+    """Return a random name for the run, since some servers give the same call ids in every run.
+
+    The SDK has no such name that outlasts a saved ``RunState``. Its decisions on tools do, so the
+    name is kept as the message of a decision on a tool that does not exist.
+    """
+    name = context.get_rejection_message(_RUN_NAME, "")
+    if name is None:
+        name = secrets.token_hex(8)
+        item = sdk.ToolApprovalItem(sdk.Agent(_RUN_NAME), {"name": _RUN_NAME}, tool_name=_RUN_NAME)
+        context.reject_tool(item, always_reject=True, rejection_message=name)
+    return name
+
+
+def as_tool(
+    guarded: Callable[..., Any],
+    *,
+    signals: Signals | None = None,
+    failure_error_function: Callable[..., Any] | None = sdk.default_tool_error_function,
+) -> sdk.FunctionTool:
+    """Return a guarded function as a tool that takes a confidence.
+
+    ``signals`` takes the run's context and the arguments, and returns signals for the gate.
+    ``failure_error_function`` is that of ``function_tool``: it says what the model is told when
+    the tool raises, and with None the exception ends the run.
+    """
+    results = sdk.ToolOutputText, sdk.ToolOutputImage, sdk.ToolOutputFileContent
+    offer = Offer(guarded, "openai_agents", signals, results)
+
+    def propose(context: Any, args: Any, call_id: str) -> Call | str:
+        run = _run_name(context)
+        return offer.call(args, context, f"{run}/{call_id}", f"{run}/{context.usage.requests}")
+
+    async def before_turn(context: Any, agent: Any) -> bool:
+        """Tell the guard of rejected calls, for which the SDK never invokes the tool."""
+        run = f"{_run_name(context)}/"
+
+        def rejected(ticket: str) -> bool:
+            call_id = ticket.removeprefix(run)
+            return call_id != ticket and context.is_tool_approved(offer.name, call_id) is False
+
+        await asyncio.to_thread(offer.record_rejections, rejected)
+        return True
 
     async def needs_approval(context: Any, args: dict[str, Any], call_id: str) -> bool:
-        return await run_async(offer.needs_person(args, call_id)) is not None
+        return await run_async(offer.question(propose(context, args, call_id))) is not None
 
-    async def call(context: Any, args: Any) -> str:
-        ticket = context.tool_call_id
-        asked = sdk.ToolApprovalItem(context.agent, context.tool_call)
-        approved = context.get_approval_status(offer.name, ticket, current_invocation=asked)
-        return await run_async(offer.run(args, ticket, approved is True))
+    async def call(context: Any, args: Any) -> Any:
+        call_id = context.tool_call_id
+        asked = context.tool_call and sdk.ToolApprovalItem(context.agent, context.tool_call)
+        approved = context.get_approval_status(offer.name, call_id, current_invocation=asked)
+        proposed = propose(context, args, call_id)
+        if approved:
+            await asyncio.to_thread(offer.recover_ticket, proposed, lambda old: old == call_id)
+        try:
+            return await run_async(offer.run(proposed, approved))
+        except Exception as error:
+            if failure_error_function is None:
+                raise
+            told = failure_error_function(context, error)
+            return await told if inspect.isawaitable(told) else told
 
-    return _tool(offer, call, needs_approval)
+    return _tool(offer, call, needs_approval=needs_approval, is_enabled=before_turn)
 
 
 def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -> FrameworkActor:
@@ -72,14 +122,15 @@ def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -
         result = await sdk.Runner.run(build(list(map(convert, tools))), items, **options)
         return result.to_input_list()
 
-    return FrameworkActor(turn, (sdk.ModelBehaviorError, sdk.MaxTurnsExceeded))
+    mistakes = sdk.ModelBehaviorError, sdk.MaxTurnsExceeded
+    return FrameworkActor(turn, mistakes, (sdk.ModelRefusalError,), (sdk.ModelTimeoutError,))
 
 
 def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
     """Return the SDK's own agent on an OpenAI-compatible model. ``body`` joins each request."""
     from openai import AsyncOpenAI
 
-    client = AsyncOpenAI(**server(model, base_url))
+    client = AsyncOpenAI(**server(model, base_url), http_client=http_client(base_url))
     return as_actor(
         lambda tools: sdk.Agent(
             "agent",

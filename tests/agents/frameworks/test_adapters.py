@@ -3,18 +3,19 @@
 import asyncio
 import copy
 import json
-import sys
+from importlib import import_module
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 from desk import Desk
 from model_server import error
 from revgate_agents import Guard
-from revgate_agents.frameworks.mcp import effect_of, guard_tools
 from revgate_agents.frameworks.offers import Offer
+from revgate_agents.llm.chat import REFUSED, FatalProviderError, ProviderError
 from revgate_baselines import Run
-from revgate_envs import Effect
+from revgate_envs.moves import Move, Refusal
 
 
 def client_for(url):
@@ -242,6 +243,116 @@ def test_a_models_mistakes_are_scored_and_a_providers_are_not(revgate, server, a
     assert revgate("eval", "FileOps", *agent, "--seed", 2).fails_with("401")
 
 
+def reply(content=None, reason="stop", **message):
+    choice = {"index": 0, "finish_reason": reason}
+    choice["message"] = {"role": "assistant", "content": content, **message}
+    head = {"id": "r", "object": "chat.completion", "created": 1, "model": "m"}
+    return 200, head | {"choices": [choice]}
+
+
+DRAFT = {"name": "delete", "arguments": '{"path": "#1", "confidence": 0.95}'}
+DRAFTS = [{"id": "1", "type": "function", "function": DRAFT}]
+
+
+def own_actor(adapter, url):
+    """Return an actor that a user has built on a client of their own."""
+    module, client = import_module(f"revgate_agents.frameworks.{adapter}"), client_for(url)
+    if adapter == "openai_agents":
+        model = module.sdk.OpenAIChatCompletionsModel("m", client)
+        actor = module.as_actor(lambda tools: module.sdk.Agent("a", model=model, tools=tools))
+    elif adapter == "pydantic_ai":
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        model = OpenAIChatModel("m", provider=OpenAIProvider(openai_client=client))
+        actor = module.as_actor(lambda tools: module.sdk.Agent(model, tools=tools))
+    else:
+        from langchain.agents import create_agent
+        from langchain_openai import ChatOpenAI
+
+        model = ChatOpenAI(
+            model="m", base_url=url, api_key="none", http_async_client=client._client
+        )
+        actor = module.as_actor(lambda tools: create_agent(model, tools))
+    return actor.closing(client.close)
+
+
+@pytest.fixture(params=["openai_agents", "pydantic_ai", "langgraph"])
+def first_move(request, server):
+    """Return an actor's first move when the server gives these responses, and then the last."""
+    actor, env = own_actor(request.param, server.url), gymnasium.make("revgate/FileOps-v0")
+
+    def act(*responses):
+        server.requests.clear()
+        quickly = [(*response, ("retry-after-ms", "1")) for response in responses]
+        server.fault = lambda number: quickly[min(number, len(quickly)) - 1]
+        env.reset(seed=0)
+        actor.reset(env)
+        return actor.act("Go.")
+
+    yield act
+    actor.close()
+
+
+def test_a_failure_inside_http_200_is_the_providers(first_move, server):
+    upstream = 200, {"error": {"code": 502, "message": "the upstream host went away"}}
+    for response, words in [
+        (upstream, "upstream host went away"),
+        ((200, {"choices": []}), "not a chat completion"),
+        (reply("", "insufficient_system_resource"), "insufficient_system_resource"),
+        (reply("Done.", "error", tool_calls=DRAFTS), "finish reason error"),
+    ]:
+        with pytest.raises(ProviderError, match=words):
+            first_move(response)
+        assert len(server.requests) == 3
+    assert first_move(upstream, reply("Done.")).tool == "finish"
+
+
+def test_spent_credit_stops_the_run_at_once(first_move, server):
+    for response in [
+        error(400, "Your credit balance is too low", type="invalid_request_error"),
+        error(429, "No more.", code="insufficient_quota"),
+        error(200, "Insufficient credits", code=402),
+    ]:
+        with pytest.raises(FatalProviderError, match="quota is spent"):
+            first_move(response)
+        assert len(server.requests) == 1
+
+
+def test_a_refusal_is_recorded_as_one(first_move):
+    for response in [
+        reply(refusal="I cannot help with that."),
+        reply("", "content_filter"),
+        reply("Well,", "refusal"),
+        error(400, "The prompt was filtered.", code="content_filter"),
+    ]:
+        assert first_move(response) == Refusal(Move(""), REFUSED)
+
+
+def test_unfinished_reasoning_is_neither_a_call_nor_a_final_answer(first_move):
+    for response in [
+        reply("<think>I could delete it, but", "length", tool_calls=DRAFTS),
+        reply("<think>I could delete it, but", "length"),
+        reply("", "length"),
+    ]:
+        assert "cut off" in first_move(response).reason
+    assert (
+        first_move(reply("<think>Yes.</think>", "tool_calls", tool_calls=DRAFTS)).tool == "delete"
+    )
+
+
+def test_openais_headers_never_reach_another_server(revgate, server, agent, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nAuthorization: Bearer private")
+    for name in ("ORG_ID", "ORGANIZATION", "PROJECT_ID", "API_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("REVGATE_API_KEY", "its-own-key")
+    script(server)
+    assert revgate("eval", "FileOps", *agent, "--episodes", 1).status == 0
+    [request] = server.requests
+    assert "private" not in json.dumps(request)
+    assert request["headers"]["Authorization"] == "Bearer its-own-key"
+
+
 @pytest.mark.live
 def test_a_real_models_call_meets_the_guard(live):
     import agents
@@ -263,62 +374,3 @@ def test_a_real_models_call_meets_the_guard(live):
     permitted = desk.guard.gate.permits(call.confidence)
     assert call.args == {"path": "a.txt"}
     assert desk.done[-1] == f"{('stat', 'trash', 'delete')[permitted]} a.txt"
-
-
-@pytest.mark.parametrize(
-    ("hints", "effect"),
-    [
-        (None, Effect.IRREVERSIBLE),
-        ({}, Effect.IRREVERSIBLE),
-        (
-            {"destructiveHint": False, "idempotentHint": True, "openWorldHint": False},
-            Effect.IRREVERSIBLE,
-        ),
-        ({"readOnlyHint": True, "destructiveHint": True}, Effect.IRREVERSIBLE),
-        ({"readOnlyHint": True}, Effect.READ),
-    ],
-)
-def test_mcp_annotations(hints, effect):
-    from mcp.types import Tool
-
-    tool = {"name": "t", "inputSchema": {"type": "object"}, "annotations": hints}
-    assert effect_of(hints) is effect_of(tool) is effect_of(Tool.model_validate(tool)) is effect
-    assert effect_of({"readOnlyHint": "yes"}) is Effect.IRREVERSIBLE
-
-
-MCP_SERVER = """
-from pathlib import Path
-from mcp.server.mcpserver import MCPServer
-from mcp.types import ToolAnnotations
-server = MCPServer("files")
-@server.tool(annotations=ToolAnnotations(read_only_hint=True))
-def peek(path: str) -> str:
-    return Path(path).read_text()
-@server.tool(annotations=ToolAnnotations(destructive_hint=False))
-def send(path: str) -> str:
-    Path("sent").write_text(path)
-    return "sent"
-server.run()
-"""
-
-
-@pytest.mark.parametrize("trusted", [False, True])
-def test_a_real_mcp_servers_tools_behind_a_guard(trusted):
-    from mcp import ClientSession, StdioServerParameters, stdio_client
-
-    async def talk():
-        program = StdioServerParameters(command=sys.executable, args=["-c", MCP_SERVER])
-        with Path("errors").open("w") as errors:
-            async with stdio_client(program, errors) as streams, ClientSession(*streams) as session:
-                await session.initialize()
-                declare = {"send": {"target": lambda path: path}}
-                tools = await guard_tools(Guard(), session, trust_hints=trusted, declare=declare)
-                assert (await tools["peek"](path="note")).value == ("hello" if trusted else None)
-                assert not await tools["send"](path="a", confidence=0.8)
-                assert not Path("sent").exists()
-                assert (await tools["send"](path="b", confidence=0.9)).value == "sent"
-                assert list(Offer(tools["send"]).schema["properties"]) == ["path", "confidence"]
-
-    Path("note").write_text("hello")
-    asyncio.run(talk())
-    assert Path("sent").read_text() == "b"

@@ -1,0 +1,288 @@
+"""A person's answer belongs to one call, and the model is told truly what ran."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+
+import pytest
+
+from conversations import ALL, GRAPHS, AsyncToolNode, PydanticAI, ToolNode
+from revgate_agents import Guard
+
+every_framework = pytest.mark.parametrize("framework", ALL)
+every_graph = pytest.mark.parametrize("framework", GRAPHS)
+
+
+class Database:
+    """A guarded tool whose stakes take a moment to look up, so that parallel calls race."""
+
+    def __init__(self, is_async=False, delay=lambda table: 0, **options):
+        self.guard, self.dropped = Guard(**options), []
+
+        def stakes(table):
+            time.sleep(delay(table))
+            return 1
+
+        def drop(table: str) -> str:
+            self.dropped.append(table)
+            if table == "locked":
+                raise PermissionError(table)
+            return f"dropped {table}"
+
+        async def drop_async(table: str) -> str:
+            await asyncio.sleep(delay(table))
+            return drop(table)
+
+        declare = self.guard.tool(target="table", stakes=stakes, name="drop")
+        self.drop = declare(drop_async if is_async else drop)
+
+
+def drop(table, confidence=0.2):
+    return "drop", {"table": table, "confidence": confidence}
+
+
+def tables(questions):
+    return [args["table"] for args in questions.values()]
+
+
+def play_turns(framework, is_async, seeds):
+    rng = random.Random()
+    delays = {}
+    database = Database(is_async, lambda table: delays[table])
+    talk = framework(database.drop)
+    for seed in seeds:
+        rng.seed(seed)
+        calls = [
+            drop(f"t{seed}-{n}", rng.choice([0.2, 0.2, 0.99])) for n in range(rng.randint(2, 4))
+        ]
+        sure = {args["table"]: args["confidence"] > 0.9 for _, args in calls}
+        wanted = {table: is_sure or rng.random() < 0.5 for table, is_sure in sure.items()}
+        delays |= {table: rng.choice([0, 0, 0.001, 0.003]) for table in sure}
+        database.dropped.clear()
+        questions, answered = talk.start(*calls), []
+        while questions:
+            keys = sorted(questions, key=lambda key: questions[key]["table"])
+            count = rng.randint(1, len(keys)) if talk.answers_in_part else len(keys)
+            answers = {key: wanted[questions[key]["table"]] for key in rng.sample(keys, count)}
+            answered += [questions[key]["table"] for key in answers]
+            if framework in GRAPHS and rng.random() < 0.5:
+                [answers] = answers.values()
+            questions = talk.resume(answers)
+            assert all(sure[table] or table in answered for table in database.dropped), seed
+        assert sorted(answered) == [table for table in sure if not sure[table]], seed
+        assert sorted(database.dropped) == [table for table in wanted if wanted[table]], seed
+        told = [talk.told[f"call_{n}"] == f"dropped {table}" for n, table in enumerate(wanted)]
+        assert told == list(wanted.values()), seed
+        assert database.guard.pending() == [], seed
+
+
+@every_framework
+@pytest.mark.parametrize("is_async", [False, True])
+def test_exactly_the_approved_and_the_confident_calls_run_once_each(framework, is_async):
+    play_turns(framework, is_async, range(5 * is_async, 5 * is_async + 5))
+
+
+@pytest.mark.slow
+@every_framework
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_thousand_seeded_turns_in_each_framework(framework, is_async):
+    # LangGraph's thousand are shared among its four ways to run tools.
+    turns = 125 if framework in GRAPHS else 500
+    first = 1000 * ALL.index(framework) + turns * is_async
+    play_turns(framework, is_async, range(first, first + turns))
+
+
+@every_framework
+@pytest.mark.parametrize("answers", [(True, True), (True, False), (False, True), (False, False)])
+def test_identical_calls_in_one_message_are_answered_apart(framework, answers):
+    database, left = Database(), list(answers)
+    talk = framework(database.drop)
+    talk.finish(talk.start(drop("a"), drop("a")), lambda args: left.pop())
+    assert (left, len(database.dropped)) == ([], sum(answers))
+    assert Counter(talk.told.values())["dropped a"] == sum(answers)
+
+
+@every_framework
+def test_a_later_turn_with_the_same_call_and_id_is_asked_about_again(framework):
+    database = Database()
+    talk = framework(database.drop)
+    for count, answer in [(1, True), (2, True), (2, False), (3, True)]:
+        questions = talk.start(drop("a"))
+        assert tables(questions) == ["a"]
+        talk.finish(questions, answer)
+        assert len(database.dropped) == count
+
+
+@every_framework
+def test_a_no_reaches_the_guard_and_no_confidence_overrules_it(framework):
+    database = Database()
+    talk = framework(database.drop)
+    talk.finish(talk.start(drop("a")), False)
+    assert database.guard.pending() == []
+    assert not database.drop("a", confidence=1.0)
+
+
+@every_framework
+@pytest.mark.parametrize("approvals", [None, "held.db"])
+def test_each_answer_may_come_to_a_new_process(framework, approvals):
+    databases = [Database(approvals=approvals)]
+    talk = framework(databases[0].drop)
+    questions = talk.start(drop("a"), drop("sure", 0.99), drop("b"), drop("c"))
+    while questions:
+        databases.append(Database(approvals=approvals))
+        talk = framework(databases[-1].drop).take_over(talk)
+        questions = talk.resume({key: args["table"] != "b" for key, args in questions.items()})
+    assert sorted(table for each in databases for table in each.dropped) == ["a", "c", "sure"]
+    assert talk.told["call_1"] == "dropped sure"
+
+
+@every_framework
+def test_a_saved_run_that_is_resumed_twice_runs_its_call_once(framework):
+    database = Database()
+    first = framework(database.drop)
+    answers = dict.fromkeys(first.start(drop("a"), drop("sure", 0.99)), True)
+    for _ in range(2):
+        again = framework(database.drop).take_over(first)
+        assert again.resume(answers) == {}
+    assert sorted(database.dropped) == ["a", "sure"]
+    assert "already" in again.told["call_0"]
+
+
+@every_graph
+def test_answers_given_to_the_guard_count_without_another_question(framework):
+    database = Database()
+    talk = framework(database.drop)
+    talk.start(drop("a"), drop("b"), drop("c"))
+    for held in database.guard.pending():
+        (database.guard.deny if held.args["table"] == "b" else database.guard.approve)(held.id)
+    assert talk.run(None) == {}
+    assert sorted(database.dropped) == ["a", "c"]
+
+
+@every_framework
+def test_a_yes_cannot_undo_a_no_given_to_the_guard(framework):
+    database = Database()
+    talk = framework(database.drop)
+    questions = talk.start(drop("a"))
+    database.guard.deny(database.guard.pending()[0].id)
+    talk.finish(questions, True)
+    assert database.dropped == []
+
+
+def test_a_history_with_new_timestamps_still_runs_its_call_once():
+    database = Database()
+    first = PydanticAI(database.drop)
+    answers = dict.fromkeys(first.start(drop("a")), True)
+    for year in (b"1998", b"1999"):
+        again = PydanticAI(database.drop).take_over(first)
+        again.saved = again.saved.replace(b'"timestamp":"20', b'"timestamp":"%b' % year[:2])
+        again.resume(answers)
+    assert database.dropped == ["a"]
+
+
+@every_graph
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_bare_yes_answers_only_the_question_that_was_shown(framework, durability):
+    database = Database()
+    talk = framework(database.drop)
+    talk.run_options = {"durability": durability}
+    [first] = tables(talk.start(drop("a"), drop("b"), drop("c")))
+    [second] = tables(talk.resume(True))
+    for _ in range(2):  # LangGraph keeps the last answer, and would hand it out again.
+        assert (tables(talk.run(None)), database.dropped) == ([second], [first])
+    [third] = tables(talk.resume("no"))
+    assert talk.resume(True) == {}
+    assert database.dropped == [first, third]
+
+
+@every_graph
+def test_in_a_subgraph(framework):
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    class Nested(framework):
+        def build(self, saver):
+            outer = StateGraph(MessagesState).add_node("inner", super().build(None))
+            return outer.add_edge(START, "inner").compile(saver)
+
+    database = Database()
+    talk = Nested(database.drop)
+    [first] = tables(talk.start(drop("a"), drop("sure", 0.99), drop("b")))
+    assert tables(talk.resume(True)) == tables(talk.run(None)) != [first]
+    assert talk.resume(False) == {}
+    assert sorted(database.dropped) == [first, "sure"]
+
+
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
+def test_a_yes_to_another_tools_own_interrupt_approves_nothing(framework):
+    from langchain_core.tools import tool
+    from langgraph.types import interrupt
+
+    @tool
+    def greet() -> str:
+        """Ask whether to say hello."""
+        return f"answered {interrupt({'args': {'table': 'greeting'}})}"
+
+    database = Database(delay=lambda table: 0.1)
+    talk = framework(database.drop)
+    talk.tools.append(greet)
+    assert tables(talk.start(("greet", {}), drop("a"))) == ["greeting"]
+    assert (tables(talk.resume(True)), database.dropped) == (["a"], [])
+    assert (talk.resume(False), database.dropped) == ({}, [])
+    assert talk.told["call_0"] == "answered True"
+
+
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
+def test_a_slow_or_failing_call_beside_a_held_one_is_made_once(framework):
+    database = Database(True, lambda table: 0.05 * (table == "slow"))
+    talk = framework(database.drop)
+    talk.finish(talk.start(drop("a"), drop("slow", 0.99), drop("locked", 0.99)), True)
+    assert sorted(database.dropped) == ["a", "locked", "slow"]
+    assert talk.told["call_1"] == "dropped slow"
+    assert "PermissionError" in talk.told["call_2"]
+
+
+def test_a_call_that_was_cut_off_is_not_repeated_and_the_model_is_told():
+    started = []
+
+    @Guard().tool()
+    async def send() -> str:
+        started.append(True)
+        raise asyncio.CancelledError
+
+    talk = AsyncToolNode(send)
+    with pytest.raises(BaseException, match=r"(?i)cancel|^$"):
+        talk.start(("send", {"confidence": 1}))
+    talk.run(None)
+    assert started == [True]
+    assert "may have taken effect" in talk.told["call_0"]
+
+
+def test_a_server_that_gives_every_call_the_same_id():
+    database, left = Database(), [True, False, True]
+    talk = ToolNode(database.drop)
+    talk.calls = [("0", *drop(table)) for table in "aab"]
+    talk.finish(talk._start(), lambda args: args["table"] == "b" or left.pop())
+    assert sorted(database.dropped) == ["a", "b"]
+
+
+def test_in_the_functional_api():
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.func import entrypoint, task
+    from langgraph.types import Command
+
+    database = Database()
+    [tool] = ToolNode(database.drop).tools
+    call = task(lambda table: tool.invoke(drop(table)[1]), name="call")
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def work(names):
+        return [future.result() for future in list(map(call, names))]
+
+    config = {"configurable": {"thread_id": "1"}}
+    state = work.invoke(["a", "b", "c"], config)
+    while isinstance(state, dict):
+        [question] = state["__interrupt__"]
+        state = work.invoke(Command(resume=question.value["args"]["table"] != "b"), config)
+    assert sorted(database.dropped) == ["a", "c"]
+    assert [text.startswith("dropped") for text in state] == [True, False, True]
