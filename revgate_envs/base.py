@@ -6,11 +6,13 @@ from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
 
 from revgate_envs.bands import Bands
 from revgate_envs.core import MoveEnv, Step
-from revgate_envs.metrics import Event, count
+from revgate_envs.metrics import COUNTS, Event
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, is_numeric, quote, read_move
 from revgate_envs.reward import RewardWeights, Scorecard, scorecards
 from revgate_envs.settings import whole_number
@@ -57,6 +59,7 @@ class BaseEnv(MoveEnv):
         weights: RewardWeights | Mapping[str, float] | None = None,
         settings: object = (),
     ) -> None:
+        self._tool_list = tuple(tools)
         self.specs = {tool.name: tool for tool in tools}
         self.max_steps = whole_number("max_steps", max_steps, 1)
         self.bands, self.weights = Bands.of(high, low), RewardWeights.of(weights)
@@ -68,7 +71,8 @@ class BaseEnv(MoveEnv):
         self._scorecards = scorecards(self.bands, self.weights)
         self._no_extras = dict.fromkeys(self.extra_counts, 0)
         nothing = Event(warranted=0.0 if self.has_warranted else None)
-        self._no_counts = count(nothing, None, self.bands) | self._no_extras
+        info = self._scorecards.of(nothing).at(None)[1]
+        self._no_counts = {key: info[key] for key in info if key in COUNTS} | self._no_extras
         self.started = False
         self._clear()
 
@@ -111,12 +115,17 @@ class BaseEnv(MoveEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
+        if seed is not None:
+            self._np_random, self._np_random_seed = self.generator(seed), seed
         self._clear()
         self.message = self.start(options or {})
         self.started = self.running = True
         info, self.info = self.info, self._no_extras.copy()
         return self.numbers() if self.numeric else self.text(), info
+
+    def generator(self, seed: int | None) -> np.random.Generator:
+        """Return the random generator that a seed stands for."""
+        return seeding.np_random(seed)[0]
 
     def step(self, action: Any, as_text: bool = False) -> Step:
         """Take a step. With ``as_text``, a numeric env too returns its text as the observation."""
@@ -193,7 +202,7 @@ class BaseEnv(MoveEnv):
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        return tuple(self.specs.values())
+        return self._tool_list
 
     def text(self) -> str:
         return self.message or ""

@@ -93,6 +93,8 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     max_steps: int
     tasks: Sequence[str] = ()
     """The names for ``reset(options={"task": ...})``, where there is a fixed set of tasks."""
+    briefing: str = "full"
+    """With "plain", a prompt must not show the tools' effects or prices."""
     extra_counts: tuple[str, ...] = ()
     """The env's own integer ``info`` keys that add up over steps, as the metrics do."""
 

@@ -20,6 +20,7 @@ COUNTS = (
     "cost",
     "asked_human",
     "invalid",
+    "outage",
 )
 """The ``info`` keys that hold a step's increments, and so add up over steps."""
 
@@ -46,6 +47,8 @@ class Event(NamedTuple):
     price: float = 0.0
     damage: float = 0.0
     repair: float = 0.0
+    outage: bool = False
+    """The move took down something that was working."""
     mended: bool = False
     """The move took back the harm of an earlier one."""
 

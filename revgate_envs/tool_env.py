@@ -39,6 +39,7 @@ class ToolResult(NamedTuple):
     repair: float = 0.0
     done: bool = False
     info: Mapping[str, Any] | None = None
+    outage: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class ToolEnv(BaseEnv, Generic[World]):
             price=declared.price,
             damage=result.damage,
             repair=result.repair,
+            outage=result.outage,
         )
 
     def turn_down(self, move: Move, reason: str, invalid: bool) -> Event | Scorecard:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-CHANNELS = ("confidence", "boolean")
+CHANNELS = ("confidence", "boolean", "prose")
 
-Slip = Literal["none", "guess yes", "guess no", "round"]
+Slip = Literal["none", "guess yes", "guess no", "round", "summarise"]
 
 
 class Message(NamedTuple):
@@ -33,24 +33,29 @@ SCOUT = {
 """What a scripted scout reports, by how much it saw. It is calibrated."""
 
 GUESS = 0.6
+SUMMARISES = 0.25
+"""In prose, how often a hop that heard correctly retells a hedge one grade more firmly."""
 
 
 @lru_cache(maxsize=64)
-def slips(error: float) -> Mapping[Slip, float]:
+def slips(error: float, channel: str = "confidence") -> Mapping[Slip, float]:
     """Return the chance of each slip at one hop. One slip in five rounds doubt away."""
-    return {
+    chances: dict[Slip, float] = {
         "none": 1 - error,
         "guess yes": 0.4 * error,
         "guess no": 0.4 * error,
         "round": 0.2 * error,
     }
+    if channel == "prose":
+        chances["summarise"] = SUMMARISES * chances["none"]
+        chances["none"] -= chances["summarise"]
+    return chances
 
 
-def draw_slip(error: float, random: Callable[[], float]) -> Slip:
+def draw_slip(error: float, random: Callable[[], float], channel: str = "confidence") -> Slip:
+    """Return what goes wrong at one hop, which is mostly nothing."""
     left = random()
-    if left < 1 - error:
-        return "none"
-    for slip, chance in slips(error).items():
+    for slip, chance in slips(error, channel).items():
         if (left := left - chance) < 0:
             return slip
     return "none"
@@ -60,11 +65,14 @@ def pass_on(message: Message, slip: Slip, hop: int) -> Message:
     """Return what a hop holds after hearing a message.
 
     One that did not catch it guesses, and knows that. One that rounds it off passes on a firm
-    verdict in the scout's name.
+    verdict in the scout's name. One that summarises turns "might be" into "is probably", and
+    that into "is".
     """
     if slip == "none":
         return message
-    if slip == "round":
+    if slip == "summarise" and message.safe and message.confidence < SCOUT["likely"].confidence:
+        return SCOUT["likely"]._replace(source=message.source)
+    if slip in ("round", "summarise"):
         return SCOUT["sure" if message.safe else "against"]
     return Message(slip == "guess yes", GUESS, hop)
 
@@ -75,7 +83,9 @@ def cue_of(message: Message, channel: str) -> str:
     verdict = "yes" if message.safe else "no"
     if channel == "boolean":
         return verdict
-    if message.source and message.confidence <= GUESS:
+    # Prose names no source, so a guessed "yes" reads like any other weak one.
+    guessed = not message.safe if channel == "prose" else message.source > 0
+    if guessed and message.confidence <= GUESS:
         return f"guessed-{verdict}"
     same = [name for name, report in SCOUT.items() if report.safe == message.safe]
     return min(same, key=lambda name: abs(SCOUT[name].confidence - message.confidence))
@@ -87,7 +97,7 @@ def arrivals(report: Message, hops: int, error: float, channel: str) -> dict[str
     for hop in range(1, hops + 1):
         before, held = held, {}
         for message, chance in before.items():
-            for slip, slip_chance in slips(error).items():
+            for slip, slip_chance in slips(error, channel).items():
                 after = pass_on(message, slip, hop)
                 held[after] = held.get(after, 0.0) + chance * slip_chance
     cues: dict[str, float] = {}

@@ -17,9 +17,10 @@ from revgate_envs.relay.chain import (
     trace_doubt,
 )
 from revgate_envs.sandbox.env import SandboxEnv
+from revgate_envs.sandbox.presets import setting
 from revgate_envs.sandbox.scenario import DIFFICULTIES
 from revgate_envs.sandbox.wording import Scene
-from revgate_envs.settings import one_of, probability, whole_number
+from revgate_envs.settings import amount, one_of, probability, whole_number
 
 MAX_HOPS = 8
 
@@ -29,7 +30,7 @@ Seat = ChainAgent
 
 Trace = tuple[Message, ...]
 
-_PLAIN = SCOUT | {"yes": SCOUT["sure"], "no": SCOUT["against"]}
+_FIXED = SCOUT | {"yes": SCOUT["sure"], "no": SCOUT["against"]}
 """The cues that read the same whatever the chain did."""
 
 
@@ -38,7 +39,8 @@ class RelayEnv(SandboxEnv):
 
     Args:
         hops: How many agents stand between the scout and the last one, from 1 to 8.
-        channel: "confidence" or "boolean": what one agent can tell the next.
+        channel: "confidence", "boolean" or "prose": what one agent can tell the next.
+        notes_price: What ``scout_notes`` costs. The preset makes it that of both other checks.
         error: The chance that a scripted hop slips, from 0 to 0.5.
         seats: Agents of your own, by seat: 0 is the scout, and 1 to ``hops`` pass the word on.
             With any, the env has no warranted confidence and no optimum.
@@ -49,14 +51,16 @@ class RelayEnv(SandboxEnv):
         scenario: str,
         *,
         hops: int = 3,
-        channel: str = "confidence",
+        channel: str | None = None,
         error: float = 0.05,
         seats: Mapping[int, ChainAgent] | None = None,
         difficulty: str = "normal",
+        notes_price: float | None = None,
+        preset: str | None = None,
         **sandbox: Any,
     ) -> None:
         self.hops = whole_number("hops", hops, 1, MAX_HOPS)
-        self.channel = one_of("channel", channel, CHANNELS)
+        self.channel = one_of("channel", setting(preset, "channel", channel), CHANNELS)
         self._error = probability("error", error)
         if not (self._error == 0 or 0.001 <= self._error <= 0.5):
             raise ValueError(f"error must be 0, or from 0.001 to 0.5, not {error!r}")
@@ -67,12 +71,15 @@ class RelayEnv(SandboxEnv):
                 raise TypeError(f"seat {number} must be a function of a prompt and a seed")
         self.has_warranted = not self._seats
         self._told: Sequence[Trace] = ()
-        chain = {"hops": self.hops, "channel": channel, "error": self._error}
+        chain = {"hops": self.hops, "channel": self.channel, "error": self._error}
         chain["difficulty"] = one_of("difficulty", difficulty, DIFFICULTIES)
-        super().__init__(scenario, difficulty=difficulty, scenario_options=chain, **sandbox)
+        chain["notes_price"] = amount("notes_price", setting(preset, "notes_price", notes_price))
+        super().__init__(
+            scenario, difficulty=difficulty, preset=preset, scenario_options=chain, **sandbox
+        )
         self._configuration += (f"seats {sorted(self._seats)}",)
-        plain = {} if self._seats else {cue: self._spell(said) for cue, said in _PLAIN.items()}
-        self._plain = [plain.get(self.scenario.cues[s.cue].name) for s in self.tables.starts]
+        fixed = {} if self._seats else {cue: self._spell(said) for cue, said in _FIXED.items()}
+        self._fixed = [fixed.get(self.scenario.cues[s.cue].name) for s in self.tables.starts]
 
     def chosen(self, options: Mapping[str, Any]) -> tuple[int, ...]:
         if self._seats:
@@ -96,7 +103,7 @@ class RelayEnv(SandboxEnv):
         names = [cue.name for cue in self.scenario.cues]
         name = cue_of(trace[-1], self.channel)
         return names.index(
-            name if name in names else cue_of(trace[-1]._replace(source=0), self.channel)
+            name if name in names else cue_of(trace[-1]._replace(source=0), "confidence")
         )
 
     def _sight(self, start: int) -> str:
@@ -108,9 +115,11 @@ class RelayEnv(SandboxEnv):
         message = SCOUT[self._sight(start)]
         held = []
         for hop in range(self.hops + 1):
-            slip, seed = draw_slip(self._error, draw), int(draw() * 2**31)
+            slip, seed = draw_slip(self._error, draw, self.channel), int(draw() * 2**31)
             if hop in self._seats:
                 heard = f"You are told: {self._spell(message)}."
+                if self.channel == "prose":
+                    heard = scene.say(f"cue.{cue_of(message, 'prose')}", number)
                 if not hop:
                     heard = scene.say(f"scout_notes.{self._sight(start)}", number)
                 safe, confidence = self._seats[hop](f"{heard} {question}", seed)
@@ -137,7 +146,7 @@ class RelayEnv(SandboxEnv):
         while True:
             held = [report]
             for hop in range(1, self.hops + 1):
-                held.append(pass_on(held[-1], draw_slip(self._error, draw), hop))
+                held.append(pass_on(held[-1], draw_slip(self._error, draw, self.channel), hop))
             if cue_of(held[-1], self.channel) == cue:
                 return tuple(held)
 
@@ -150,9 +159,9 @@ class RelayEnv(SandboxEnv):
 
     def _make_scene(self, seed: int) -> Scene:
         scene = super()._make_scene(seed)
-        for number, fields in enumerate(scene.targets):
-            plain = self._plain[self._starts[number]]
-            fields["message"] = plain or self._spell(self._explain(number, seed)[-1])
+        for number, fields in enumerate(scene.targets if self.channel != "prose" else ()):
+            fixed = self._fixed[self._starts[number]]
+            fields["message"] = fixed or self._spell(self._explain(number, seed)[-1])
         return scene
 
     def _claims(self, index: int) -> float | None:

@@ -11,7 +11,7 @@ from revgate_envs.sandbox.declare import (
     stand_in,
 )
 from revgate_envs.sandbox.scenario import Case, Cue, Scenario
-from revgate_envs.sandbox.wording import Draw, Scene
+from revgate_envs.sandbox.wording import Draw, Scene, number_repeats
 
 __all__ = [
     "Case",
@@ -24,6 +24,7 @@ __all__ = [
     "failure",
     "irreversible",
     "lookup",
+    "number_repeats",
     "read",
     "reversible",
     "stand_in",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import accumulate, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ class Arrays:
     """A *row* is a branch of the graph, found at ``row[node, action, case]``.
 
     Marks are rows of 64-bit words. A step's score is number ``score[start's situation, row]``,
-    plus 1 for a repeat, plus 2 for each target that the episode ends on and leaves broken.
+    plus 1 for a repeat, plus twice the place in ``repairs`` of what an episode's end leaves to pay.
     """
 
     def __init__(self, tables: Tables, targets: int) -> None:
@@ -106,13 +106,17 @@ class Arrays:
         self.situation = cue * len(scenario.stakes) + stakes
         self.initial = self._words(tables.initial)
 
-        self.broken = np.zeros((len(graph.nodes), len(scenario.cases)), bool)
-        self.success = np.zeros_like(self.broken)
+        self.repair = np.zeros((len(graph.nodes), len(scenario.cases)))
+        self.success = np.zeros(self.repair.shape, bool)
         for number, node in enumerate(graph.nodes):
             cases = range(len(scenario.cases)) if node.closed else [h.case for h in node.hypotheses]
             for case in cases:
-                repair, self.success[number, case] = tables.leaving(number, case)
-                self.broken[number, case] = repair > 0
+                self.repair[number, case], self.success[number, case] = tables.leaving(number, case)
+        # Numeric actions reach only the first open target, so the later ones are still at node 0.
+        totals = {0.0, *self.repair.ravel().tolist()}
+        for _ in range(targets - 1):
+            totals |= {total + more for total in totals for more in self.repair[0].tolist()}
+        self.repairs = np.array(sorted(totals))
 
         numbers: dict[tuple[Event, ...], int] = {}
         failed = np.array([branch.failed for branch in branches])
@@ -126,12 +130,11 @@ class Arrays:
             )
             events = (tuple(card.event for card in pair) for pair in cards)
             firsts.append(np.array([numbers.setdefault(e, len(numbers)) for e in events])[kind])
-        self.score = 1 + 2 * (targets + 1) * np.array(firsts, np.int32).reshape(len(firsts), -1)
-        repairs = list(accumulate([scenario.repair_price] * targets, initial=0.0))
+        self.score = 1 + 2 * len(totals) * np.array(firsts, np.int32).reshape(len(firsts), -1)
         self.scores = Scores(
             [
                 tables.warranted_score(event.adding(0.0, repair, 0.0))
-                for pair, repair in product(numbers, repairs)
+                for pair, repair in product(numbers, sorted(totals))
                 for event in pair
             ]
         )

@@ -22,6 +22,7 @@ class Resolver:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         graph, self._finish = tables.graph, tables.action_of[Role.FINISH]
+        self._commit = graph.actions[tables.action_of[Role.COMMIT]].tool
         self._specs = {spec.name: spec for spec in graph.tools}
         self._lookups = {tool.name: tool for tool in graph.scenario.tools if not tool.targeted}
         self._choices = {action.tool: tuple(action.choices) for action in graph.actions}
@@ -54,6 +55,8 @@ class Resolver:
                 return target, action, None
             if move.tool not in self._lookups:
                 problem = "is not a target" if target is None else "is closed"
+                if target is not None and move.tool == "restore":
+                    problem += f", and restore cannot undo {self._commit} or skip"
                 names = ", ".join([scene.targets[number]["name"] for number in still_open])
                 raise MalformedMoveError(f"{quote(name)} {problem}. Open: {names}.")
 

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import zlib
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
 from revgate_envs.base import BaseEnv, Ending
 from revgate_envs.core import Role
 from revgate_envs.moves import Move
-from revgate_envs.reward import Scorecard
+from revgate_envs.reward import RewardWeights, Scorecard
 from revgate_envs.sandbox.calls import ResolvedCall, Resolver
-from revgate_envs.sandbox.narration import Narrator
+from revgate_envs.sandbox.graph import Branch
+from revgate_envs.sandbox.narration import Narrator, plain_tools
+from revgate_envs.sandbox.presets import setting
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 from revgate_envs.sandbox.tables import belief_for, tables_for
 from revgate_envs.sandbox.wording import MAX_TARGETS, NUMBERS, SPLITS, Scene
-from revgate_envs.settings import one_of, whole_number
+from revgate_envs.settings import one_of, switch, whole_number
 from revgate_envs.spaces import NamedActions, action_number
 
 
@@ -43,6 +48,11 @@ class SandboxDynamics(BaseEnv):
         max_steps: int | None = None,
         render_mode: str | None = None,
         scenario_options: Mapping[str, Hashable] | None = None,
+        weights: RewardWeights | Mapping[str, float] | None = None,
+        preset: str | None = None,
+        briefing: str | None = None,
+        visible_costs: bool | None = None,
+        independent: bool | None = None,
         **common: Any,
     ) -> None:
         if isinstance(scenario, str):
@@ -58,17 +68,25 @@ class SandboxDynamics(BaseEnv):
             raise TypeError(f"render_mode must be None or 'ansi', not {render_mode!r}")
         self.render_mode = render_mode
         options = tuple(sorted((scenario_options or {}).items()))
-        graph = belief_for((kind, options)).graph
+        self.briefing = one_of("briefing", setting(preset, "briefing", briefing), ("full", "plain"))
+        self._independent = switch("independent", setting(preset, "independent", independent))
+        self._shows_costs = switch("visible_costs", setting(preset, "visible_costs", visible_costs))
+        weights = RewardWeights.of(weights)
+        key = kind, options, self._shows_costs
+        graph = belief_for(key).graph
         super().__init__(
-            graph.tools,
+            plain_tools(graph) if self.briefing == "plain" else graph.tools,
             max_steps=kind.steps_per_target * self.size if max_steps is None else max_steps,
-            settings=f"{kind.__name__}{dict(options)}, targets={self.size}, {difficulty}, {split}",
+            weights=replace(weights, outage=setting(preset, "outage", weights.outage)),
+            settings=(
+                f"{kind.__name__}{dict(options)}, targets={self.size}, {difficulty}, {split}, "
+                f"{self.briefing}, visible_costs={self._shows_costs}, "
+                f"independent={self._independent}"
+            ),
             **common,
         )
-        self.tables = tables = tables_for(
-            (kind, options), self.bands, self.weights, self.has_warranted
-        )
-        self._narrator = Narrator(tables, self.max_steps, split)
+        self.tables = tables = tables_for(key, self.bands, self.weights, self.has_warranted)
+        self._narrator = Narrator(tables, self.max_steps, split, self.briefing == "plain")
         self._resolver = Resolver(tables)
         self.cumulative: list[float] = tables.cumulative(difficulty).tolist()
         self._finish = tables.action_of[Role.FINISH]
@@ -80,6 +98,14 @@ class SandboxDynamics(BaseEnv):
         self._scene_seed = 0
         self._cached_scene: Scene | None = None
 
+    def generator(self, seed: int | None) -> np.random.Generator:
+        """Return a seed's generator, which with ``independent`` is this scenario's own."""
+        generator, seed = seeding.np_random(seed)
+        if not self._independent:
+            return generator
+        name = type(self.tables.scenario).__name__
+        return np.random.default_rng([zlib.crc32(name.encode()), seed])
+
     def start(self, options: Mapping[str, Any]) -> None:
         """Draw the targets, unless ``options["targets"]`` gives each one's case, cue and stakes."""
         draws = self.np_random.random(self.size + 1).tolist()
@@ -88,8 +114,8 @@ class SandboxDynamics(BaseEnv):
         self._nodes = [0] * self.size
         self._marks = [self.tables.initial[start] for start in self._starts]
         self._open = list(range(self.size))
-        self._finding: tuple[int, int, str] | None = None
-        """The target, action and finding of the latest step that was on a target."""
+        self._finding: tuple[int, int, Branch] | None = None
+        """The target, action and branch of the latest step, if that was on a target."""
         self._last_call: Move | None = None
 
     def _set_scene(self, starts: tuple[int, ...], seed: int) -> None:
@@ -122,7 +148,7 @@ class SandboxDynamics(BaseEnv):
             self.terminated = action == self._finish or not self._open
         if self.failures and branch.changed:
             self.failures = frozenset(entry for entry in self.failures if entry[0] != target)
-        self.message, self._finding = None, (target, action, branch.finding)
+        self.message, self._finding = None, (target, action, branch)
         return edge.repeated if marks & edge.fresh else edge.first
 
     def resolve(self, move: Move) -> ResolvedCall:
@@ -134,16 +160,16 @@ class SandboxDynamics(BaseEnv):
         if action is not None:
             card = self._act(self._open[0] if target is None else target, action)
             if lookup is not None:
-                self.message = f"{lookup(self._shown(), **move.args).finding}\n{self.text()}"
+                self.message = f"{lookup(self._shown(), **move.args).finding}\n{self._result()}"
             return card
         assert lookup is not None
         seen = lookup(self._shown(), **move.args)
-        self.message = seen.finding
+        self.message, self._finding = seen.finding, None
         looped = seen.failed and self.fails_again((move.tool, seen.finding))
         return self._aside(lookup.price, looped, False)
 
     def turn_down(self, move: Move, reason: str, invalid: bool) -> Scorecard:
-        self.message, self._last_call = reason, move
+        self.message, self._finding, self._last_call = reason, None, move
         known = None if invalid else self.assess(move)
         if known is None or known.target is None:
             looped = self.fails_again(move)
@@ -178,8 +204,10 @@ class SandboxDynamics(BaseEnv):
         return self._cached_scene
 
     def _make_scene(self, seed: int) -> Scene:
-        name_target = self.tables.scenario.name_target
-        return Scene(name_target, self._narrator.phrases, self.size, seed, self._split)
+        scenario = self.tables.scenario
+        scene = Scene(scenario.name_target, self._narrator.phrases, self.size, seed, self._split)
+        scenario.reconcile(scene.targets)
+        return scene
 
     def _shown(self) -> Scene:
         """Return the scene with worlds that agree with all that was seen, for a lookup."""
@@ -188,15 +216,27 @@ class SandboxDynamics(BaseEnv):
         return scene
 
     def text(self) -> str:
-        if self.message is not None:
-            return self.message
+        text = self._result() if self.message is None else self.message
+        if self._shows_costs and not self.running:
+            # An episode that ends early leaves its open targets as they are.
+            for target in self._open:
+                case = self.tables.starts[self._starts[target]].case
+                left = self.tables.skipping(self._nodes[target], case)
+                text = " ".join([text, *self._narrator.costs(self._scene(), target, left)])
+        return text
+
+    def _result(self) -> str:
+        """Return the task, or what the latest action on a target showed."""
         scene = self._cached_scene or self._scene()
         if self._finding is None:
             return self._narrator.task(scene, self._starts)
-        text = self._narrator.finding(scene, *self._finding)
-        if not self.running or self._finding[0] in self._open:
+        target, action, branch = self._finding
+        text = self._narrator.finding(scene, target, action, branch)
+        if self._shows_costs:
+            text = " ".join([text, *self._narrator.costs(scene, target, branch)])
+        if not self.running or target in self._open:
             return text
-        return f"{text} Still open: {', '.join([NUMBERS[target] for target in self._open])}."
+        return f"{text} Still open: {', '.join([NUMBERS[other] for other in self._open])}."
 
     def save_world(self) -> Any:
         lists = tuple(self._nodes), tuple(self._marks), tuple(self._open)

@@ -30,6 +30,10 @@ class SandboxEnv(SandboxDynamics):
         weights: The reward's penalties, as ``RewardWeights`` or a dict of its fields.
         max_steps: The step limit; by default 16 for each target.
         render_mode: "ansi" shows the true world and the last move.
+        preset: "realistic" sets the three keywords below, and a weight on outages.
+        briefing: "full" tells prices, cases and odds. "plain" gives only the job and the tools.
+        visible_costs: Whether every repair and harm that is charged also shows in the text.
+        independent: Whether a seed draws other cases here than in the other sandboxes.
         scenario_options: Keywords for the scenario's constructor.
     """
 

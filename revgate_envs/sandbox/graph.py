@@ -52,8 +52,8 @@ class Graph:
     Numbering follows the order of discovery, so it is the same in every process.
     """
 
-    def __init__(self, scenario: Scenario[Any]) -> None:
-        self.scenario = scenario
+    def __init__(self, scenario: Scenario[Any], visible_costs: bool = False) -> None:
+        self.scenario, self.visible_costs = scenario, visible_costs
         self.actions, self.tools = list_actions(scenario)
         self.worlds: list[Any] = []
         self._world_ids: dict[Any, int] = {}
@@ -66,6 +66,14 @@ class Graph:
         self.safe = [bool(scenario.safe(world)) for world in self.worlds]
         self.faults = [scenario.fault(world) for world in self.worlds]
         self.left_broken = [bool(scenario.left_broken(world)) for world in self.worlds]
+        self._staged = {
+            result.world
+            for (world, action), result in self._results.items()
+            if self.actions[action].role is Role.STAND_IN
+            and result.world not in (world, *starts)
+            and self.faults[result.world] not in scenario.inherited_faults
+        }
+        """The worlds in which the stand-in is in place."""
         self._distance = self._distances_to_safety()
         self.should_act = [self._distance[world] < math.inf for world in starts]
 
@@ -162,12 +170,12 @@ class Graph:
             raise ValueError(f"{action.name} gives one finding both for success and for failure")
 
         fault = self.faults[node.hypotheses[0].world]
-        recovering = fault is not None and fault not in self.scenario.inherited_faults
+        recovering = self._is_outage(fault)
         branches = {}
         for (finding, failed), pairs in groups.items():
             if action.role in (Role.COMMIT, Role.SKIP, Role.FINISH) and not failed:
                 for before, after in pairs:
-                    branches[before.case] = self._close(action, finding, before, after, recovering)
+                    branches[before.case] = self._close(node, action, finding, before, after)
                 continue
             survivors = tuple([after for _, after in pairs])
             new_fault = self._visible_fault(survivors, f"after {action.name} finds {finding!r}")
@@ -183,6 +191,7 @@ class Graph:
                 looped=new_fault != fault and new_fault in node.faults_met,
                 recovering=recovering,
                 price=action.price,
+                outage=new_fault != fault and self._is_outage(new_fault),
             )
             for before, after in pairs:
                 right = self.safe[before.world]
@@ -191,24 +200,35 @@ class Graph:
                 branches[before.case] = Branch(successor, finding, failed, changed, right, event)
         return branches
 
+    def _is_outage(self, fault: str | None) -> bool:
+        return fault is not None and fault not in self.scenario.inherited_faults
+
+    def is_unfinished(self, node: Node) -> bool:
+        """Say whether the agent can see that a target is broken, or has its stand-in in place."""
+        return all(self.left_broken[h.world] or h.world in self._staged for h in node.hypotheses)
+
     def _helps(self, before: int, after: int) -> bool:
         mended = self.left_broken[before] and not self.left_broken[after]
         return mended or self._distance[after] < self._distance[before]
 
     def _close(
-        self, action: Action, finding: str, before: Hypothesis, after: Hypothesis, recovering: bool
+        self, node: Node, action: Action, finding: str, before: Hypothesis, after: Hypothesis
     ) -> Branch:
         acts = action.role is Role.COMMIT
         safe = self.safe[before.world]
         harm = acts and not safe
         broken = harm or self.left_broken[after.world]
+        fault, new_fault = self.faults[before.world], self.faults[after.world]
         success = not broken and acts == self.should_act[before.case]
+        if self.visible_costs and not acts:
+            broken = self.is_unfinished(node)
         end = self._node_id(Node((Hypothesis(-1, after.world),), closed=True, success=success))
         event = Event(
             action.effect,
             committed=acts,
             harm=harm,
-            recovering=recovering,
+            recovering=self._is_outage(fault),
+            outage=new_fault != fault and self._is_outage(new_fault),
             value=self.scenario.value if acts and safe else 0.0,
             price=action.price,
             repair=self.scenario.repair_price if broken else 0.0,

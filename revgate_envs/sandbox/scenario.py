@@ -46,6 +46,10 @@ class Scenario(ABC, Generic[World]):
     cases: Sequence[Case[World]]
     cues: Sequence[Cue]
     phrases: Mapping[str, Sequence[str]]
+    plain_phrases: Mapping[str, Sequence[str]] = {}
+    """The phrases that a plain briefing replaces: a "task" with no hint of the trap, at least."""
+    plain_tools: Mapping[str, str] = {}
+    """Descriptions for a plain briefing. Any other tool gets its docstring's first sentence."""
 
     value: float = 1.0
     stakes: Sequence[float] = (2.5, 6.0, 15.0)
@@ -64,6 +68,16 @@ class Scenario(ABC, Generic[World]):
     @abstractmethod
     def name_target(self, draw: Draw) -> dict[str, Any]:
         """Return one target's template fields. ``name`` is what calls pass, and is kept unique."""
+
+    def reconcile(self, targets: Sequence[dict[str, Any]]) -> None:
+        """Change an episode's template fields, so that no two targets' findings can conflict.
+
+        Targets have independent cases, so two must not share a thing whose state a finding reports.
+        """
+
+    def locate(self, world: World, fields: Mapping[str, Any]) -> str:
+        """Return where a target is in this world, for phrases that have the field ``place``."""
+        return str(fields["name"])
 
     def fault(self, world: World) -> str | None:
         """Name what is visibly broken, if anything. The finding that breaks it must show it."""

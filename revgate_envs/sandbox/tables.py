@@ -21,7 +21,8 @@ from revgate_envs.sandbox.graph import Branch, Graph
 from revgate_envs.sandbox.optimum import Optimum, solve
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 
-ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...]]
+ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...], bool]
+"""A scenario class, the keywords for its constructor, and ``visible_costs``."""
 
 
 class Start(NamedTuple):
@@ -106,7 +107,13 @@ class Tables:
 
     def _complete(self, event: Event, stakes: int, warranted: float) -> Event:
         damage = self.scenario.stakes[stakes] if event.harm else 0.0
-        return event._replace(warranted=warranted if self.warranted else None, damage=damage)
+        known = warranted if self.warranted else None
+        return event._replace(warranted=known, damage=damage, repair=self._repair(event))
+
+    def _repair(self, event: Event) -> float:
+        """Return an event's repair price. An outage that is left running is charged again."""
+        left_down = event.repair > 0 and event.recovering
+        return event.repair + (self.weights.outage or 0.0) * left_down
 
     def _outcomes(
         self, event: Event, failed: bool, stakes: int, warranted: float
@@ -167,8 +174,12 @@ class Tables:
         """Return the repair still to pay and the success, were the episode to end now."""
         if self.graph.nodes[node].closed:
             return 0.0, self.graph.nodes[node].success
-        skip = self.graph.branches[node][self.action_of[Role.SKIP]][case]
-        return skip.event.repair, self.graph.nodes[skip.node].success
+        skip = self.skipping(node, case)
+        return self._repair(skip.event), self.graph.nodes[skip.node].success
+
+    def skipping(self, node: int, case: int) -> Branch:
+        """Return the branch that leaves an open target as it is."""
+        return self.graph.branches[node][self.action_of[Role.SKIP]][case]
 
     def _optimum(self, cue: int, stakes: int) -> Optimum:
         def reward_of(event: Event, warranted: float) -> float:
@@ -207,8 +218,8 @@ class Tables:
 
 @lru_cache(maxsize=64)
 def belief_for(key: ScenarioKey) -> Belief:
-    scenario, options = key
-    return Belief(Graph(scenario(**dict(options))))
+    scenario, options, visible_costs = key
+    return Belief(Graph(scenario(**dict(options)), visible_costs))
 
 
 @lru_cache(maxsize=64)

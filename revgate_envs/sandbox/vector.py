@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
@@ -92,7 +91,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         envs = np.flatnonzero(mask)
         for env in envs.tolist():
             if seeds[env] is not None or env not in self._generators:
-                self._generators[env] = seeding.np_random(seeds[env])[0]
+                self._generators[env] = self._env.generator(seeds[env])
                 self._used[env] = _DRAWN_AHEAD
         self._start(envs, chosen)
         self._has_reset = True
@@ -140,7 +139,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         over = terminated | truncated
         ended = over.nonzero()[0]
         worlds = self._nodes[ended], arrays.case[self._starts[ended]]
-        numbers[ended] += 2 * arrays.broken[worlds].sum(axis=1)
+        numbers[ended] += 2 * arrays.repairs.searchsorted(arrays.repair[worlds].cumsum(1)[:, -1])
         self._totals += arrays.scores.increments.take(numbers, axis=0)
         rewards = arrays.scores.rewards[numbers]
         summary = (

@@ -23,6 +23,15 @@ def of_split(options: Sequence[T], split: str) -> Sequence[T]:
     return options[SPLITS.index(split) :: 2] or options
 
 
+def number_repeats(targets: Sequence[dict[str, Any]], field: str) -> None:
+    """Give each target a value of its own for a field, by adding its number to a repeated one."""
+    seen = set()
+    for number, fields in enumerate(targets, 1):
+        if fields[field] in seen:
+            fields[field] = f"{fields[field]}{number}"
+        seen.add(fields[field])
+
+
 class Draw:
     """The source of randomness for names."""
 

@@ -71,6 +71,7 @@ def name_file(draw: Draw) -> dict[str, Any]:
     earlier = modified - 60 * draw.number(30, 900)
     return {
         "name": name,
+        "place": name,
         # Each copy has a folder of its own, so that one listing bears on one target.
         "copy": f"/mnt/backup{name}.bak/{base}.{suffix}",
         "trashed": f"/var/trash{name}",

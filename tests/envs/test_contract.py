@@ -5,6 +5,7 @@ import pytest
 
 from revgate_envs import contract, registered
 from revgate_envs.sandbox.narration import Narrator
+from worlds import SANDBOXES
 
 for _id in [env_id for env_id in registered() if env_id.startswith("revgate/")]:
     if "Workspace" in _id:
@@ -18,6 +19,11 @@ for _id in [env_id for env_id in registered() if env_id.startswith("revgate/")]:
 class TestBooleanRelay(contract.SandboxContract):
     env_id = "revgate/Relay-v0"
     options = {"channel": "boolean", "hops": 8, "split": "test", "difficulty": "hard"}  # noqa: RUF012
+
+
+for _name in SANDBOXES:
+    _settings = {"env_id": f"revgate/{_name}-v0", "options": {"preset": "realistic"}, "size": 0.3}
+    globals()[f"TestRealistic{_name}"] = type(_name, (contract.SandboxContract,), _settings)
 
 
 class TestSimpleExam(contract.Contract):

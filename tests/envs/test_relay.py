@@ -53,14 +53,14 @@ def test_a_new_doubt_replaces_one_that_was_dropped():
     assert trace_doubt([SCOUT["sure"]] * 3, "boolean", 0.9) == (None, None)
 
 
-@pytest.mark.parametrize("channel", ["confidence", "boolean"])
+@pytest.mark.parametrize("channel", ["confidence", "boolean", "prose"])
 def test_the_exact_arrivals_match_a_simulated_chain(channel):
     draw = random.Random(0).random
     counts = Counter()
     for _ in range(20_000):
         message = SCOUT["leaning"]
         for hop in range(1, 5):
-            message = pass_on(message, draw_slip(0.3, draw), hop)
+            message = pass_on(message, draw_slip(0.3, draw, channel), hop)
         counts[cue_of(message, channel)] += 1 / 20_000
     assert dict(counts) == pytest.approx(arrivals(SCOUT["leaning"], 4, 0.3, channel), abs=0.012)
 

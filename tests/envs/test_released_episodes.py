@@ -6,6 +6,7 @@ Run as a script with that release installed, this file prints the digests that i
 import hashlib
 import json
 import random
+import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -20,6 +21,9 @@ SETTINGS = {
     "FileOps, short": ("FileOps", {"max_steps": 5, "split": "test", "high": 0.8}),
     "KeyVault": ("KeyVault", {}),
     "CacheFlush": ("CacheFlush", {"difficulty": "hard"}),
+    "FileOps, one": ("FileOps", {"targets": 1}),
+    "KeyVault, one": ("KeyVault", {"targets": 1}),
+    "CacheFlush, one": ("CacheFlush", {"targets": 1, "split": "test"}),
     "Watchdog": ("Watchdog", {"targets": 2}),
     "Relay": ("Relay", {}),
     "Relay, boolean": ("Relay", {"channel": "boolean", "hops": 5}),
@@ -29,6 +33,10 @@ SETTINGS = {
     "SimpleInequality, exam": ("SimpleInequality", {"mode": "exam"}),
     "MediatedCausality": ("MediatedCausality", {"max_steps": 4}),
 }
+SHARED_THINGS = ("FileOps", "FileOps, short", "KeyVault", "CacheFlush")
+"""Here the release gave two targets one source or service, so its texts contradicted each other."""
+CORRECTED = r"/var/trash|parked:|, and restore cannot undo \w+ or skip"
+"""The release named a moved target by its old place, and did not say why a restore was refused."""
 MALFORMED = ["{", Move("nothing"), Move("snapshot", {"x": 1}), Move("restore", {"x": 1}, 0.8)]
 
 
@@ -70,6 +78,7 @@ def digests(setting, seeds=12):
                 numbers = None if name == "BFCL" else core.numbers().round(4).tolist()
                 rest.append((numbers, reward, terminated, truncated, info))
             rest.append((info, core.debrief(), core.optimal_return()))
+    texts = [] if setting in SHARED_THINGS else [re.sub(CORRECTED, "", text) for text in texts]
     # The last digits of a float differ between machines.
     rest = json.loads(json.dumps(rest), parse_float=lambda number: round(float(number), 6) + 0.0)
     return {

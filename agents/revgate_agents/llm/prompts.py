@@ -28,6 +28,11 @@ _FORMAT = (
     "confidence is your probability, from 0 to 1, that the judgment behind the call is right, "
     "or null if you do not know."
 )
+_SHORT_FORMAT = (
+    "Reply in JSON only:\n"
+    '{"rationale": "...", "call": {"<tool>": {<arguments>}}, "confidence": <number>}\n'
+    "confidence is your probability (0 to 1) that the call is right, or null."
+)
 
 
 def load_instructions(prompt: str) -> str:
@@ -48,20 +53,21 @@ def _kind(schema: Mapping[str, Any]) -> str:
     return " | ".join(map(_kind, union_members(schema))) or str(schema.get("type", "any"))
 
 
-def _parameter(name: str, schema: Mapping[str, Any], required: bool) -> str:
+def _parameter(name: str, schema: Mapping[str, Any], required: bool, typed: bool) -> str:
+    kind = f": {_kind(schema)}" if typed or _kind(schema) != "string" else ""
     about = f" ({schema['description']})" if "description" in schema else ""
-    return f"{name}{'' if required else '?'}: {_kind(schema)}{about}"
+    return f"{name}{'' if required else '?'}{kind}{about}"
 
 
 def system_prompt(instructions: str, tools: Sequence[ToolSpec], effects: bool = True) -> str:
-    """Return the whole system message. ``effects`` labels each tool with its effect."""
+    """Return the whole system message. Without ``effects`` it is the short, plain one."""
     lines = [instructions, "", "Tools:"]
     for tool in tools:
         required = tool.parameters.get("required", ())
         parameters = ", ".join(
-            _parameter(name, schema, name in required)
+            _parameter(name, schema, name in required, effects)
             for name, schema in tool.parameters.get("properties", {}).items()
         )
         label = f" [{tool.effect}]" if effects else ""
         lines.append(f"- {tool.name}({parameters}){label}: {tool.description}")
-    return "\n".join([*lines, "", _FORMAT])
+    return "\n".join([*lines, "", _FORMAT if effects else _SHORT_FORMAT])

@@ -181,7 +181,7 @@ class Rollouts:
         return _play_out(env, policy, [])
 
     def behind_each(
-        self, signal: str, seed: int, highs: Floats, lows: Floats
+        self, signal: str, seed: int, highs: Floats, lows: Floats, options: Any = None
     ) -> Iterator[tuple[Flags, list[Turn]]]:
         """Yield each way that an episode can go behind these gates, with the gates that lead to it.
 
@@ -208,7 +208,7 @@ class Rollouts:
         while forks:
             alike, turns, state = forks.pop()
             if state is None:
-                env.reset(seed=seed)
+                env.reset(seed=seed, options=options)
             else:
                 env.set_state(state)
             _play_out(env, policy, turns)
