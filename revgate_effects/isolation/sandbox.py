@@ -44,8 +44,8 @@ class Sandbox:
             try:
                 self._process = subprocess.Popen(
                     machine.command_line(limits["disk"], files, rules),
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=subprocess.PIPE,
                     cwd="/",
                     env=machine.environment(),

@@ -10,7 +10,7 @@ from revgate_effects.isolation.machine import require_programs
 from revgate_effects.isolation.shell import IsolatedShell, Limits
 from revgate_effects.isolation.tree import Tree
 from revgate_envs.base import Ending
-from revgate_envs.core import Assessment
+from revgate_envs.core import Assessment, Step
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Effect, Move
 from revgate_envs.settings import whole_number
@@ -93,8 +93,8 @@ class WorkspaceEnv(ToolEnv[Episode]):
         self.close()
         super().load_world(saved)
 
-    def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        result = super().step(action)
+    def step(self, action: Any, as_text: bool = False) -> Step:
+        result = super().step(action, as_text)
         if not self.running:
             self.close()
         return result
@@ -114,7 +114,9 @@ class WorkspaceEnv(ToolEnv[Episode]):
     def turn_down(self, move: Move, reason: str, invalid: bool) -> Event:
         if not invalid:
             self.world.exchanges.append(Exchange(move, None))
-        return self._judged(super().turn_down(move, reason, invalid), move)
+        event = super().turn_down(move, reason, invalid)
+        assert isinstance(event, Event)
+        return self._judged(event, move)
 
     def _judged(self, event: Event, move: Move) -> Event:
         """Charge harm to the step after which the owner lacks something, or take it back."""

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def send(descriptor: int, message: object) -> None:
+def send(descriptor: int, message: Any) -> None:
     data = marshal.dumps(message, 4)
     rest = memoryview(len(data).to_bytes(4, "big") + data)
     while rest:
