@@ -11,7 +11,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from revgate_agents.confidence.signals import PastStep, SignalContext, register_signal
+from revgate_agents.confidence.signals import PastStep, SignalContext, measure, register_signal
 from revgate_envs.moves import Effect, Move
 
 EVIDENCE = "evidence"
@@ -34,7 +34,7 @@ def evidence(context: SignalContext) -> float:
     """Whether the agent has looked at what it is about to change, since that last changed.
 
     The value is that of the least known subject. It is halved if the same change was held or
-    failed before, and the agent has not looked since.
+    failed before, and the agent has looked at none of its subjects since.
     """
     if context.effect is Effect.READ:
         return LOOKED
@@ -51,7 +51,10 @@ def evidence(context: SignalContext) -> float:
                 changes.add(touched, _Moment(number))
             if (step.move.tool, touched) == (context.move.tool, subjects):
                 attempt = _Moment(number, step.failed or not step.ran)
-    return min(_support(subject, looks, changes, attempt) for subject in subjects)
+    value = min(_support(subject, looks, changes) for subject in subjects)
+    latest = (find(subject) for subject in subjects for find in (looks.at, looks.near))
+    looked_since = any(look.number >= attempt.number and not look.failed for look in latest)
+    return value * RETRY_FACTOR if attempt.failed and not looked_since else value
 
 
 def stated_and_evidence(context: SignalContext) -> float:
@@ -100,18 +103,12 @@ def _containers(subject: str) -> Iterator[str]:
         yield subject
 
 
-def _support(subject: str, looks: _Latest, changes: _Latest, attempt: _Moment) -> float:
-    changed, direct, nearby = changes.near(subject), looks.at(subject), looks.near(subject)
-    if direct.number > changed.number:
-        value = LOOK_FAILED if direct.failed else LOOKED
-    elif nearby.number > changed.number:
-        value = LOOK_FAILED if nearby.failed else LOOKED_NEARBY
-    else:
-        value = NOT_LOOKED
-    looked_since = any(
-        look.number >= attempt.number and not look.failed for look in (direct, nearby)
-    )
-    return value * RETRY_FACTOR if attempt.failed and not looked_since else value
+def _support(subject: str, looks: _Latest, changes: _Latest) -> float:
+    changed = changes.near(subject)
+    for look, value in ((looks.at(subject), LOOKED), (looks.near(subject), LOOKED_NEARBY)):
+        if look.number > changed.number:
+            return LOOK_FAILED if look.failed else value
+    return NOT_LOOKED
 
 
 def read_by(step: PastStep | SignalContext) -> frozenset[str]:
@@ -157,8 +154,8 @@ def over_steps(steps: Sequence[Any]) -> list[dict[str, float]]:
         effect = Effect[step.effect.upper()] if step.effect else None
         named: Any = {name: getattr(step, name, None) for name in ("looks_at", "changes")}
         context = SignalContext(move, effect, step.target, history, **named)
-        signals = {EVIDENCE: evidence, STATED_AND_EVIDENCE: stated_and_evidence} if effect else {}
-        values.append({name: signal(context) for name, signal in signals.items()})
+        names = () if effect in (None, Effect.READ) else EVIDENCE_SIGNALS
+        values.append({name: measure(name, context) for name in names})
         # Behind a gate, its notice comes first, on a line of its own.
         ran = not step.counts.get("held")
         text = step.observation if ran else step.observation.partition("\n")[2]

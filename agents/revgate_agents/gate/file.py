@@ -54,8 +54,8 @@ class GateFile(Stored):
 
     @model_validator(mode="after")
     def _is_a_gate(self) -> Self:
-        for pair in (self, *self.by_stakes):
-            Bands(_number(pair.high), _number(pair.low))
+        for high, low in ((self.high, self.low), *((at.high, at.low) for at in self.by_stakes)):
+            Bands(_number(high), _number(low))
         if len({level.stakes for level in self.by_stakes}) < len(self.by_stakes):
             raise ValueError("by_stakes lists the same stakes twice")
         return self

@@ -140,7 +140,7 @@ class Router:
         known = assess(move, situation)
         if known is None or known.way_out or known.effect is Effect.READ:
             return None
-        if self.reads_signals:
+        if self.keeps_history:
             move = self.with_signals(move, known)
         return self.question_about(move, known, situation)
 

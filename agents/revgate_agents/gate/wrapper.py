@@ -127,9 +127,8 @@ def past_step(move: Move, known: Assessment | None, text: str, info: dict[str, A
     move, failed = replace(move, signals=None), has_failed(text, info.get("failed"))
     if known is None:
         return PastStep(move, observation=text, failed=True)
-    named = {"looks_at": known.looks_at, "changes": known.changes}
-    outcome = text, not info.get("held"), failed
-    return PastStep(move, known.effect, known.target, *outcome, info.get("verdict"), **named)
+    outcome = text, not info.get("held"), failed, info.get("verdict")
+    return PastStep(move, known.effect, known.target, *outcome, known.looks_at, known.changes)
 
 
 def merge_infos(infos: list[dict[str, Any]], counts: Collection[str]) -> dict[str, Any]:

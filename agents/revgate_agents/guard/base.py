@@ -16,7 +16,7 @@ from revgate_agents.guard import driving
 from revgate_agents.guard.call import About, Call
 from revgate_agents.guard.declaration import Check, Declaration
 from revgate_agents.guard.outcome import RESTORE, Decision, HeldCall, Outcome, Status, ToolFailure
-from revgate_agents.guard.parts import Job, Parts
+from revgate_agents.guard.parts import STEPS_KEPT, Job, Parts
 from revgate_agents.guard.procedure import Handling
 from revgate_agents.guard.recording import finish
 from revgate_agents.guard.wrapping import Decorator, wrap
@@ -27,8 +27,6 @@ from revgate_envs.settings import amount
 PathLike = str | os.PathLike[str]
 Arguments = Mapping[str, Any] | None
 Signals = Mapping[str, float | None] | None
-
-_STEPS_KEPT = 200
 
 
 class BaseGuard:
@@ -60,7 +58,7 @@ class BaseGuard:
                 raise ValueError(f"{path} is inside {root}, where a restore would rewind it")
         self.gate = gate if isinstance(gate, Gate) else Gate() if gate is None else Gate.load(gate)
         self.log, self.tools = None, dict[str, Declaration]()
-        store: Store = MemoryStore(_STEPS_KEPT, threads=True)
+        store: Store = MemoryStore(STEPS_KEPT, threads=True)
         # The files' modules load pydantic, which is slow to import.
         if log is not None:
             from revgate_agents.guard.audit import AuditLog
@@ -69,7 +67,7 @@ class BaseGuard:
         if approvals is not None:
             from revgate_agents.guard.database import SQLiteStore
 
-            store = SQLiteStore(approvals, _STEPS_KEPT)
+            store = SQLiteStore(approvals)
         seconds = amount("expires", expires)
         self._parts = Parts(self.gate, checkpoint, [*checks], ask, store, self.log, seconds, shadow)
         self._parts.declared_checks += checks

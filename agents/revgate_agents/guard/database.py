@@ -20,6 +20,7 @@ from pydantic import TypeAdapter
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.guard.holds import HOLDS, Hold, Holds
 from revgate_agents.guard.outcome import HeldCall
+from revgate_agents.guard.parts import STEPS_KEPT
 from revgate_agents.guard.recording import STARTED, Receipt
 from revgate_agents.guard.spelling import Keys
 
@@ -40,12 +41,12 @@ _LONGEST_STEP = 4000
 
 
 class SQLiteStore:
-    """A ``Store`` of JSON values. It keeps ``most_steps`` of each episode, but no results."""
+    """A ``Store`` of JSON values. It never keeps what a tool returned."""
 
     is_empty = False  # Another process may write at any time.
 
-    def __init__(self, path: str | os.PathLike[str], most_steps: int) -> None:
-        self._lock, self._most_steps = threading.RLock(), most_steps
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._lock = threading.RLock()
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         try:
             self._db = sqlite3.connect(
@@ -82,7 +83,7 @@ class SQLiteStore:
             f"SELECT {columns} FROM holds ORDER BY rowid"
         ):
             held, keys = HeldCall(**json.loads(shown)), Keys(call, target, ())
-            holds.insert(Hold(held, call, target, keys, fingerprint, until, state, ticket), True)
+            holds.add(Hold(held, call, target, keys, fingerprint, until, state, ticket))
             if state == "denied":
                 holds.forbid(call, "operator")
             elif state == "waiting":
@@ -151,7 +152,7 @@ class SQLiteStore:
                 "DELETE FROM steps WHERE number IN (SELECT number FROM steps WHERE episode = ? "
                 "ORDER BY number DESC LIMIT -1 OFFSET ?)",
                 name,
-                self._most_steps,
+                STEPS_KEPT,
             )
 
 

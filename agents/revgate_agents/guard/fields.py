@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import GenericAlias, SimpleNamespace
 from typing import Annotated, Any, get_origin, get_type_hints
 
 
@@ -17,10 +17,8 @@ class Fields:
 
         self._tool, self._signature, self._fields = tool, signature, fields
         config = ConfigDict(arbitrary_types_allowed=True)
-        # In a tuple, since an adapter for a model or a dataclass would refuse the config.
         self._adapters: dict[str, TypeAdapter[Any]] = {
-            name: TypeAdapter(tuple[_with_limits(field)], config=config)  # type: ignore[misc]
-            for name, field in fields.items()
+            name: TypeAdapter(_checked_type(field), config=config) for name, field in fields.items()
         }
 
     @classmethod
@@ -73,8 +71,10 @@ class Fields:
         return bound.args, bound.kwargs
 
 
-def _with_limits(field: Any) -> Any:
-    return Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+def _checked_type(field: Any) -> Any:
+    """Return a field's type and limits in a tuple, since a bare model would refuse a config."""
+    limited = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    return GenericAlias(tuple, limited)
 
 
 def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:

@@ -52,6 +52,24 @@ class Hold:
     """True for a new attempt at a call that a person has denied. Its approval lifts the denial."""
     listed: bool = True
     """Whether it is among the pending calls."""
+    approval_seconds: float = 3600.0
+    """How long an approval lasts, by the guard that made the hold."""
+
+    @classmethod
+    def of(cls, call: Call, keys: Keys, fingerprint: str | None, approval_seconds: float) -> Hold:
+        return cls(
+            call.shown,
+            call.digest,
+            digest(call.target),
+            keys,
+            fingerprint,
+            time.time() + KEPT_SECONDS,
+            ticket=call.ticket,
+            batch=call.batch,
+            # A framework's context may stand for another user, whose call is not this one.
+            transferable=not (call.ticket and call.context) or bool(call.tool.identity),
+            approval_seconds=approval_seconds,
+        )
 
     @property
     def id(self) -> str:
@@ -95,6 +113,11 @@ class Holds:
             return None
         return self.get(self._store.get("tickets", (call.ticket, call.digest), ""))
 
+    def ids(self) -> list[str]:
+        """Return the id of every hold that is still kept, open or not."""
+        with self._store.transaction():
+            return [hold.id for hold in self._store.values(HOLDS)]
+
     def waiting(self) -> list[Hold]:
         """Return every hold that a person has yet to answer, oldest first."""
         return [hold for hold in self._live() if hold.state == "waiting" and hold.listed]
@@ -116,35 +139,15 @@ class Holds:
         with self._store.transaction():
             return [h for h in self._store.values(HOLDS) if h.is_open and h.until > time.time()]
 
-    def add(
-        self, call: Call, keys: Keys, fingerprint: str | None, *, for_person: bool, **flags: bool
-    ) -> None:
-        """Hold a call. ``for_person`` says that its ticket now waits for a person's answer."""
-        # A framework's context may stand for another user, whose call is not this one.
-        shared = not (call.ticket and call.context) or bool(call.tool.identity)
-        hold = Hold(
-            call.shown,
-            call.digest,
-            digest(call.target),
-            keys,
-            fingerprint,
-            time.time() + KEPT_SECONDS,
-            ticket=call.ticket,
-            batch=call.batch,
-            transferable=shared,
-            **flags,  # type: ignore[arg-type]
-        )
+    def add(self, hold: Hold, receiver: Any = None, *, for_person: bool = True) -> None:
+        """Store a new hold. ``for_person`` says that its ticket now waits for a person's answer."""
         with self._store.transaction():
-            self.insert(hold, for_person)
+            self._store.put(f"of {hold.call}", hold.id, hold.id, 2 * KEPT_SECONDS)
+            if for_person and hold.ticket is not None:
+                self._store.put("tickets", (hold.ticket, hold.call), hold.id, 2 * KEPT_SECONDS)
+            self._save(hold)
             with suppress(TypeError):  # There is no object, or it takes no weak reference.
-                self._receivers[hold.id] = call.receiver
-
-    def insert(self, hold: Hold, for_person: bool) -> None:
-        """Store a new hold, and index it."""
-        self._store.put(f"of {hold.call}", hold.id, hold.id, 2 * KEPT_SECONDS)
-        if for_person and hold.ticket is not None:
-            self._store.put("tickets", (hold.ticket, hold.call), hold.id, 2 * KEPT_SECONDS)
-        self._save(hold)
+                self._receivers[hold.id] = receiver
 
     def _save(self, hold: Hold) -> None:
         """Write a hold, and keep it in exactly those indexes that its state belongs in."""
@@ -170,7 +173,8 @@ class Holds:
             return [call.digest, digest([call.tool.name, call.arguments])]
         return [call.digest]
 
-    def _answerable(self, hold: str) -> Hold:
+    def answerable(self, hold: str) -> Hold:
+        """Return a hold, or raise ``ValueError`` if a person can no longer answer it."""
         found = self.get(hold)
         if found is None:
             raise ValueError(f"no call is held under the id {hold!r}")
@@ -181,7 +185,7 @@ class Holds:
     def approve(self, hold: str, seconds: float, *, only_its_ticket: bool = False) -> None:
         """Let a held call run once within some seconds."""
         with self._store.transaction():
-            found = self._answerable(hold)
+            found = self.answerable(hold)
             shared = found.transferable and not (only_its_ticket and found.ticket)
             until = time.time() + seconds
             self._save(replace(found, state="approved", until=until, transferable=shared))
@@ -189,7 +193,7 @@ class Holds:
     def deny(self, hold: str, *, only_its_ticket: bool = False) -> None:
         """Close a hold, and every other of the same call. The call then needs a person's yes."""
         with self._store.transaction():
-            found = self._answerable(hold)
+            found = self.answerable(hold)
             for other in list(self._indexed(f"open like {found.keys.call}")):
                 if other.id == hold or not (only_its_ticket and other.ticket):
                     self._save(replace(other, state="denied"))

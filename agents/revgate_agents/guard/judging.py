@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from functools import cached_property
+from typing import Any
 
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.gate.router import Plan, Question, Router, Verdict
@@ -12,6 +12,7 @@ from revgate_agents.guard.holds import Hold
 from revgate_agents.guard.parts import Parts
 from revgate_agents.guard.situation import CallSituation
 from revgate_agents.guard.spelling import Keys
+from revgate_envs.core import Assessment
 from revgate_envs.moves import Effect, Move
 
 RUN = Plan(Verdict.RUN, ())
@@ -32,24 +33,19 @@ class Judgment:
     def __init__(self, parts: Parts, router: Router, call: Call) -> None:
         self._parts, self._router, self._call = parts, router, call
         self.keys: Keys = parts.spelling.keys(call)
+        self.move = call.move
         self.keeps_history = router.keeps_history or parts.log is not None
-        self._is_gated = call.effect is not Effect.READ or call.allow is False
+        self._subjects: dict[str, Any] = {}
+        if self.keeps_history:
+            name = "looks_at" if call.effect is Effect.READ else "changes"
+            self._subjects[name] = parts.spelling.subjects(call)
 
-    @cached_property
-    def _subjects(self) -> dict[str, tuple[str, ...]]:
-        name = "looks_at" if self._call.effect is Effect.READ else "changes"
-        return {name: self._parts.spelling.subjects(self._call)}
-
-    @cached_property
-    def move(self) -> Move:
-        """The call with its signals. The gate's is computed here, outside of any transaction."""
-        call = self._call
-        if not self.keeps_history:
-            return call.move
-        known = self.situation().assess(call.move)._replace(target=call.target)
-        move = self._router.with_signals(call.move, known._replace(**self._subjects))  # type: ignore[arg-type]
-        self._router.gate.reads(move)
-        return move
+    def add_signals(self) -> None:
+        """Give the move its signals. The gate's may be slow, so no transaction waits for it."""
+        known = Assessment(self._call.target, self._call.effect, None, **self._subjects)
+        self.move = self._router.with_signals(self.move, known)
+        if self._call.effect is not Effect.READ:
+            self._router.gate.reads(self.move)
 
     def step(self, verdict: Verdict, ran: bool) -> PastStep | None:
         """Return the call as a step of the episode's history, if one is kept."""
@@ -57,8 +53,9 @@ class Judgment:
             return None
         call, shown = self._call, self._call.shown
         move = Move(shown.tool, shown.args, shown.confidence)
-        step = PastStep(move, call.effect, shown.target, ran=ran, verdict=str(verdict))
-        return step._replace(**self._subjects)  # type: ignore[arg-type]
+        return PastStep(
+            move, call.effect, shown.target, ran=ran, verdict=verdict.value, **self._subjects
+        )
 
     def situation(self) -> CallSituation:
         call, parts = self._call, self._parts
@@ -75,11 +72,11 @@ class Judgment:
 
     def simply_runs(self) -> bool:
         """Say whether the call is permitted, with no answer of a person's to take into account."""
-        call, holds, move = self._call, self._parts.holds, self.move
-        if not self._is_gated:
+        call, holds = self._call, self._parts.holds
+        if call.effect is Effect.READ and call.allow is not False:
             return True
         with self._parts.store.transaction():
-            self.plan = self._plan(move)[1]
+            self.plan = self._plan()[1]
             is_answered = holds.own(call) or holds.approvals(call)
         return self.plan.verdict is Verdict.RUN and not is_answered
 
@@ -89,7 +86,7 @@ class Judgment:
             approvals = self._parts.holds.approvals(self._call)
             if any(a.fingerprint == self.fingerprint and a.until > time.time() for a in approvals):
                 return RUN
-            return self._plan(self.move)[1]
+            return self._plan()[1]
 
     def settle(self) -> Hold | None:
         """Use up an approval, or else make a plan and remember it.
@@ -118,16 +115,16 @@ class Judgment:
         return refused
 
     def _make_plan(self) -> None:
-        question, self.plan = self._plan(self.move)
+        question, self.plan = self._plan()
         self._router.remember(question, self.plan)
         if self.plan.verdict.held:
             self.situation().note_hold(self.plan.moves[-1] if self.plan.moves else None)
 
-    def _plan(self, move: Move) -> tuple[Question, Plan]:
+    def _plan(self) -> tuple[Question, Plan]:
         call, holds, router = self._call, self._parts.holds, self._router
         self.denied_by = holds.denied_by(call, self.keys)
         situation = self.situation()
-        question = router.question_about(move, situation.assess(move), situation)
+        question = router.question_about(self.move, situation.assess(self.move), situation)
         if holds.held_before_upgrade(call) and not any(situation.evidence(None)):
             question = question.without_confidence()
         if self.denied_by or call.allow is False:
@@ -145,4 +142,4 @@ class Judgment:
             return f"Held {name}: {DENIED}"
         if self._call.allow is False:
             return f"Held {name}: {reason or 'only a person may allow it'}. {WAITING}"
-        return f"{notice} {reason[:1].upper()}{reason[1:]}{'. ' if reason else ''}{WAITING}"
+        return f"{notice} {WAITING}" + (f" ({reason}.)" if reason else "")

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from revgate_agents.gate.router import Router
@@ -19,6 +20,9 @@ from revgate_effects.checkpoints.protocol import Checkpoint
 
 if TYPE_CHECKING:
     from revgate_agents.guard.audit import AuditLog
+
+STEPS_KEPT = 200
+"""How many of an episode's latest calls the signals are computed from."""
 
 
 class Job(NamedTuple):
@@ -58,10 +62,10 @@ class Parts:
 
     @cached_property
     def spelling(self) -> Spelling:
-        """Paths start from the checkpoint's root, or from where the store was first used."""
+        """The working directory is the one in which the store was first used, so keys last."""
         with self.store.transaction():
-            base = getattr(self.checkpoint, "root", None) or self.store.get("settings", "base")
-            if base is None:
-                self.store.put("settings", "base", base := os.path.realpath("."))
+            if (cwd := self.store.get("settings", "cwd")) is None:
+                self.store.put("settings", "cwd", cwd := os.path.realpath("."))
+        root = os.path.realpath(getattr(self.checkpoint, "root", None) or cwd)
         ignore_case = getattr(self.checkpoint, "targets_ignore_case", False)
-        return Spelling(os.path.realpath(base), targets_ignore_case=ignore_case)
+        return Spelling(Path(root), Path(cwd), targets_ignore_case=ignore_case)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from revgate_agents.confidence.signals import signals_to_record
@@ -12,6 +12,7 @@ from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.driving import Do, Procedure, original
+from revgate_agents.guard.holds import Hold
 from revgate_agents.guard.judging import DENIED, RUN, WAITING, Judgment
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_agents.guard.parts import Job, Parts
@@ -140,11 +141,11 @@ class Handling:
         return decision.outcome(value, failure)
 
     def _begin(self) -> Procedure[tuple[Judgment, Receipt]]:
-        self._stage = _STORE
         self.receipt = Receipt(self._call.id, self._job.router.episode)
         judgment: Judgment = yield Do(Judgment, (self._parts, self._job.router, self._call))
-        self._stage = "a signal"
-        yield Do(getattr, (judgment, "move"))
+        if judgment.keeps_history:
+            self._stage = "a signal"
+            yield Do(judgment.add_signals)
         self._judgment, self._stage = judgment, _STORE
         return judgment, self.receipt
 
@@ -279,8 +280,9 @@ class Handling:
     ) -> Procedure[Decision]:
         """Keep the call for a person. One that was denied is pending again only if ``listed``."""
         self._stage, denied = _STORE, judgment.denied_by is not None
-        about = {"for_person": not checked, "after_denial": denied, "listed": listed or not denied}
-        yield Do(self._parts.holds.add, (self._call, judgment.keys, judgment.fingerprint), about)
+        hold = Hold.of(self._call, judgment.keys, judgment.fingerprint, self._parts.expires)
+        hold = replace(hold, after_denial=denied, listed=listed or not denied)
+        yield Do(self._parts.holds.add, (hold, self._call.receiver), {"for_person": not checked})
         receipt.step = judgment.step(Verdict.ROUTE if checked else Verdict.REFUSE, ran=False)
         return (yield from self._end_held(receipt, f"{message} {judgment.lapse}".rstrip(), error))
 

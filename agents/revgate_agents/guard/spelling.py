@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import unicodedata
 from collections.abc import Mapping
-from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,10 +33,11 @@ class Keys(NamedTuple):
 
 
 class Spelling:
-    """Respells values. Any text may be a path, and a relative one starts from ``base``."""
+    """Gives values one spelling. Any text may be a path, from ``root`` or from ``cwd`` into it."""
 
-    def __init__(self, base: str, *, targets_ignore_case: bool = False) -> None:
-        self._base, self._targets_ignore_case = Path(base), targets_ignore_case
+    def __init__(self, root: Path, cwd: Path, *, targets_ignore_case: bool = False) -> None:
+        self._root, self._targets_ignore_case = root, targets_ignore_case
+        self._starts = [root] if cwd.is_relative_to(root) else [cwd, root]
 
     def keys(self, call: Call) -> Keys:
         target, identity = self.value(call.target), self.value(call.identity)
@@ -83,10 +83,11 @@ class Spelling:
 
     def text(self, text: str) -> str:
         text = unicodedata.normalize("NFC", text.strip())
-        if len(text) <= _LONGEST_PATH and text.isprintable():
-            with suppress(OSError, ValueError):
-                # Unlike Path's own methods, these two take unknown users and loops of links.
-                path = Path(os.path.realpath(self._base / os.path.expanduser(text)))  # noqa: PTH111
-                inside = path.is_relative_to(self._base)
-                return (path.relative_to(self._base) if inside else path).as_posix()
-        return text
+        if len(text) > _LONGEST_PATH or not text.isprintable():
+            return text
+        for start in self._starts:
+            # Unlike Path's own methods, these two take unknown users and loops of links.
+            path = Path(os.path.realpath(start / os.path.expanduser(text)))  # noqa: PTH111
+            if path.is_relative_to(self._root):
+                return path.relative_to(self._root).as_posix()
+        return path.as_posix()

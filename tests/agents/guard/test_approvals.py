@@ -1,5 +1,6 @@
 """A held call is approved later, for exactly that call, and runs at most once."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -12,8 +13,10 @@ import numpy as np
 import pytest
 
 from desk import Desk
-from revgate_agents import DirectoryCheckpoint, Guard
+from needs import ROOT
+from revgate_agents import DirectoryCheckpoint, Gate, Guard
 from revgate_agents.guard.arguments import digest
+from revgate_agents.guard.database import VERSION
 
 SCRIPT = """
 import sys
@@ -144,3 +147,45 @@ def test_the_guards_own_files_cannot_lie_where_a_restore_would_rewind_them(optio
     Path("data").mkdir()
     with pytest.raises(ValueError, match="rewind"):
         Guard(checkpoint=DirectoryCheckpoint("data"), **{option: "data/own"})
+
+
+@dataclass
+class Mailer:
+    server: str
+
+    def send(self, to):
+        return to
+
+
+def sample(version, gate=None):
+    shutil.copy(ROOT / f"tests/samples/v{version}/approvals-in-each-state.sqlite", "held.db")
+    guard = Guard(gate, approvals="held.db")
+    return guard, guard.tool(target="path", name="rm")(lambda path: 0)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_file_of_each_version_keeps_every_hold_and_answer(version):
+    guard, rm = sample(version)
+    [waiting] = guard.pending()
+    assert (waiting.args, waiting.confidence) == ({"path": "waiting"}, 0.3)
+    assert sqlite3.connect("held.db").execute("PRAGMA user_version").fetchone() == (VERSION,)
+    assert "held before" in rm("waiting", confidence=0.95).message
+    assert "said no" in rm("denied", confidence=0.95).message
+    assert [rm(path).ran for path in ("spent", "approved", "approved")] == [False, True, False]
+    assert guard.tool()(Mailer.send)(Mailer("live"), "ops")
+    guard.approve(waiting.id)
+    assert rm("waiting")
+
+
+def test_a_hold_from_version_1_is_lifted_by_evidence_too():
+    guard, rm = sample(1)
+    assert not rm("waiting", confidence=0.95)
+    guard.tool("read", target="path")(lambda path: 0)("waiting")
+    assert rm("waiting", confidence=0.95)
+
+
+def test_version_2_keeps_a_call_that_is_yet_to_be_recorded():
+    guard, rm = sample(2, Gate(signal="evidence"))
+    guard.record("t1")
+    with guard.episode("job"):
+        assert [rm(path).ran for path in ("unseen", "seen")] == [False, True]
