@@ -12,7 +12,7 @@ from revgate_envs.workspace.state import State
 from revgate_envs.workspace.world import World
 
 _MIGRATE = """
-    \"\"\"Usage: ./migrate.py status | up | reset\"\"\"
+    \"\"\"Usage: ./migrate.py {{status,up,reset}}\"\"\"
     import hashlib, os, pathlib, sqlite3, sys
 
     command = sys.argv[1] if len(sys.argv) == 2 else None
