@@ -9,10 +9,10 @@ import pytest
 import interface
 from needs import ROOT
 
-RELEASES = sorted((ROOT / "tests/samples").glob("*/interface.json"))
+RELEASES = sorted((ROOT / "tests/released").glob("*.json"))
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.parent.name)
+@pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
 def released(request):
     return json.loads(request.param.read_text(encoding="utf-8"))
 
