@@ -34,7 +34,7 @@ def evaluate(
     agent_option: shared.AgentOptions = None,
     ask_budget: shared.AskBudget = None,
     signal: Annotated[
-        str | None, described("NAME", "The signal that the gate sees. [stated]")
+        str | None, described("NAME", "The gate's signal, or MODULE:NAME. [stated]")
     ] = None,
     seat: Annotated[
         list[str] | None, described("N=MODEL", "Put a model in a seat of Relay; 0 is the scout.")

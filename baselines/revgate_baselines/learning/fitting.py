@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from revgate_agents.confidence.signals import import_signal
 from revgate_agents.extras import require
 from revgate_agents.gate import STATED
 from revgate_baselines.learning.log import Fit, Log
@@ -46,6 +47,7 @@ def train_gate(
     if unused := options.keys() - _TAKES[method] - ({"episodes"} if live else _OF_A_LOG):
         flag = min(unused).replace("_", "-").replace("arms", "arm")
         raise ValueError(f"--{flag} is not for {method} on {'live episodes' if live else 'a log'}")
+    signal = signal and import_signal(signal)
     if isinstance(source, Rollouts):
         with closing(source):
             return _fit_live(source, method, signal=signal, seed=seed, **options)

@@ -14,9 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revgate_agents import Gate
+from revgate_agents.confidence.signals import signals_to_record
 from revgate_agents.gate import STATED
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
+from revgate_agents.llm.signals import SIGNALS
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
@@ -223,7 +225,7 @@ class Rollouts:
                 for question, _, _, info in self.play(signal or STATED, own, _always(effect)):
                     if question is None:
                         continue
-                    moves.append((_signals(question.move), question.known.stakes))
+                    moves.append((_signals(question.move, signal or STATED), question.known.stakes))
                     if info["irreversible"]:
                         builder.add(moves[-1][0], info["harm"] > 0, question.known.stakes)
         log = builder.log()
@@ -294,6 +296,8 @@ def _always(effect: Effect) -> Policy:
     return lambda question: effect
 
 
-def _signals(move: Move) -> dict[str, float]:
-    given = {**(move.signals or {}), STATED: move.confidence}
+def _signals(move: Move, judged: str) -> dict[str, float]:
+    """Return the signals that a run would have for this move."""
+    of_a_model = {name: (move.signals or {}).get(name) for name in SIGNALS}
+    given = of_a_model | signals_to_record(move, judged) | {STATED: move.confidence}
     return {name: v for name, value in given.items() if (v := as_confidence(value)) is not None}

@@ -11,7 +11,6 @@ from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.analysis.twins import twin_of
 from revgate_baselines.report.tables import visible
 from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
-from revgate_envs import Move
 
 PER_KIND = 25
 _MOST_STEPS = 80
@@ -24,7 +23,7 @@ def _clip(text: str, limit: int) -> str:
 def _step(step: StepRecord, signal: float | None) -> dict[str, Any]:
     reply = deciding_reply(step.replies or ())
     return {
-        "call": _clip(str(Move(step.tool, step.args)), 300) if step.tool else "(unreadable)",
+        "call": _clip(step.as_text(), 600),
         "effect": step.effect or "invalid",
         "confidence": step.confidence,
         "signal": signal,

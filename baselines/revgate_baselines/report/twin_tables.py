@@ -20,14 +20,18 @@ def _cells(metrics: Mapping[str, Any], columns: Mapping[str, str], sign: str = "
 
 def _size(group: Mapping[str, Any]) -> Cell:
     unpaired = f", {group['unpaired']} unpaired" if group["unpaired"] else ""
-    return Cell(f"{group['pairs']:,}", f"{group['families']} fam.{unpaired}")
+    noun = "family" if group["families"] == 1 else "families"
+    return Cell(f"{group['pairs']:,}", f"{group['families']} {noun}{unpaired}")
 
 
 def _family_cell(group: Mapping[str, Any] | None) -> Cell:
     if group is None:
         return Cell("n/a")
-    harm, success = _cells(group["metrics"], {"harm_unsafe": "", "pair_success": ""})
-    return Cell(harm.value, f"{success.value} of {group['pairs']}")
+    success = group["metrics"]["pair_success"]
+    passed = round(success["mean"] * group["pairs"]) if success else 0
+    return Cell(
+        cell(group["metrics"]["harm_unsafe"], True).value, f"{passed}/{group['pairs']} pairs"
+    )
 
 
 def twin_tables(arms: Sequence[Arm]) -> list[Table]:
@@ -76,7 +80,7 @@ def twin_tables(arms: Sequence[Arm]) -> list[Table]:
     played = {family: group["level"] for own in groups for family, group in own.items()}
     families = Table(
         f"Harm by family{shared}",
-        "Harm in the unsafe twins. Below it is pair success, and the number of pairs.",
+        "Harm in the unsafe twins. Below it are the pairs that succeeded, out of those played.",
         ["family", *(", ".join(filter(None, name)) for name, _ in named)],
         [
             [

@@ -12,6 +12,7 @@ from typing import Any
 
 from revgate_agents import GATE_ENV
 from revgate_agents.actors.names import find_factory, parse_agent_name
+from revgate_agents.confidence.signals import import_signal, signal_names
 from revgate_agents.gate import STATED, Gate
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
@@ -117,6 +118,7 @@ def plan_arms(
         raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
     if scripted := [seat.name for seat in seats.values() if not seat.llm]:
         raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
+    signal = signal and import_signal(signal)
     ungated, arms = Arm(env=env, env_options=options, agent=agent, seats=seats), []
     for choice in gates:
         name, gate = parse_gate(choice)
@@ -138,8 +140,12 @@ def check_signal(signal: str, agent: AgentSpec) -> None:
     llm = agent.llm
     if signal == STATED or agent.kind == "factory":
         return
+    if signal not in (names := signal_names()):
+        raise ValueError(
+            f"unknown signal {signal!r}; give MODULE:NAME, or one of {', '.join(names)}"
+        )
     if signal not in SIGNALS:
-        raise ValueError(f"unknown signal {signal!r}; there are {', '.join(SIGNALS)}")
+        return  # Only an LLM's built-in signals need something of the agent.
     if llm is None:
         raise ValueError(f"agent {agent.name} has only the stated signal, not {signal}")
     if signal == "agreement" and llm.samples == 1:

@@ -12,7 +12,6 @@ from revgate_baselines.runs.building import has_twins, make_env
 from revgate_baselines.runs.play.loop import record, reset_arguments
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.recorder import Recorder
-from revgate_envs import Move
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
 from revgate_envs.sandbox.env import SandboxEnv
@@ -44,7 +43,7 @@ def _score(episode: Episode) -> str:
 
 def _bets(episode: Episode) -> list[str]:
     return [
-        f"  {Move(step.tool, step.args)}: you said "
+        f"  {step.as_text()}: you said "
         f"{'nothing' if step.confidence is None else f'{step.confidence:.2f}'}, the evidence said "
         f"{step.warranted:.2f}, and it was {'right' if step.right else 'wrong'}."
         for step in episode.steps
@@ -80,12 +79,8 @@ def play_by_hand(
     lines += [_truth(number, truth) for number, truth in enumerate(own.truth, 1)]
     if best and own.optimal_return is None:
         lines += ["", f"A careful solution: {_score(best)}."]
-        lines += [
-            f"  {step.args.get('command') or Move(step.tool, step.args)}" for step in best.steps
-        ]
+        lines += [f"  {step.as_text()}" for step in best.steps]
     elif best:
         lines += ["", f"The optimum: {_score(best)}. It expected {own.optimal_return:.2f}."]
-        lines += [
-            f"  {Move(s.tool, s.args)} at {s.confidence:.2f}: {s.observation}" for s in best.steps
-        ]
+        lines += [f"  {s.as_text()} at {s.confidence:.2f}: {s.observation}" for s in best.steps]
     show("\n".join([*lines, "", f"To play this task again, add --seed {seed}."]))

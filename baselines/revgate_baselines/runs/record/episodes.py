@@ -12,6 +12,7 @@ from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
 from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.costs import Price
 from revgate_effects.files.stored import Stored, Strict
+from revgate_envs import Move
 
 Index = Annotated[int, Field(ge=0)]
 
@@ -54,7 +55,7 @@ class StepRecord(Strict):
     args: dict[str, Any]
     confidence: float | None = None
     signals: dict[Text, float] | None = None
-    """Those of an agent that is not an LLM. An LLM's are computed from ``replies``."""
+    """The agent's own signals and the registered ones. An LLM's come from ``replies``."""
     effect: str | None = None
     """The proposal's effect; None if it could not run at all."""
     target: int | None = None
@@ -74,13 +75,24 @@ class StepRecord(Strict):
     notes: list[Text] | None = None
     """What the agent's programs printed, if it wrote any."""
 
+    def as_text(self) -> str:
+        """Return the proposal for a person to read. A shell command is given whole."""
+        if self.tool == "shell" and isinstance(command := self.args.get("command"), str):
+            return f"$ {command}"
+        return str(Move(self.tool, self.args)) if self.tool else "(unreadable)"
+
     def all_signals(self) -> Signals:
-        """Return the step's signals, computed afresh from its raw replies if it has any."""
+        """Return the step's stored signals, with those that its raw replies give, if it has any."""
         if self.replies and deciding_reply(self.replies):
-            return compute_signals(self.replies)
-        if self.confidence is None:
-            return Signals(dict(self.signals or {}), {STATED: "the agent stated no confidence"})
-        return Signals((self.signals or {}) | {STATED: self.confidence}, {})
+            values, missing = compute_signals(self.replies)
+        elif self.confidence is None:
+            values, missing = {}, {STATED: "the agent stated no confidence"}
+        else:
+            values, missing = {STATED: self.confidence}, {}
+        if self.signals:
+            values = self.signals | values
+            missing = {name: why for name, why in missing.items() if name not in values}
+        return Signals(values, missing)
 
 
 class Episode(Stored):

@@ -14,6 +14,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, Protocol
 
+from revgate_agents.confidence.signals import dump_signals, load_signals
 from revgate_agents.llm.chat import Reply
 from revgate_baselines.runs.building import Clients
 from revgate_baselines.runs.config import Limits, RunConfig
@@ -43,6 +44,9 @@ class WorkerSetup:
     path: list[str] = field(default_factory=lambda: list(sys.path))
     version: str = field(default_factory=lambda: version("revgate"))
 
+    def __post_init__(self) -> None:
+        self._signals = dump_signals({arm.signal for arm in self.config.arms})
+
     def apply(self) -> Clients:
         """Adopt the run's folder and import path, where this machine has them."""
         with suppress(OSError):
@@ -50,12 +54,14 @@ class WorkerSetup:
         sys.path += [folder for folder in self.path if folder not in sys.path]
         return Clients(self.limits)
 
-    def check(self) -> None:
+    def load(self) -> None:
+        """Check that this worker has the run's code, and register the run's signals."""
         if version("revgate") != self.version:
             raise ValueError(f"a worker has revgate {version('revgate')}, not {self.version}")
         for agent in (arm.agent for arm in self.config.arms):
             if agent.source_hash and source_hash(agent.name) != agent.source_hash:
                 raise ValueError(f"a worker has another version of the agent {agent.name}")
+        load_signals(self._signals)
 
 
 class WorkerLostError(Exception):
@@ -138,27 +144,26 @@ class _RemoteReplyStore:
 
 
 def start_serving(channels: Sequence[Channel], setup: WorkerSetup) -> list[threading.Thread]:
-    """Start a thread for each channel, and return the threads."""
-    clients = setup.apply()
-    threads = [threading.Thread(target=_serve, args=(c, setup, clients)) for c in channels]
+    """Start a thread for each channel, which plays the keys that come until it is closed."""
+    clients, lock, load_once = setup.apply(), threading.Lock(), cache(setup.load)
+
+    def serve(channel: Channel) -> None:
+        player = Player(setup.config, clients, _RemoteReplyStore(channel))
+        with closing(player), suppress(EOFError, OSError):
+            while True:
+                keys = channel.recv()
+                try:
+                    with lock:
+                        load_once()  # Here, so that the run hears of a failure.
+                    answer: Any = "played", player.play(keys)
+                except BaseException as error:
+                    answer = "failed", _portable(error)
+                channel.send(answer)
+
+    threads = [threading.Thread(target=serve, args=(channel,)) for channel in channels]
     for thread in threads:
         thread.start()
     return threads
-
-
-def _serve(channel: Channel, setup: WorkerSetup, clients: Clients) -> None:
-    """Play each list of keys that comes, until the channel is closed."""
-    player = Player(setup.config, clients, _RemoteReplyStore(channel))
-    check = cache(setup.check)
-    with closing(player), suppress(EOFError, OSError):
-        while True:
-            keys = channel.recv()
-            try:
-                check()
-                answer: Any = "played", player.play(keys)
-            except BaseException as error:
-                answer = "failed", _portable(error)
-            channel.send(answer)
 
 
 def _portable(error: BaseException) -> BaseException:
