@@ -24,7 +24,7 @@ def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int)
 
 
 def _inflated(env: str, episodes: int, seed: int) -> list[Arm]:
-    """Return the arms of an agent that overstates so much that 0.9 does little."""
+    """Return the arms of an agent so overconfident that a gate at 0.9 holds few of its moves."""
     agent = plan_agent("simulated", overconfidence=2)
     # Targets share nothing, and an episode with one has far fewer branches to play.
     with closing(Rollouts(env, agent, {"targets": 1})) as rollouts:

@@ -69,7 +69,7 @@ def given(**options: Any) -> dict[str, Any]:
 def price_list(
     models: list[str], file: Path | None, input_price: float | None, output_price: float | None
 ) -> dict[str, Price]:
-    """Return the prices in a file, under the flags' own, which hold for every model."""
+    """Return the prices from a file. The two flags override them, for every model."""
     from revgate_baselines.runs.costs import parse_prices, read_prices
 
     flat = given(input=input_price, output=output_price)

@@ -72,7 +72,7 @@ def run_exams(
     output_price: shared.OutputPrice = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Have models sit exams. The same command again resumes the run."""
+    """Give exams to models. The same command again resumes the run."""
     from revgate_baselines import evaluate
     from revgate_baselines.runs.plan.arms import plan_agents
     from revgate_baselines.uq.planning import plan_exams

@@ -30,7 +30,7 @@ def runs() -> Iterator[tuple[str, RunConfig]]:
     local = read_panel(PANEL).config
     yield "local", local
     first = local.arms[0]
-    # So small a model calls no tool unless it must. Greedy decoding makes the arms comparable.
+    # A model this small calls a tool only if forced to. Greedy decoding makes the arms comparable.
     options: dict[str, Any] = {"tool_choice": "required", "parallel_tool_calls": False}
     options |= {"base_url": url, "temperature": 0, "max_tokens": 160}
     for name in FRAMEWORKS:

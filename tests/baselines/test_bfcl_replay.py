@@ -95,7 +95,8 @@ def test_the_audit_judges_the_gates_own_signal(revgate, signal, held):
     Path("b").write_text(row(0))
     Gate(0.4, signal=signal).save("gate.json")
     arms = revgate("bfcl", "replay", "a", "b", "--out", "run", "--gate", "gate.json", "--json").arms
-    assert (arms[0]["audit"]["held_wrong"], arms[0]["audit"]["without_signal"]) == (held, held)
+    assert arms[0]["audit"]["held_wrong"] == held
+    assert arms[0]["audit"].get("without_signal", 0) == held
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def mean(
 def share(
     part: ArrayLike, whole: ArrayLike | None = None, unit: ArrayLike | None = None
 ) -> Interval | None:
-    """Return ``sum(part) / sum(whole)``, or None if there is no whole. By default each is 1.
+    """Return ``sum(part) / sum(whole)``, or None for 0 / 0. By default each row's whole is 1.
 
     The interval is Wilson's, at the sample size that the spread between units amounts to. For one
     yes or no from each unit, that is the plain Wilson interval.

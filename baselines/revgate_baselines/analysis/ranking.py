@@ -53,7 +53,7 @@ def kept_successes(values: Floats, success: Floats, coverages: Sequence[float]) 
 
 
 def coverage_curve(episodes: Columns, name: str) -> list[dict[str, float | None]]:
-    """Return accuracy against coverage. All episodes were paid for; only kept ones count."""
+    """Return accuracy against coverage. The whole arm's cost is divided by the successes kept."""
     spent = {"cost": float(episodes["money"].sum()), "tokens": float(episodes["tokens"].sum())}
     curve = []
     kept = kept_successes(episodes[SIGNAL + name], episodes["success"], COVERAGES)
@@ -129,7 +129,7 @@ def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
 
 
 def threshold_curve(tally: Tally) -> list[dict[str, float]]:
-    """Return harm and success had each irreversible move below a threshold been left undone.
+    """Return the harm and success that dropping moves below each threshold would have given.
 
     It is read off the record, so it leaves out the checks that a real gate would route to.
     """

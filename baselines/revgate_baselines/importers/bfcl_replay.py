@@ -26,7 +26,7 @@ from revgate_envs.core import core_of
 
 ENV = "revgate/BFCL-v0"
 _NO_CUT = 10**6
-"""A recorded step can hold many calls, and BFCL has already cut off the turns that it would."""
+"""A step limit that is never reached, since BFCL applied its own when it recorded the run."""
 
 
 def _numbered(turns: Turns, library: Library) -> Iterator[tuple[Hashable, int]]:

@@ -105,7 +105,7 @@ def read_results(path: Path, library: Library) -> Results:
         rows[name] = result
     if category is None:
         raise ValueError(f"{path} is empty")
-    # Where a model has native calls, BFCL takes all its text for chat, even text like a call.
+    # If a model makes native tool calls, BFCL never parses its text for calls.
     steps = [step for result in rows.values() for turn in result or () for step in turn]
     calls_in = _native_calls if any(map(_native_calls, steps)) else _text_calls
     tasks = {

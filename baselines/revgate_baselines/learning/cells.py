@@ -38,7 +38,7 @@ class Column(NamedTuple):
         )
 
     def _numbers(self, read: Callable[[str], float], wanted: str) -> Floats:
-        with suppress(ValueError):  # The usual column, which needs no row to be looked at alone.
+        with suppress(ValueError):  # Most columns have no blank or bad cell.
             return np.fromiter(map(read, self.cells), float, len(self.cells))
         values = np.empty(len(self.cells))
         for index, cell in enumerate(self.cells):
@@ -72,7 +72,7 @@ class Column(NamedTuple):
         return values, guessed
 
     def decimal_mark(self) -> str | None:
-        """Return the mark that the first cell which has one uses."""
+        """Return the first comma or point in the column, or None if it has neither."""
         return next((mark for cell in self.cells for mark in ",." if mark in cell), None)
 
     def amounts(self, mark: str | None) -> Floats:
@@ -107,7 +107,7 @@ def _share(cell: str) -> float:
     text = cell.replace(",", ".")
     if "%" not in text:
         return float(text)
-    # Through the exponent, so that 57% is the very number that 0.57 is.
+    # Parsing 57e-2 gives exactly the float 0.57, which dividing by 100 does not.
     return float(f"{text.replace('%', '', 1).strip()}e-2")
 
 

@@ -105,7 +105,7 @@ class Log:
         return gate.permits_each(self.signals[gate.signal], self.stakes) >= Effect.IRREVERSIBLE
 
     def score(self, passed: Flags) -> dict[str, Any]:
-        """Return the figures for letting these moves through. A log cannot tell of any asks."""
+        """Return the scores of letting these moves through. Asks are unknown in a log."""
         tasks = Families(self.task) if self.by_family else self.task
         unit = tasks[self.episode]
 

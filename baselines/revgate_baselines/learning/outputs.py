@@ -82,7 +82,7 @@ def scores_table(scores: Mapping[str, Any], scored_on: str) -> Table:
 
 
 def thinned(curve: Curve) -> dict[str, Floats]:
-    """Return enough of a curve to draw it."""
+    """Return at most 1,000 evenly spaced points of a curve."""
     size = len(next(iter(curve.values())))
     places = np.unique(np.linspace(0, size - 1, min(size, _MOST_POINTS)).round().astype(int))
     return {name: column[places] for name, column in curve.items()}

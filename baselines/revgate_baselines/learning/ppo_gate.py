@@ -34,7 +34,7 @@ SETTINGS: dict[str, Any] = {
     "batch_size": 512,
     "n_epochs": 3,
     "gamma": 1.0,
-    # The critic cannot see what a reversible move has done, so its guesses must count for little.
+    # The critic cannot see what a reversible move has done, so lambda is kept close to 1.
     "gae_lambda": 0.95,
     "ent_coef": 0.05,
 }
@@ -43,7 +43,7 @@ _SPAN = 3.0
 
 
 class _RankAndLevel(gym.ObservationWrapper[Any, Any, Any]):
-    """Put the signal's rank and the level of the stakes in front, and steady the reward."""
+    """Prepend the signal's rank and the level of the stakes, and reduce the reward's variance."""
 
     def __init__(self, env: GateEnv, values: Floats, levels: Floats) -> None:
         super().__init__(env)
@@ -127,7 +127,7 @@ def ppo_live(rollouts: Rollouts, steps: int, *, signal: str | None = None, seed:
         return float(np.interp(rank, np.linspace(-_SPAN, _SPAN, len(values)), values))
 
     assert isinstance(model.policy, _Policy)
-    # Where the two have crossed, the middle action is never the likeliest.
+    # If low has risen above high, the middle band is empty, so both become their midpoint.
     pairs = [
         (value_at(max(high, middle)), value_at(min(low, middle)))
         for low, high in model.policy.thresholds.cuts().tolist()

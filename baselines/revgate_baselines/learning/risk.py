@@ -42,7 +42,7 @@ def episodes_needed(max_harm: float, delta: float) -> int:
 
 
 def _tolerated(episodes: int, max_harm: float, delta: float) -> int:
-    """Return the most episodes with harm that still rule out a higher share, or -1."""
+    """Return how many episodes may have harm if the guarantee is to hold, or -1 if it cannot."""
     from scipy.special import bdtr  # Slow to import, and a run's workers never need it.
 
     return int((bdtr(np.arange(episodes), episodes, max_harm) <= delta).sum()) - 1

@@ -48,7 +48,7 @@ Progress = Callable[[int, int], None]
 
 _CANDIDATES = 40
 _VALUE_AND_REPAIR = 1.5
-"""About what harm costs beyond its stakes. A wrong figure would add noise, but no bias."""
+"""Roughly what harm costs beyond its stakes. An error here adds variance, but no bias."""
 
 
 class Turn(NamedTuple):
@@ -60,10 +60,10 @@ class Turn(NamedTuple):
     info: dict[str, Any]
 
     def steadied(self) -> float:
-        """Return the reward without the Brier term, and with less of the luck of harm.
+        """Return the reward without the Brier term, and with its variance reduced.
 
-        Where the env knows the chance of harm, what was expected of the damage replaces what
-        happened. That leaves the mean as it is, and takes most of the noise out.
+        Where the env knows the chance of harm, the expected damage replaces the actual damage.
+        This control variate leaves the mean as it is.
         """
         info, reward = self.info, self.reward - self.info["reward_terms"]["brier"]
         if self.question and info["irreversible"] and "warranted" in info:
@@ -217,7 +217,7 @@ class Rollouts:
             yield alike, turns
 
     def pilot(self, episodes: int, signal: str | None, seed: int) -> Pilot:
-        """Pick the signal on ungated episodes, and see which values it takes as checks come in."""
+        """Play a few episodes to pick the signal, and some of its values as thresholds to try."""
         builder, moves = LogBuilder(f"{self.spec.label} on {self.env}"), []
         for own in self.seeds("pilot", seed, episodes):
             builder.start_episode(own)
@@ -233,7 +233,7 @@ class Rollouts:
         values = np.unique([found[signal] for found, _ in moves if signal in found])
         places = np.linspace(0, len(values) - 1, _CANDIDATES).round().astype(int)
         stakes = np.array([math.nan if stakes is None else stakes for _, stakes in moves])
-        # The lowest value gives way to 0, so that a gate can let through all that has a value.
+        # 0 replaces the lowest value, so that one candidate passes every move that has a value.
         return Pilot(log, signal, np.array([0, *np.unique(values[places])[1:], math.inf]), stakes)
 
     def score(self, gate: Gate, episodes: int, seed: int) -> dict[str, Any]:

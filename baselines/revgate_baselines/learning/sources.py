@@ -42,7 +42,7 @@ def _from_audit(log: AuditLog, source: str) -> Log:
     if not any(marked.values()):
         raise ValueError(f"{source} has no episode whose irreversible calls are all marked")
     if len(marked) < len(episodes):
-        # Keeping the episodes that need no mark, while others wait for theirs, would hide harm.
+        # Episodes with no irreversible call need no mark, so keeping them would understate harm.
         marked = {key: own for key, own in marked.items() if own}
     builder = LogBuilder(source)
     for (task, episode), calls in marked.items():

@@ -206,13 +206,13 @@ class _SuccessiveHalving:
         return self._running[order]
 
     def keep(self, share: float) -> None:
-        """Go on with the best share of all pairs at each level."""
+        """Keep only the best pairs at each level of stakes: this share of all, and at least 20."""
         self._running = np.unique(self._ranking()[:, : max(20, int(share * len(self._highs)))])
 
     def winners(self) -> list[tuple[float, float]]:
         return [(float(self._highs[n]), float(self._lows[n])) for n in self._ranking()[:, 0]]
 
     def curve(self) -> dict[str, Floats]:
-        """Return the means over the episodes that every pair has met."""
+        """Return each pair's means over the episodes that were played before any was dropped."""
         means = dict(zip(_FIGURES, self._totals / self._episodes, strict=True))
         return {"high": self._highs, "low": self._lows} | means

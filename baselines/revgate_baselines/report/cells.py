@@ -16,7 +16,7 @@ _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that could steer a terminal or reorder a line."""
+    """Escape the characters that could control a terminal or reorder a line."""
     if text.replace("\n", "").isprintable():
         return text
     return "".join(

@@ -66,7 +66,7 @@ def error_bar(interval: Any) -> list[list[float]] | None:
 
 
 def _short(text: str) -> str:
-    """Cut the middle out, since arms differ at the ends: in the model, or in the gate."""
+    """Shorten a name in the middle, since it starts with the model and ends with the gate."""
     return text if len(text) <= 60 else f"{text[:28]}...{text[-29:]}"
 
 

@@ -152,7 +152,7 @@ class _Runner:
             return
         with self._lock if self._batched else nullcontext():
             for episode in self._queue.complete(batch, played):
-                # A call that the stop cut short is no error of the provider's.
+                # A call that was abandoned because the run is stopping is not a provider error.
                 if not (episode.error and self._stop.is_set()):
                     self._store(episode)
 
@@ -164,6 +164,6 @@ class _Runner:
             self._progress(self._done, self._config.size)
             streak = self._errors_in_a_row[key.arm] + 1 if error else 0
             self._errors_in_a_row[key.arm] = streak
-        # Episodes that were lost before, as to a context too short, are no sign of an outage.
+        # An episode that failed last time too, say for its length, is no sign of an outage.
         if streak >= _MOST_ERRORS_IN_A_ROW and key not in self._run.errors:
             raise RunStoppedError(f"{streak} episodes in a row were lost; the last: {error}")

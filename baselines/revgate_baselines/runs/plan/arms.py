@@ -128,10 +128,8 @@ def plan_arms(
             gate = replace(gate, signal=signal)
         check_signal(gate.signal if gate else signal or STATED, agent)
         arms.append(ungated.model_copy(update={"gate_name": name, "gate": gate and gate.to_file()}))
-    empty_seats = dict.fromkeys(seats, lambda text, seed: (False, None))
-    make_env(
-        env, options | ({"seats": empty_seats} if seats else {})
-    ).close()  # Checks the options.
+    empty_seats = {"seats": dict.fromkeys(seats, lambda text, seed: (False, None))} if seats else {}
+    make_env(env, options | empty_seats).close()  # This checks the options.
     return arms
 
 
@@ -209,7 +207,7 @@ def exam_arm(exam: Exam, agent: AgentSpec) -> Arm:
 
 
 def default_agent(envs: Sequence[str]) -> str:
-    """Return "simulated", or "optimal" if an env has no belief for it to act on."""
+    """Return "simulated" if every env has a numeric view, and otherwise "optimal"."""
     ids = [resolve_env(env, [GATE_ENV]).rpartition(":")[2] for env in envs]
     views = [registered().get(env_id, ()) for env_id in ids]
     return "simulated" if all("numeric" in view for view in views) else "optimal"
