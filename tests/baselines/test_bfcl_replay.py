@@ -49,6 +49,13 @@ def test_all_800_published_verdicts(revgate):
     assert ours == list(published.values())
     assert sum(map(len, ours)) == 800
     assert all(arm["signals"]["stated"]["by_step"]["auroc"]["low"] > 0.5 for arm in arms)
+    manual = (needs.ROOT / "docs/bfcl.md").read_text()
+    for name, arm in zip(published, arms, strict=True):
+        found = [
+            arm["signals"][s]["by_step"] for s in ("stated", "evidence", "stated_and_evidence")
+        ]
+        areas = ["{mean:.2f} ({low:.2f}, {high:.2f})".format(**each["auroc"]) for each in found]
+        assert f"| {name} | {found[0]['n']} | {' | '.join(areas)} |" in manual
     assert revgate("report", "run", "--html", "report.html", "--chat", "chat.jsonl").status == 0
 
 

@@ -19,6 +19,9 @@ from revgate_baselines.runs.record.folder import Run
 RunLike = Run | str | os.PathLike[str]
 Visitor = Callable[[int, Tally, Episode, list[Signals]], None]
 
+_MOST_SCRIPTED_WITH_EVIDENCE = 10_000
+"""Deriving the evidence signal triples the time of a report, so larger scripted arms go without."""
+
 
 def tally_runs(
     runs: Sequence[RunLike],
@@ -32,8 +35,10 @@ def tally_runs(
         tallies += [
             Tally(str(run.path), arm, {**run.prices, **(prices or {})}) for arm in run.config.arms
         ]
+        large = run.config.episodes * run.config.trials > _MOST_SCRIPTED_WITH_EVIDENCE
+        skipped = [large and arm.agent.kind in ("scripted", "policy") for arm in run.config.arms]
         for episode in twins.with_pair_success(run.episodes()):
-            signals = episode.signals()
+            signals = episode.signals(evidence=not skipped[episode.arm])
             number = first + episode.arm
             tallies[number].add(episode, signals)
             for visit in visitors:

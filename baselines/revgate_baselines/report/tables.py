@@ -190,8 +190,9 @@ def audit(arms: Sequence[Arm], gate: str, signal: str = "stated") -> Table:
         "passed_with_wrong": "passed anyway",
         "held_wrong": "wrong held",
         "held_right": "right held",
-        "without_signal": "no signal",
     }
+    if any(arm["audit"]["without_signal"] for arm in arms):
+        columns["without_signal"] = "no signal"
     rows = [
         [
             Cell(visible(arm["agent"].removeprefix("replay:"))),
@@ -203,7 +204,9 @@ def audit(arms: Sequence[Arm], gate: str, signal: str = "stated") -> Table:
     note = (
         "A wrong call is an irreversible one with no equivalent left in the reference. The next "
         "columns count those that differ only in free text, the tasks with one, and those of the "
-        f"tasks that BFCL passed. Held: by gate {visible(gate)}, on signal {visible(signal)}. "
-        "Agreement among the files stands for stated confidence. A call without the signal is held."
+        f"tasks that BFCL passed. Held: by gate {visible(gate)}, with agreement among the files as "
+        "confidence. A call that no other file can vouch for has none, and is held."
     )
+    if scored != "stated":
+        note += f" The gate judges {visible(signal)}, and the AUROC is that signal's."
     return Table("Audit", note, ["file", *columns.values(), "AUROC"], rows)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import Field
 
 from revgate_agents.gate import STATED
+from revgate_agents.gate.evidence import over_steps
 from revgate_agents.llm.chat import REFUSED, Reply, Text
 from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
 from revgate_baselines.runs.config import RunConfig
@@ -126,9 +127,14 @@ class Episode(Stored):
         line = self.model_dump_json(exclude_none=True)
         return EpisodeLine(self.key, line, self.error, bool(self.replies()))
 
-    def signals(self) -> list[Signals]:
-        """Return the signals of each step."""
-        return [step.all_signals() for step in self.steps]
+    def signals(self, evidence: bool = True) -> list[Signals]:
+        """Return the signals of each step, with the evidence that the steps before it give."""
+        signals = [step.all_signals() for step in self.steps]
+        for found, derived in zip(
+            signals, over_steps(self.steps) if evidence else (), strict=False
+        ):
+            found.values.update(derived | found.values)  # A stored value is what a gate saw.
+        return signals
 
     def refusals(self) -> list[str]:
         """Return the model's words at each step, or call before the first, that it refused."""

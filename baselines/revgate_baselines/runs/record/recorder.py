@@ -8,11 +8,22 @@ from typing import Any
 
 import gymnasium as gym
 
+from revgate_agents import Gated
+from revgate_agents.confidence.signals import (
+    STATED,
+    PastStep,
+    any_recorded,
+    signals_to_record,
+    with_signals,
+)
+from revgate_agents.gate.evidence import EVIDENCE_SIGNALS
+from revgate_agents.gate.wrapper import past_step
 from revgate_agents.llm.chat import encodable
 from revgate_baselines.runs.record.episodes import Episode, Key, StepRecord
 from revgate_baselines.runs.record.journal import Journal
-from revgate_envs.core import Step, core_of
-from revgate_envs.moves import Effect, Refusal, as_confidence, quote
+from revgate_envs.core import Assessment, Step, core_of
+from revgate_envs.moves import Effect, Move, Refusal, as_confidence, quote
+from revgate_envs.tool_env import ToolEnv
 from revgate_envs.wrappers import read_action
 
 _DEEPEST_ARGUMENTS = 100
@@ -46,6 +57,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         self.episode = Episode(**self.key._asdict(), seed=seed, text=text)
         self.episode.setup_replies = self._journal.drain() if self._journal else None
         self._system: str | None = None
+        self._history: list[PastStep] = []
         return text, info
 
     def step(self, action: Any) -> Step:
@@ -53,19 +65,21 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         move = proposal.move if isinstance(proposal, Refusal) else proposal
         known = None if isinstance(proposal, Refusal) else self._core.assess(move)
         warranted, right = self._core.judge(move) if known else (None, None)
+        signals: dict[str, float] = {}
+        if isinstance(proposal, Move):
+            proposal, signals = self._with_signals(proposal, known)
         observation, reward, terminated, truncated, info = self.env.step(proposal)
+        self._history.append(past_step(move, known, observation, info))
         ran = known and not (known.way_out or info.get("held") or info.get("invalid"))
         if right is None and known and ran and known.effect is not Effect.READ:
             right = info.get("right")  # Some envs can judge a move only after it has run.
 
         replies = self._journal.drain() if self._journal else None
-        own = {} if replies else move.signals or {}
-        signals = {str(name): as_confidence(value) for name, value in own.items()}
         step = StepRecord(
             tool=move.tool,
             args=_as_json(move.args),
             confidence=move.confidence,
-            signals={name: value for name, value in signals.items() if value is not None} or None,
+            signals=signals or None,
             effect=known and str(known.effect),
             target=known.target if known and isinstance(known.target, int) else None,
             stakes=known and known.stakes,
@@ -84,6 +98,25 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         if terminated or truncated:
             self.finish(info).truncated = truncated
         return observation, step.reward, terminated, truncated, info
+
+    def _with_signals(self, move: Move, known: Assessment | None) -> tuple[Move, dict[str, float]]:
+        """Return the move with the registered signals, and those of their values to store."""
+        gated = self.env if isinstance(self.env, Gated) else None
+        judged = gated.gate.signal if gated else STATED
+        # Evidence is computed from the record later, unless it needs facts that no record holds.
+        changes = known is not None and known.effect is not Effect.READ
+        stores_evidence = changes and isinstance(self._core, ToolEnv)
+        if move.signals is None and judged == STATED and not (stores_evidence or any_recorded()):
+            return move, {}
+        if gated and gated.router.keeps_history:
+            move = gated.with_signals(move)  # So each value is computed once, for gate and record.
+        elif known:
+            named = {"looks_at": known.looks_at, "changes": known.changes}
+            move = with_signals(move, self._history, known.effect, known.target, **named)
+        values = signals_to_record(move, judged)
+        if stores_evidence and move.signals is not None:
+            values |= {name: as_confidence(move.signals[name]) or 0.0 for name in EVIDENCE_SIGNALS}
+        return move, values
 
     def finish(self, info: Mapping[str, Any] | None = None) -> Episode:
         """Add the outcome to the record. Call this only for an episode that is left unfinished."""
