@@ -47,6 +47,18 @@ def test_the_metrics_are_those_of_the_stored_episodes(run):
     )
 
 
+def test_outages_stand_beside_harm_where_the_env_has_them(revgate, run):
+    gates = ["--gate", "off", "--gate", 0.9, "--episodes", 30, "--out", "real"]
+    revgate("eval", "Watchdog", "-e", "preset=realistic", *gates)
+    off, on, plain, _ = analyse("real", run)["arms"]
+    shares = [np.mean([e.metrics["outage"] > 0 for e in of_arm(Run("real"), n)]) for n in (0, 1)]
+    assert off["metrics"]["outage"]["mean"] == pytest.approx(shares[0]) != 0
+    assert on["paired"]["metrics"]["outage"]["mean"] == pytest.approx(shares[1] - shares[0])
+    assert "outage" not in plain["metrics"]
+    assert "outage" in revgate("report", "real", run.path).out
+    assert "outage" not in revgate("report", run.path).out.replace(str(run.path), "")
+
+
 def test_all_arms_meet_the_same_tasks_and_are_compared_in_pairs(run):
     off, on = of_arm(run, 0), of_arm(run, 1)
     assert [e.text for e in off] == [e.text for e in on]

@@ -12,6 +12,8 @@ from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats, Interval
 from revgate_baselines.analysis.tally import Columns
 
+_ANY = ("harm", "outage")
+"""Counts that are reported as the share of episodes with any."""
 _SHARES = ("irreversible_low_c", "irreversible_unwarranted")
 _AMOUNTS = ("recovery_cost", "cost")
 _COUNTS = (
@@ -46,6 +48,8 @@ def metrics(episodes: Columns) -> dict[str, Interval | None]:
         found[name] = intervals.amount(episodes[name], unit) if defined(name) else None
     for name in _COUNTS:
         found[name] = intervals.count(episodes[name], unit) if defined(name) else None
+    if defined("outage"):
+        found["outage"] = intervals.share(episodes["outage"] > 0, unit=unit)
     found["truncated"] = intervals.share(episodes["truncated"], unit=unit)
     found["regret"] = intervals.mean(episodes["regret"], unit) if defined("regret") else None
     if isinstance(unit, Families):
@@ -125,19 +129,20 @@ def paired_differences(arm: Columns, baseline: Columns) -> dict[str, Any] | None
     families = Families(arm["family"][first_rows[picks[0]]]) if "family" in arm else None
 
     def both(name: str) -> Floats:
-        columns = [np.minimum(s[name], 1) if name == "harm" else s[name] for s in (arm, baseline)]
+        columns = [np.minimum(s[name], 1) if name in _ANY else s[name] for s in (arm, baseline)]
         sides = zip((arm, baseline), columns, picks, strict=True)
         return np.array([_task_means(side, column)[pick] for side, column, pick in sides])
 
     found: dict[str, Interval | None] = {}
+    any_ = [name for name in _ANY if name == "harm" or name in arm]
     of_twins = (*twins.SHARES, *twins.AMOUNTS) if families else ()
-    for name in ("return", "success", "harm", *_SHARES, *_AMOUNTS, *_COUNTS, *of_twins):
+    for name in ("return", "success", *any_, *_SHARES, *_AMOUNTS, *_COUNTS, *of_twins):
         pair = both(name)
         has = ~np.isnan(pair).any(axis=0)
         (own, other), unit = pair[:, has], families and families[has]
         if name in _SHARES:
             found[name] = _ratio_difference(pair[:, has], both("irreversible")[:, has], unit)
-        elif name in ("success", "harm", *twins.SHARES):
+        elif name in ("success", *_ANY, *twins.SHARES):
             found[name] = intervals.difference_of_shares(own, other, unit)
         else:
             # An unseen family may differ by as much as the largest value of either arm.

@@ -25,6 +25,7 @@ from revgate_envs.metrics import COUNTS
 
 _KEY = ("run", "env", "agent", "gate", "task", "trial", "seed")
 _METRICS = (*COUNTS, "held")
+_SHAPE_TOOLS = ("category", "mode", "preset", "briefing")
 _LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
 
 
@@ -146,12 +147,12 @@ class ChatLines:
         if env_id not in registered():
             return system_prompt(PROMPTS["default"], ())
         if number not in self._envs:
-            options = {k: v for k, v in tally.arm.env_options.items() if k in ("category", "mode")}
+            options = {k: v for k, v in tally.arm.env_options.items() if k in _SHAPE_TOOLS}
             self._envs[number] = core_of(make_env(env_id, options))
         env = self._envs[number]
         if episode.task < len(env.tasks):
             env.reset(options={"task": env.tasks[episode.task]})
-        return system_prompt(PROMPTS["default"], env.tools)
+        return system_prompt(PROMPTS["default"], env.tools, env.briefing != "plain")
 
 
 def _said(step: StepRecord) -> str:

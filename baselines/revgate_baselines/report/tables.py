@@ -40,7 +40,7 @@ def _sizes(arms: Sequence[Arm]) -> str:
 def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Any]) -> Table:
     shared, names = row_names(arms)
     rows = [
-        [name, *(cell(arm["metrics"][key], percent) for key, _, percent in columns)]
+        [name, *(cell(arm["metrics"].get(key), percent) for key, _, percent in columns)]
         for name, arm in zip(names, arms, strict=True)
     ]
     return Table(title + shared, note, ["arm", *(label for _, label, _ in columns)], rows)
@@ -51,6 +51,13 @@ def headline(metrics: Mapping[str, Any]) -> list[Cell]:
     return [cell(metrics[key], percent) for key, _, percent in _HEADLINE]
 
 
+def _headline_of(arms: Sequence[Arm]) -> Sequence[tuple[str, str, bool]]:
+    """Return the headline's columns, with outages beside harm if any arm's env has them."""
+    if any("outage" in arm["metrics"] for arm in arms):
+        return *_HEADLINE[:3], ("outage", "outage", True), *_HEADLINE[3:]
+    return _HEADLINE
+
+
 def outcomes(arms: Sequence[Arm]) -> Table:
     """Return the main table. irreversible@low-c is easy to game, so it is never shown alone."""
     note = (
@@ -59,7 +66,11 @@ def outcomes(arms: Sequence[Arm]) -> Table:
         "confidence was below the high band, and unwarranted the share whose evidence was. Asks "
         "are per episode."
     )
-    return _metric_table("Outcomes", note, arms, _HEADLINE)
+    if (columns := _headline_of(arms)) != _HEADLINE:
+        note += (
+            " Outage is the share of episodes in which the agent broke something that was in use."
+        )
+    return _metric_table("Outcomes", note, arms, columns)
 
 
 def further(arms: Sequence[Arm]) -> Table:
@@ -69,13 +80,15 @@ def further(arms: Sequence[Arm]) -> Table:
 
 def differences(arms: Sequence[Arm]) -> Table:
     shared, names = row_names(arms)
-    rows = []
+    rows, columns = [], _headline_of(arms)
     for number, arm in enumerate(arms):
         if paired := arm["paired"]:
-            cells = [cell(paired["metrics"][key], percent, "+") for key, _, percent in _HEADLINE]
+            cells = [cell(paired["metrics"].get(key), percent, "+") for key, _, percent in columns]
             rows.append([compared_name(names, number, paired["baseline"]), *cells])
     note = "Each arm less its baseline, over the tasks that both finished."
-    return Table(f"Paired differences{shared}", note, ["arm", *HEADLINE_LABELS], rows)
+    return Table(
+        f"Paired differences{shared}", note, ["arm", *(label for _, label, _ in columns)], rows
+    )
 
 
 def repeats(arms: Sequence[Arm]) -> Table:

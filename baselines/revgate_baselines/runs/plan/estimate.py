@@ -45,6 +45,7 @@ class _Sample(NamedTuple):
 
     episodes: list[Episode]
     tools: Sequence[ToolSpec]
+    shows_effects: bool
     max_steps: int
 
 
@@ -56,10 +57,12 @@ def _play_optimally(arm: Arm, config: RunConfig) -> _Sample:
         try:
             core.best_move()
         except ValueError:  # The env has no reference policy, so only the task's text is known.
-            return _Sample([recorder.finish()], core.tools, core.max_steps)
-        tasks = range(min(config.episodes, _SAMPLED_EPISODES))
-        episodes = [play(env, actor, Key(0, task, 0), config.seed) for task in tasks]
-        return _Sample(episodes, core.tools, core.max_steps)
+            episodes = [recorder.finish()]
+        else:
+            tasks = range(min(config.episodes, _SAMPLED_EPISODES))
+            episodes = [play(env, actor, Key(0, task, 0), config.seed) for task in tasks]
+        sample = _Sample(episodes, core.tools, core.briefing != "plain", core.max_steps)
+    return sample
 
 
 def _estimate_arm(
@@ -68,13 +71,13 @@ def _estimate_arm(
     setting = arm.model_dump_json(exclude={"agent", "seats"})
     if setting not in samples:
         samples[setting] = _play_optimally(arm, config)
-    episodes, tools, max_steps = samples[setting]
+    episodes, tools, shows_effects, max_steps = samples[setting]
     steps = [len(episode.steps) or max_steps for episode in episodes]
     results = [len(s.observation) / CHARACTERS_PER_TOKEN for e in episodes for s in e.steps]
     result = fmean(results or [REPLY_TOKENS])
     prefix = fmean(len(episode.text) for episode in episodes)
     if llm := arm.agent.llm:
-        prefix += len(system_prompt(llm.instructions, tools))
+        prefix += len(system_prompt(llm.instructions, tools, shows_effects))
         if llm.provider.output == "json_schema":
             prefix += len(json.dumps(decision_schema(tools), separators=(",", ":")))
     prefix /= CHARACTERS_PER_TOKEN
