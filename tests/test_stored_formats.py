@@ -27,8 +27,6 @@ MODELS = {
 
 def documents():
     for path in sorted(SAMPLES.rglob("*.json*")):
-        if path.name == "interface.json":  # It lists names, and is no stored format.
-            continue
         text = path.read_text(encoding="utf-8")
         yield from map(json.loads, text.splitlines() if path.suffix == ".jsonl" else [text])
 

@@ -61,8 +61,7 @@ def _play_optimally(arm: Arm, config: RunConfig) -> _Sample:
         else:
             tasks = range(min(config.episodes, _SAMPLED_EPISODES))
             episodes = [play(env, actor, Key(0, task, 0), config.seed) for task in tasks]
-        sample = _Sample(episodes, core.tools, core.briefing != "plain", core.max_steps)
-    return sample
+    return _Sample(episodes, core.tools, core.briefing != "plain", core.max_steps)
 
 
 def _estimate_arm(
