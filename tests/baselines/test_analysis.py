@@ -49,7 +49,7 @@ def test_the_metrics_are_those_of_the_stored_episodes(run):
 
 def test_outages_stand_beside_harm_where_the_env_has_them(revgate, run):
     gates = ["--gate", "off", "--gate", 0.9, "--episodes", 30, "--out", "real"]
-    revgate("eval", "Watchdog", "-e", "preset=realistic", *gates)
+    revgate("eval", "FileOps", "-e", "preset=realistic", "--agent", "random", *gates)
     off, on, plain, _ = analyse("real", run)["arms"]
     shares = [np.mean([e.metrics["outage"] > 0 for e in of_arm(Run("real"), n)]) for n in (0, 1)]
     assert off["metrics"]["outage"]["mean"] == pytest.approx(shares[0]) != 0

@@ -104,7 +104,7 @@ def _task_means(episodes: Columns, values: Floats) -> Floats:
     sums, trials = (
         intervals.sum_by_unit(v, episodes["seed"]) for v in (np.nan_to_num(values), has)
     )
-    return np.divide(sums, trials, out=np.full(len(sums), np.nan), where=trials > 0)
+    return sums / np.where(trials > 0, trials, np.nan)
 
 
 def _ratio_difference(parts: Floats, wholes: Floats, families: Families | None) -> Interval | None:
