@@ -173,19 +173,18 @@ class Holds:
             return [call.digest, digest([call.tool.name, call.arguments])]
         return [call.digest]
 
-    def answerable(self, hold: str) -> Hold:
-        """Return a hold, or raise ``ValueError`` if a person can no longer answer it."""
-        found = self.get(hold)
-        if found is None:
+    def require(self, hold: str) -> Hold:
+        """Return the hold that has this id, or raise ``ValueError``."""
+        if (found := self.get(hold)) is None:
             raise ValueError(f"no call is held under the id {hold!r}")
-        if found.ending:
-            raise ValueError(f"call {hold} {found.ending}")
         return found
 
     def approve(self, hold: str, seconds: float, *, only_its_ticket: bool = False) -> None:
         """Let a held call run once within some seconds."""
         with self._store.transaction():
-            found = self.answerable(hold)
+            found = self.require(hold)
+            if found.ending:
+                raise ValueError(f"call {hold} {found.ending}")
             shared = found.transferable and not (only_its_ticket and found.ticket)
             until = time.time() + seconds
             self._save(replace(found, state="approved", until=until, transferable=shared))
@@ -193,8 +192,10 @@ class Holds:
     def deny(self, hold: str, *, only_its_ticket: bool = False) -> None:
         """Close a hold, and every other of the same call. The call then needs a person's yes."""
         with self._store.transaction():
-            found = self.answerable(hold)
-            for other in list(self._indexed(f"open like {found.keys.call}")):
+            found = self.require(hold)
+            if found.state in ("spent", "denied"):  # A no to a hold that has lapsed still counts.
+                raise ValueError(f"call {hold} {found.ending}")
+            for other in [found, *self._indexed(f"open like {found.keys.call}")]:
                 if other.id == hold or not (only_its_ticket and other.ticket):
                     self._save(replace(other, state="denied"))
             self.forbid(found.keys.call, "operator")

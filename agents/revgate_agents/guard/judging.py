@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from revgate_agents.confidence.signals import PastStep
+from revgate_agents.confidence.signals import PastStep, any_recorded, signals_to_record
+from revgate_agents.gate.evidence import EVIDENCE_SIGNALS
 from revgate_agents.gate.router import Plan, Question, Router, Verdict
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.holds import Hold
@@ -42,10 +43,20 @@ class Judgment:
 
     def add_signals(self) -> None:
         """Give the move its signals. The gate's may be slow, so no transaction waits for it."""
+        is_read = self._call.effect is Effect.READ
+        if is_read and not (any_recorded() or self.move.signals):
+            return
         known = Assessment(self._call.target, self._call.effect, None, **self._subjects)
         self.move = self._router.with_signals(self.move, known)
-        if self._call.effect is not Effect.READ:
+        if not is_read:
             self._router.gate.reads(self.move)
+
+    def signals(self) -> dict[str, float]:
+        """Return the signals for the log. The evidence is among those of every change."""
+        values, every = signals_to_record(self.move, self._router.gate.signal), self.move.signals
+        if every is not None and self._call.effect is not Effect.READ:
+            values |= {name: every[name] or 0.0 for name in EVIDENCE_SIGNALS}
+        return values
 
     def step(self, verdict: Verdict, ran: bool) -> PastStep | None:
         """Return the call as a step of the episode's history, if one is kept."""

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from revgate_agents.confidence.signals import signals_to_record
-from revgate_agents.gate.evidence import EVIDENCE_SIGNALS
 from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
@@ -16,7 +14,7 @@ from revgate_agents.guard.holds import Hold
 from revgate_agents.guard.judging import DENIED, RUN, WAITING, Judgment
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_agents.guard.parts import Job, Parts
-from revgate_agents.guard.recording import Receipt, record, start
+from revgate_agents.guard.recording import Receipt, log_call, record, start
 from revgate_agents.guard.situation import Offered
 from revgate_agents.guard.spelling import NO_TARGET
 from revgate_envs.core import ASK_HUMAN
@@ -310,26 +308,8 @@ class Handling:
         return (yield from self._end_held(receipt, message, error))
 
     def _log_call(self, receipt: Receipt) -> Procedure[None]:
-        call, log = self._call, self._parts.log
-        if log is None:
-            return
-        self._stage, signals = "a signal", {}
-        if self._judgment:
-            move = self._judgment.move
-            signals = yield Do(signals_to_record, (move, self._parts.gate.signal))
-            if call.effect is not Effect.READ and move.signals is not None:
-                signals |= {name: move.signals[name] for name in EVIDENCE_SIGNALS}
-        self._stage = "the audit log"
-        fields = asdict(call.shown) | {
-            "episode": self._job.episode,
-            "task": self._job.task,
-            "price": call.tool.price,
-            "signals": signals or None,
-            "verdict": receipt.verdict,
-            "shadow": self._parts.shadow or None,
-            "approved": receipt.approved or None,
-            "durable": call.effect is Effect.IRREVERSIBLE,
-        }
-        del fields["reason"]
-        yield Do(log.add, ("call",), fields)
-        receipt.logged = True
+        if self._parts.log:
+            self._stage = "a signal"
+            signals = (yield Do(self._judgment.signals)) if self._judgment else {}
+            self._stage = "the audit log"
+            yield Do(log_call, (self._parts, self._job, self._call, receipt, signals))

@@ -1,17 +1,19 @@
-"""The last step of a guard's procedure: recording what came of a call."""
+"""Recording a call: in the log before it runs, and in the store and the log afterwards."""
 
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.gate.router import Verdict
+from revgate_agents.guard.call import Call
 from revgate_agents.guard.holds import KEPT_SECONDS
 from revgate_agents.guard.outcome import Decision, Outcome, Status
-from revgate_agents.guard.parts import Parts
+from revgate_agents.guard.parts import Job, Parts
 from revgate_agents.guard.situation import Knowledge
+from revgate_envs.moves import Effect
 
 STARTED = "started"
 """The table of calls that were allowed, and that another process may record."""
@@ -40,6 +42,28 @@ class Receipt:
         stand_in = self.ran[-1] if self.status is Status.STOOD_IN else None
         fields = self.status, self.message, self.id, self.verdict, self.snapshot
         return Decision(*fields, error, stand_in)
+
+
+def log_call(
+    parts: Parts, job: Job, call: Call, receipt: Receipt, signals: dict[str, float]
+) -> None:
+    """Write a call to the log, before anything runs for it."""
+    assert parts.log is not None
+    shown = asdict(call.shown)
+    del shown["reason"]
+    parts.log.add(
+        "call",
+        durable=call.effect is Effect.IRREVERSIBLE,
+        **shown,
+        episode=job.episode,
+        task=job.task,
+        price=call.tool.price,
+        signals=signals or None,
+        verdict=receipt.verdict,
+        shadow=parts.shadow or None,
+        approved=receipt.approved or None,
+    )
+    receipt.logged = True
 
 
 def start(parts: Parts, receipt: Receipt, ticket: str | None) -> None:
