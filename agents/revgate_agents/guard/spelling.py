@@ -3,6 +3,9 @@
 Two different calls may share a key, which holds one call too many. An approval never goes by it.
 """
 
+# Unlike os.path, pathlib raises for an unknown user or a loop of links.
+# ruff: noqa: PTH111, PTH118
+
 from __future__ import annotations
 
 import os
@@ -36,8 +39,9 @@ class Spelling:
     """Gives values one spelling. Any text may be a path, from ``root`` or from ``cwd`` into it."""
 
     def __init__(self, root: Path, cwd: Path, *, targets_ignore_case: bool = False) -> None:
-        self._root, self._targets_ignore_case = root, targets_ignore_case
-        self._starts = [root] if cwd.is_relative_to(root) else [cwd, root]
+        self._inside = os.path.join(root, "")
+        self._starts = [str(root)] if cwd.is_relative_to(root) else [str(cwd), str(root)]
+        self._targets_ignore_case = targets_ignore_case
 
     def keys(self, call: Call) -> Keys:
         target, identity = self.value(call.target), self.value(call.identity)
@@ -86,8 +90,7 @@ class Spelling:
         if len(text) > _LONGEST_PATH or not text.isprintable():
             return text
         for start in self._starts:
-            # Unlike Path's own methods, these two take unknown users and loops of links.
-            path = Path(os.path.realpath(start / os.path.expanduser(text)))  # noqa: PTH111
-            if path.is_relative_to(self._root):
-                return path.relative_to(self._root).as_posix()
-        return path.as_posix()
+            path = os.path.realpath(os.path.join(start, os.path.expanduser(text)))
+            if (path + os.sep).startswith(self._inside):
+                return path[len(self._inside) :].replace(os.sep, "/") or "."
+        return path.replace(os.sep, "/")
