@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import bfcl, browsing, evaluating, reporting, training, uq
+from revgate_cli import bfcl, browsing, evaluating, operating, reporting, training, uq
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -23,6 +23,11 @@ app.command()(reporting.export)
 app.command()(reporting.audit)
 app.command()(training.train)
 app.command("train-gate")(training.train_gate)
+app.command()(operating.pending)
+app.command()(operating.approve)
+app.command()(operating.deny)
+app.command()(operating.mark)
+app.command("log")(operating.show_log)
 app.add_typer(bfcl.app, name="bfcl")
 app.add_typer(uq.app, name="uq")
 

@@ -1,0 +1,225 @@
+"""The operator's commands: see what a guard holds, answer it, and read and mark its log."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+from typer import Argument, Option
+
+from revgate_cli.options import Json
+
+if TYPE_CHECKING:
+    from revgate_agents.guard.audit import AuditLog
+    from revgate_agents.guard.audit_entry import AuditEntry
+    from revgate_agents.guard.holds import Hold, Holds
+
+Root = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="A shell-guarded project. [the one that you are in]"),
+]
+Approvals = Annotated[
+    Path | None, Option(metavar="FILE", help="The approvals file of a guard or an MCP proxy.")
+]
+Log = Annotated[
+    Path | None, Option("--log", metavar="FILE", help="The audit log of a guard or an MCP proxy.")
+]
+HoldId = Annotated[str, Argument(metavar="ID", help="A held call's id, or the start of it.")]
+
+_SHORTEST_PREFIX, _LONGEST_CALL = 4, 100
+
+
+def pending(root: Root = None, approvals: Approvals = None, as_json: Json = False) -> None:
+    """List the held calls that wait for a person."""
+    holds = _holds(root, approvals)
+    calls = holds.pending() if holds else []
+    if as_json:
+        print(json.dumps([asdict(call) for call in calls], indent=1))
+        return
+    for call in calls:
+        # In full, since a person must see all that they approve.
+        _print(f"{call.id}  {_spelt(call.tool, call.args)}")
+        facts = {"target": call.target, "stakes": call.stakes, "confidence": call.confidence}
+        known = [f"{name} {value!r}" for name, value in facts.items() if value is not None]
+        _print(f"    {', '.join([call.effect, *known])}{call.reason and ': '}{call.reason}")
+    print("Answer with revgate approve ID or revgate deny ID." if calls else "No call is waiting.")
+
+
+def approve(
+    call: HoldId,
+    expires: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long it lasts. [the guard's setting]")
+    ] = None,
+    root: Root = None,
+    approvals: Approvals = None,
+) -> None:
+    """Let a held call run once, when the agent next makes it."""
+    from revgate_envs.settings import amount
+
+    holds, hold = _hold(call, root, approvals)
+    seconds = hold.approval_seconds if expires is None else amount("--expires", expires)
+    holds.approve(hold.id, seconds)
+    _print(f"Approved {hold.id}: {_spelt(hold.shown.tool, hold.shown.args)}")
+    print(f"It runs once, if the agent makes the same call within {seconds:,g} seconds.")
+
+
+def deny(call: HoldId, root: Root = None, approvals: Approvals = None) -> None:
+    """Keep a held call from running, at any confidence, and take back its approval."""
+    holds, hold = _hold(call, root, approvals)
+    holds.deny(hold.id)
+    _print(f"Denied {hold.id}: {_spelt(hold.shown.tool, hold.shown.args)}")
+    print("To allow it after all, approve a later attempt, whose id revgate log shows.")
+
+
+def mark(
+    calls: Annotated[list[str], Argument(metavar="ID...", help="Ids from revgate log.")],
+    harmful: Annotated[
+        bool | None,
+        Option("--harmful/--harmless", help="What the call was, or would have been."),
+    ] = None,
+    cost: Annotated[float, Option(metavar="X", help="The damage that it did.")] = 0.0,
+    repair: Annotated[float, Option(metavar="X", help="What the repair cost.")] = 0.0,
+    root: Root = None,
+    log: Log = None,
+) -> None:
+    """Record whether calls were harmful. revgate audit and train-gate read the marks."""
+    from revgate_envs.settings import amount
+
+    if harmful is None:
+        raise ValueError("say which it was: --harmful or --harmless")
+    amounts = {"cost": amount("--cost", cost), "repair": amount("--repair", repair)}
+    audit, entries = _entries(root, log)
+    # Every id is looked up first, so that a wrong one marks nothing.
+    for name in [_complete(call, entries, "logged") for call in calls]:
+        audit.mark(name, harmful, **amounts)
+        entries[name].harmful = harmful
+        _print(f"Marked {name} as {'harmful' if harmful else 'harmless'}: {_brief(entries[name])}")
+    left = sum(map(_needs_mark, entries.values()))
+    _print(f"Irreversible calls without a mark: {left:,}. The log for train-gate is {audit.path}")
+
+
+def show_log(
+    call: Annotated[str | None, Argument(metavar="[ID]", help="Show one call in full.")] = None,
+    last: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many to show. [20; all with --json]")
+    ] = None,
+    unmarked: Annotated[
+        bool, Option("--unmarked", help="Only the irreversible calls that have no mark.")
+    ] = False,
+    root: Root = None,
+    log: Log = None,
+    as_json: Json = False,
+) -> None:
+    """Show the latest calls that a guard has seen, and what became of each."""
+    _, entries = _entries(root, log)
+    chosen = [entry for entry in entries.values() if not unmarked or _needs_mark(entry)]
+    if call is not None:
+        chosen = [entries[_complete(call, entries, "logged")]]
+    shown = chosen[-(last or (len(chosen) if as_json else 20)) :]
+    if as_json:
+        print(json.dumps(list(map(_fields, shown)), indent=1))
+    elif call is not None:
+        for name, value in _fields(shown[0]).items():
+            _print(f"{name:<11}{value}")
+    elif not shown:
+        print("There is no such call in the log." if entries else "No call has been logged.")
+    else:
+        print(f"{'id':<14}{'time':<21}{'status':<20}{'stated':<8}{'evidence':<10}{'mark':<10}call")
+        for entry in shown:
+            _print(_row(entry))
+        if len(shown) < len(chosen):
+            print(f"These are the last {len(shown):,} of {len(chosen):,}; --last N shows more.")
+
+
+def _row(entry: AuditEntry) -> str:
+    stated, evidence = (
+        "-" if value is None else f"{value:.3g}"
+        for value in (entry.confidence, (entry.signals or {}).get("evidence"))
+    )
+    status = str(entry.status or "no result")
+    if entry.error and status != "held":
+        status = "failed"
+    status += " (approved)" * bool(entry.approved and entry.status == "ran")
+    marked = {True: "harmful", False: "harmless", None: "-"}[entry.harmful]
+    time = f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
+    return (
+        f"{entry.id:<12}  {time}  {status:<20}{stated:<8}{evidence:<10}{marked:<10}{_brief(entry)}"
+    )
+
+
+def _fields(entry: AuditEntry) -> dict[str, Any]:
+    return entry.model_dump(mode="json", exclude_none=True, exclude={"format", "version", "event"})
+
+
+def _needs_mark(entry: AuditEntry) -> bool:
+    return entry.effect == "irreversible" and entry.harmful is None
+
+
+def _spelt(tool: str | None, args: dict[str, Any] | None) -> str:
+    return f"{tool}({', '.join(f'{name}={value!r}' for name, value in (args or {}).items())})"
+
+
+def _brief(entry: AuditEntry) -> str:
+    text = _spelt(entry.tool, entry.args)
+    return text if len(text) <= _LONGEST_CALL else f"{text[:_LONGEST_CALL]}..."
+
+
+def _print(line: str, file: TextIO | None = None) -> None:
+    """Print one line, in which nothing that a model wrote can act on the terminal."""
+    from revgate_agents.guard.outcome import printable
+
+    print(printable(line), file=file)
+
+
+def _complete(start: str, ids: Iterable[str], what: str) -> str:
+    """Return the one id that is ``start``, or that begins with it."""
+    matches = [name for name in ids if name.startswith(start)]
+    if start in matches:
+        return start
+    if not matches:
+        raise ValueError(f"no call is {what} under the id {start!r}")
+    if len(matches) > 1 or len(start) < _SHORTEST_PREFIX:
+        raise ValueError(f"{start!r} is too short to name one call: give more of its id")
+    return matches[0]
+
+
+def _file(root: Path | None, given: Path | None, name: str) -> Path:
+    """Return the file that a flag names, which must exist, or else the project's own."""
+    if given is None:
+        from revgate_effects.reach.project import Project
+
+        project = Project.find(root)
+        if not Path(project.folder).exists():
+            note = f"No command has been guarded in {project.root}. --{name} names another file."
+            _print(note, sys.stderr)
+        return Path(getattr(project, name))
+    if root is not None:
+        raise ValueError(f"give --root or --{name}, not both")
+    given.stat()
+    return given
+
+
+def _holds(root: Path | None, approvals: Path | None) -> Holds | None:
+    from revgate_agents.guard.database import SQLiteStore
+    from revgate_agents.guard.holds import Holds
+
+    path = _file(root, approvals, "approvals")
+    return Holds(SQLiteStore(path)) if path.exists() else None
+
+
+def _hold(start: str, root: Path | None, approvals: Path | None) -> tuple[Holds, Hold]:
+    holds = _holds(root, approvals)
+    name = _complete(start, holds.ids() if holds else (), "held")
+    assert holds is not None
+    return holds, holds.require(name)
+
+
+def _entries(root: Path | None, log: Path | None) -> tuple[AuditLog, dict[str, AuditEntry]]:
+    from revgate_agents.guard.audit import AuditLog
+
+    audit = AuditLog(_file(root, log, "log"))
+    return audit, {entry.id: entry for entry in audit.calls()} if audit.path.exists() else {}
