@@ -95,7 +95,7 @@ def mark(
     audit, entries = _entries(root, log)
     # Every id is looked up first, so that a wrong one marks nothing.
     for name in [_complete(call, entries, "logged") for call in calls]:
-        audit.mark(name, harmful, **amounts)
+        audit.add("mark", id=name, harmful=harmful, **amounts)
         entries[name].harmful = harmful
         _print(f"Marked {name} as {'harmful' if harmful else 'harmless'}: {_brief(entries[name])}")
     left = sum(map(_needs_mark, entries.values()))

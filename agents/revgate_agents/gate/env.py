@@ -45,7 +45,8 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
     """An env whose action is the highest effect permitted to another agent's proposal.
 
     A step is one proposal that a gate could hold. Its reward and counts also cover the agent's
-    reads and ways out until its next such proposal. An episode without any takes one step.
+    moves that are never held, up to its next such proposal.
+    An episode without any such proposal takes one step.
 
     Args:
         scenario: Any other revgate env, by its id or short form.

@@ -54,7 +54,7 @@ def _canonical(value: Any) -> Any:
         return [kind, _canonical(fields)]
     try:
         return [kind, pickle.dumps(value, 5).hex()]
-    except Exception:  # A connection, say: it matches only itself.
+    except Exception:  # What cannot be pickled, such as a connection, matches only itself.
         return [kind, _THIS_PROCESS, os.getpid(), id(value)]
 
 

@@ -13,17 +13,29 @@ from filelock import FileLock
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.audit_metrics import totals
 from revgate_effects.files import lines
+from revgate_effects.files.stored import MAX_FILE_BYTES
 
 _START = b'{"format":"revgate.audit"'
 
 
-def _head(path: Path) -> bytes:
+def _first_line(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(100).replace(b" ", b"")[: len(_START)]
+        return file.readline(MAX_FILE_BYTES)
 
 
 def is_audit_log(path: Path) -> bool:
-    return _head(path) == _START
+    """Say whether a file starts with an entry of an audit log."""
+    try:
+        entry = json.loads(_first_line(path))
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(entry, dict) and entry.get("format") == "revgate.audit"
+
+
+def _starts_as_we_write(path: Path) -> bool:
+    """Say whether a file starts as a log does, even if its first entry is still unfinished."""
+    line = _first_line(path)
+    return _START.startswith(line[: len(_START)]) and b"\r" not in line
 
 
 class AuditLog:
@@ -31,8 +43,8 @@ class AuditLog:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
-        if self.path.is_file() and not _START.startswith(_head(self.path)):
-            raise ValueError(f"{path} is not an audit log: choose another name")
+        if self.path.is_file() and not (_starts_as_we_write(self.path) or is_audit_log(self.path)):
+            raise ValueError(f"{path} is not an audit log, which has a JSON entry on each line")
         self._lock = FileLock(f"{self.path}.lock", timeout=30)
 
     def write(self, entry: AuditEntry, durable: bool = False) -> None:

@@ -16,7 +16,7 @@ from revgate_envs.moves import Effect
 
 
 def _effect(call: AuditEntry) -> Effect:
-    """Return the effect of what ran. A call that a crash left without a result may have."""
+    """Return the effect of what ran. An allowed call without a result is taken to have run."""
     let_through = call.shadow or call.approved or (call.verdict and not call.verdict.held)
     if call.status is Status.STOOD_IN:
         return Effect.REVERSIBLE

@@ -209,7 +209,7 @@ class Handling:
         except Exception as error:
             if not call.tool.snapshot or verdict is Verdict.STAND_IN:
                 raise
-            # A tool that always needs a snapshot would else be stuck, so a person may waive it.
+            # A person may waive a declared snapshot, or else the call could never run.
             if not (judgment.approval and judgment.approval.shown.reason.startswith(_NO_SNAPSHOT)):
                 cause = error.value if isinstance(error, ToolFailure) else type(error).__name__
                 call.explain(f"{_NO_SNAPSHOT} ({cause})")

@@ -135,6 +135,17 @@ def test_a_torn_line_is_mended_and_another_file_is_refused():
         Guard(log="notes.txt")
 
 
+def test_a_log_that_another_program_saved_again_is_read_whole_or_refused():
+    Desk(log="audit.jsonl").do("delete", 0.95)
+    entries = [json.loads(line) for line in Path("audit.jsonl").read_text().splitlines()]
+    text = "".join(json.dumps(entry, sort_keys=True) + "\n" for entry in entries)
+    Path("again.jsonl").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert list(AuditLog("again.jsonl").calls()) == list(AuditLog("audit.jsonl").calls())
+    Path("again.jsonl").write_text(Path("audit.jsonl").read_text(), newline="\r")
+    with pytest.raises(ValueError, match="a JSON entry on each line"):
+        AuditLog("again.jsonl")
+
+
 def test_shadow_mode_holds_nothing_and_its_log_trains_a_gate(revgate):
     desk, rng = Desk(log="audit.jsonl", shadow=True), random.Random(0)
     outcomes = []

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from desk import Desk, FakeCheckpoint
-from revgate_agents import Gate, Guard, Prediction
+from revgate_agents import Gate, Guard, Prediction, register_signal
+from revgate_agents.confidence.signals import unregister_signal
 from revgate_envs import Move
 from worlds import Episode
 
@@ -267,6 +268,31 @@ def test_threads_run_each_check_and_each_stand_in_once():
 def test_a_programmers_mistake_is_named(make, words):
     with pytest.raises((TypeError, ValueError), match=words):
         make()
+
+
+def test_a_guard_without_files_loads_no_slow_library():
+    code = (
+        "import sys, gymnasium\nfrom revgate_agents import Guard\n"
+        "assert not Guard().tool()(lambda: 0)() and gymnasium.spec('revgate/Gate-v0')\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pydantic", "asyncio", "sqlite3", "jsonschema"} & set(loaded)
+
+
+@pytest.mark.parametrize("approvals", [None, "held.db"])
+def test_a_registered_signal_is_judged_and_logged_and_its_failure_holds(approvals, request):
+    def looks(context):
+        return len(context.history) / len(context.move.args["path"])
+
+    register_signal("looks", looks)
+    request.addfinalizer(lambda: unregister_signal("looks"))
+    desk = Desk(Gate(signal="looks"), checks=[], approvals=approvals, log="audit.jsonl")
+    desk.do("look", None)
+    assert desk.do("delete", None)
+    assert not desk.guard.call("delete", {"path": "abcd"}, 1.0, signals={"looks": 1.0})
+    assert [call.signals["looks"] for call in desk.guard.log.calls()] == [0, 1, 0.5]
+    assert "a signal failed" in desk.do("delete", 1.0, "").message
 
 
 def test_a_trained_gate_guards_without_torch_or_an_llm_client():
