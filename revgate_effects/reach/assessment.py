@@ -20,7 +20,7 @@ class Reach(StrEnum):
 class Assessment(NamedTuple):
     """The worst reach over all parts of a command, and the paths that those parts touch.
 
-    Paths are relative to the root, which is ``"."``. Paths outside the root are not listed.
+    Paths in the root are relative to it, and the root itself is ``"."``.
     """
 
     reach: Reach
@@ -37,6 +37,10 @@ class Assessment(NamedTuple):
     """The existing paths that it changes, or hands to a program that might change them."""
     destroys: tuple[str, ...] = ()
     """``fnmatch`` patterns for what it is known to remove or overwrite, with all that is inside."""
+    looks_outside: tuple[str, ...] = ()
+    """For a read, the paths outside the root that it reads, and its clients, as in ``<git>``."""
+    changes_outside: tuple[str, ...] = ()
+    """The paths outside the root that it changes, and the programs of its other outward parts."""
     outward_parts: tuple[tuple[str, ...], ...] = ()
     """The words of each simple command or redirection that is outward."""
     touches_guard: bool = False

@@ -40,6 +40,10 @@ class Call(NamedTuple):
         return f"`{text}`" if len(text) <= 60 and len(self.words) <= 12 else f"`{text[:56]} ...`"
 
 
+def _program(call: Call) -> str:
+    return f"<{posixpath.basename(call.words[0])}>"
+
+
 class Findings:
     """Collects the worst reach, its reason, and the paths that are touched."""
 
@@ -55,6 +59,8 @@ class Findings:
         self._changes: set[str] = set()
         self._names: set[str] = set()
         self._destroys: set[str] = set()
+        self._looks_outside: set[str] = set()
+        self._changes_outside: set[str] = set()
         self._outward_parts: dict[tuple[str, ...], None] = {}
 
     def step(self) -> None:
@@ -73,11 +79,13 @@ class Findings:
         self._ran_unknown_code = True
         self._note(_CHANGES, f"{call} {what}.")
 
-    def outward(self, call: Call, what: str) -> None:
+    def outward(self, call: Call, what: str, path: str | None = None) -> None:
+        self._changes_outside.add(path or _program(call))
         self._outward_parts[call.words] = None
         self._note(_OUTWARD, f"{call} {what}.")
 
     def unreadable(self, why: str) -> None:
+        self._changes_outside.add("<unknown>")
         self._outward_parts[()] = None
         self._note(_OUTWARD, f"The command cannot be read, because {why}.")
 
@@ -87,22 +95,27 @@ class Findings:
 
     def look(self, call: Call, word: str) -> None:
         """Note a word that is a path which the call reads, if it is a path at all."""
-        self._looks_at.update(self._existing(call, word))
+        if path := self._existing(call, word):
+            (self._looks_outside if path.startswith("/") else self._looks_at).add(path)
+
+    def look_with(self, call: Call) -> None:
+        """Note a program that can act outside the root. If the line only reads, it looked there."""
+        self._looks_outside.add(_program(call))
 
     def name(self, call: Call, word: str) -> None:
         """Note a word that is given to a program which might do anything with it."""
-        self._names.update(self._existing(call, word))
+        if (path := self._existing(call, word)) and not path.startswith("/"):
+            self._names.add(path)
         if RULES_FILE in word or any(path in word for path in self._protected):
             self.touches_guard(call, "names the guard's own files")
 
-    def _existing(self, call: Call, word: str) -> list[str]:
+    def _existing(self, call: Call, word: str) -> str | None:
         if not word or "\n" in word or not known(call.path(word)):
-            return []
+            return None
         path = self.folder.resolve(call.path(word))
         if any(within(path, protected) for protected in self._protected):
             self.touches_guard(call, "reaches the guard's snapshots or approvals")
-        relative = self.folder.relative(path)
-        return [relative] if relative and self.folder.exists(path) else []
+        return (self.folder.relative(path) or path) if self.folder.exists(path) else None
 
     def content(self, call: Call, word: str) -> str:
         """What a file will hold when the call reads it, as far as that is known now."""
@@ -145,7 +158,7 @@ class Findings:
         ):
             self.touches_guard(call, f"{how} {relative or path}, which the guard itself relies on")
         elif not self.covered(path):
-            self.outward(call, f"{how} {path}, outside the guarded folder")
+            self.outward(call, f"{how} {path}, outside the guarded folder", path)
         elif how == "adds to" or (
             how == "overwrites" and relative and not (exists or unknown or self._ran_unknown_code)
         ):
@@ -174,6 +187,8 @@ class Findings:
             changes=tuple(sorted(self._changes)),
             names=tuple(sorted(self._names)),
             destroys=tuple(sorted(self._destroys)),
+            looks_outside=tuple(sorted(self._looks_outside)) if severity == _READS else (),
+            changes_outside=tuple(sorted(map(shown, self._changes_outside))),
             outward_parts=tuple(tuple(map(shown, part)) for part in self._outward_parts),
             touches_guard=severity == _TOUCHES_GUARD,
         )

@@ -74,11 +74,16 @@ class Programs:
         if rule is None or (folder not in _SYSTEM_FOLDERS and not rule.get("from_owner")):
             unknown = "is not a program that is known to only read"
             self._changes_its_folder(call, {} if rule is None else {"overwrites": "none"}, unknown)
-        return ANY if rule is None else self._descend(call, rule, list(call.words[1:]))
+        if rule is None:
+            return ANY
+        if rule.get("reach") != "read" or "outward_flags" in rule:
+            self._findings.look_with(call)
+        return self._descend(call, rule, list(call.words[1:]))
 
     def _descend(self, call: Call, rule: Rule, words: list[str]) -> str:
         """Find the rule of the subcommand, if there is one, and apply that."""
-        if words in (["--version"], ["--help"]) and not rule.get("from_owner"):
+        asks_about_it = words in (["--version"], ["--help"]) and not rule.get("from_owner")
+        if asks_about_it and not _listed(words[0], rule, "local_flags"):
             return ANY
         if "subcommands" not in rule:
             return self._apply(call, rule, words)

@@ -63,7 +63,7 @@ def _interpreter(
     follow: Follower, call: Call, rule: Rule, given: Arguments, words: list[str]
 ) -> None:
     """Python, Perl and the like. Their code is not read, but a module may be a known program."""
-    if (module := given.value("-m")) is not None:
+    if module := next((value for flag, value in given.flags if flag == "-m"), None):
         at = next(i for i, word in enumerate(words) if word.endswith(module))
         if follow.rules.program(name := module.partition(".")[0]) and name != "http":
             follow.program(call._replace(words=(name, *words[at + 1 :])))
@@ -134,7 +134,7 @@ def _find(follow: Follower, call: Call, rule: Rule, _: Arguments, words: list[st
                     inner, path = inner._replace(cwd=call.path(path)), f"./{NAME}"
                 filled = [part.replace("{}", path) for part in command] + [path] * many
                 follow.program(inner._replace(words=tuple(filled)))
-        elif word in rule["value_flags"] and pending:
+        elif word in rule.get("value_flags", ()) and pending:
             pending.pop()
     plain = not {"-printf", "-exec", "-execdir", "-ls"} & set(expression)
     return "\n".join(found) if plain else ANY
@@ -197,7 +197,7 @@ def _tar(follow: Follower, call: Call, rule: Rule, given: Arguments, words: list
         letters, rest = words[0], words[1:]
         dashed: list[str] = []
         for letter in letters:
-            takes_value = f"-{letter}" in rule["value_flags"] + rule["command_flags"]
+            takes_value = f"-{letter}" in [*rule.get("value_flags", ()), "-I", "-F", "-g"]
             dashed += [f"-{letter}", *([rest.pop(0)] if takes_value and rest else [])]
         return follow.program(call._replace(words=("tar", *dashed, *rest)))
     archive = given.value("-f", "--file") or "-"

@@ -41,7 +41,7 @@ def follow_client(findings: Findings, call: Call, rule: Rule, given: Arguments) 
                 database = _client_command(findings, call, line, database, commands)
             else:
                 sql.append(line.removesuffix("\\G"))
-        follow_sql(findings, call, "\n".join(sql), rule["dialect"], database)
+        follow_sql(findings, call, "\n".join(sql), rule.get("dialect", "sqlite"), database)
     return commands
 
 
