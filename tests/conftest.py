@@ -45,7 +45,7 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
+def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees a real key or a real .env, or writes outside its own folder."""
     for name in list(os.environ):
         if name.startswith(_PROVIDER_VARIABLES) or name in ("REVGATE_API_KEY", "REVGATE_TRACEBACK"):
@@ -53,6 +53,9 @@ def _isolated(tmp_path, monkeypatch):
     for name, value in _NO_TELEMETRY.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    # The shell guard refuses to keep its state inside the folder that it guards.
+    state = tmp_path_factory.getbasetemp() / "guard-state" / tmp_path.name
+    monkeypatch.setenv("REVGATE_STATE", str(state))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path.parent / "matplotlib"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
