@@ -140,7 +140,7 @@ class Episode(Stored):
         """Return the model's words at each step, or call before the first, that it refused."""
         found = [reply.refusal for reply in self.setup_replies or () if reply.refusal]
         for step in self.steps:
-            words = next((reply.refusal for reply in step.replies or () if reply.refusal), None)
+            words = step.replies and next(filter(None, (r.refusal for r in step.replies)), None)
             if words or step.observation.startswith(REFUSED):
                 found.append(words or "no reason was recorded")
         return found
