@@ -137,6 +137,7 @@ class ToolNode(Conversation):
 
         super().__init__(*guarded, **options)
         self.saver, self.graph, self.run_options = InMemorySaver(), None, {}
+        self.node_options = {"handle_tool_errors": True}
 
     def message(self):
         from langchain_core.messages import AIMessage
@@ -149,7 +150,7 @@ class ToolNode(Conversation):
 
         builder = graph.StateGraph(graph.MessagesState)
         builder.add_node("model", lambda state: {"messages": [self.message()]})
-        builder.add_node("tools", prebuilt.ToolNode(self.tools, handle_tool_errors=True))
+        builder.add_node("tools", prebuilt.ToolNode(self.tools, **self.node_options))
         return builder.add_edge(graph.START, "model").add_edge("model", "tools").compile(saver)
 
     def run(self, given):

@@ -27,6 +27,8 @@ from langgraph.types import Interrupt
 from revgate_agents.guard.driving import Do, Procedure
 
 _ID_PREFIX = b"rvgt".hex()
+_ANSWERS = str(UUID(b"revgate.answers.".hex()))
+"""The task under which a step's answers are saved. Each call's record goes under its id."""
 _CONTROL_CHANNELS = (keys.INTERRUPT, keys.RESUME, keys.ERROR, keys.ERROR_SOURCE_NODE)
 _SAVE_TIMEOUT = 10.0
 
@@ -51,7 +53,7 @@ class Step:
         self.arrivals: Counter[str] = Counter()
         self.loaded = False
         self.records: dict[str, Record | None] = {}
-        self.answers: dict[str, Any] = {}
+        self.answers: dict[str, bool] = {}
         self.question: Interrupt[Any] | None = None
         self.asking_tasks: set[str] = set()
         self.running: defaultdict[str, set[asyncio.Future[Any]]] = defaultdict(set)
@@ -121,26 +123,28 @@ class GraphCall:
         ``is_answered`` says whether a hold has been answered outside the graph.
         """
         step = self._step
-        if not step.loaded:
+        with step.lock:
+            is_loaded = step.loaded
+        if not is_loaded:
             writes = yield from self._read(self._graph)
             outermost = (yield from self._read("")) if self._graph else writes
             with step.lock:
-                if not step.loaded:
+                is_first, step.loaded = not step.loaded, True
+                if is_first:
                     self._take_in(writes, outermost, is_answered)
-                    step.loaded = True
+            if is_first and step.answers:
+                # The node may pause again before the call that was answered has started.
+                yield from self._write(self._graph, _ANSWERS, dict(step.answers))
         return step.records.get(str(UUID(self.id)))
 
     def _take_in(self, writes: Any, outermost: Any, is_answered: Callable[[str], bool]) -> None:
         step = self._step
-        # A bare answer belongs to the interrupt that the outermost graph showed to the person.
-        shown = [question.id for _, question in _pending(outermost)]
-        if len(set(shown)) == 1 and shown[0].startswith(_ID_PREFIX):
-            step.answers[shown[0]] = self._bare_answer()
-            self._bare_answer(consume=True)
-        step.answers |= self._conf.get(keys.CONFIG_KEY_RESUME_MAP) or {}
+        shown = {question.id for _, question in _pending(outermost)}
+        step.answers = next((value for task, _, value in writes if task == _ANSWERS), {})
+        step.answers |= self._new_answers(shown)
         for task, question in _pending(writes):
             step.asking_tasks.add(task)
-            is_open = question.id.startswith(_ID_PREFIX) and step.answers.get(question.id) is None
+            is_open = question.id.startswith(_ID_PREFIX) and question.id not in step.answers
             if is_open and question.id in shown and not is_answered(question.value["id"]):
                 step.question = question
         # After an error that stopped the graph, resuming is a request to try that call again.
@@ -150,11 +154,24 @@ class GraphCall:
             if is_record and not (retries and record["state"] == "raised"):
                 step.records[task] = record
 
+    def _new_answers(self, shown: set[str]) -> dict[str, bool]:
+        """Return the answers to our questions with which this invocation was resumed.
+
+        A bare answer belongs to the interrupt that the outermost graph showed to the person.
+        """
+        given = dict(self._conf.get(keys.CONFIG_KEY_RESUME_MAP) or {})
+        if not given and len(shown) == 1 and min(shown).startswith(_ID_PREFIX):
+            given[min(shown)] = self._bare_answer()
+            self._bare_answer(consume=True)
+        ours = (question for question in given if question.startswith(_ID_PREFIX))
+        return {
+            question: given[question] is True for question in ours if given[question] is not None
+        }
+
     @property
     def answer(self) -> bool | None:
         """Whether a person said yes to this very call, or None if nobody has answered."""
-        given = self._step.answers.get(self.id)
-        return None if given is None else given is True
+        return self._step.answers.get(self.id)
 
     def save(self, record: Record | None) -> Procedure[None]:
         name = str(UUID(self.id))

@@ -242,6 +242,22 @@ def test_a_slow_or_failing_call_beside_a_held_one_is_made_once(framework):
     assert "PermissionError" in talk.told["call_2"]
 
 
+def test_an_answer_is_kept_if_the_node_pauses_again_before_its_call_starts():
+    late = ["a"]
+
+    async def wait_if_late(request, execute):
+        await asyncio.sleep(0.2 * (request.tool_call["args"]["table"] in late))
+        return await execute(request)
+
+    database = Database()
+    talk = AsyncToolNode(database.drop)
+    talk.node_options = {"awrap_tool_call": wait_if_late}
+    assert tables(talk.start(drop("a"), drop("b"))) == ["b"]
+    late[:] = ["b"]
+    assert (tables(talk.resume(True)), database.dropped) == (["a"], [])
+    assert (talk.resume(False), database.dropped) == ({}, ["b"])
+
+
 def test_a_call_that_was_cut_off_is_not_repeated_and_the_model_is_told():
     started = []
 
