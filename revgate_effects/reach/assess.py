@@ -1,8 +1,5 @@
 """The entry points: assess a command line, a file write or a SQL statement."""
 
-# A hook has no time to import pathlib.
-# ruff: noqa: PTH111, PTH118
-
 import os
 from collections.abc import Iterable, Mapping
 

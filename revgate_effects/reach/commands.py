@@ -10,7 +10,15 @@ from revgate_effects.reach.programs import Programs
 from revgate_effects.reach.rules import Rules
 from revgate_effects.reach.state import Outcome, State, either, merge
 from revgate_effects.reach.unknown import ANY, BREAK, NAME, UnreadableError, known, one_of
-from revgate_effects.reach.words import Expander, split
+from revgate_effects.reach.variables import (
+    assignment,
+    is_assignment,
+    only_options,
+    positional,
+    unknown_parameters,
+    unknown_variables,
+)
+from revgate_effects.reach.words import Expander
 
 _DECLARATIONS = {"export", "local", "declare", "typeset", "readonly"}
 _NUMERIC_TESTS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"}
@@ -62,7 +70,7 @@ class Commands:
 
     def _child_shell(self, call: Call, script: str, arguments: Sequence[str]) -> None:
         if self._readable(call, script):
-            variables = {**call.environ, **_positional(arguments)}
+            variables = {**call.environ, **positional(arguments)}
             state = State(frozenset([call.cwd]), variables, frozenset(call.environ))
             before, self._as_root = self._as_root, call.as_root
             self._nested(script, state, Streams(call.stdin))
@@ -159,14 +167,14 @@ class Commands:
         streams: Streams,
     ) -> Outcome:
         expander = self._expander(cwd, state, streams.stdin)
-        count = next((i for i, word in enumerate(words) if not _is_assignment(word)), len(words))
+        count = next((i for i, word in enumerate(words) if not is_assignment(word)), len(words))
         prefix, words = words[:count], words[count:]
         declaring = bool(words) and words[0] in _DECLARATIONS
-        assigned = [word for word in words if declaring and _is_assignment(word)]
+        assigned = [word for word in words if declaring and is_assignment(word)]
         expanded = [value for w in words if w not in assigned for value in expander.words(w)]
         stdin = self._open(opened, expander, cwd, streams.stdin)
         state = state.assign(expander.variables)
-        values = dict(_assignment(word, expander) for word in prefix + assigned)
+        values = dict(assignment(word, expander) for word in prefix + assigned)
         call = Call(
             tuple(expanded or prefix),
             cwd,
@@ -200,7 +208,9 @@ class Commands:
         flags = "".join(word for word in call.words[1:] if word.startswith("-"))
         names = [word for word in call.words[1:] if not word.startswith("-")]
         if set(flags) - set("-xrpaAg") or not all(name.isidentifier() for name in names):
-            raise UnreadableError(f"{call} changes what variables mean")
+            self.findings.local(call, "sets variables in a way that cannot be followed")
+            values.update(dict.fromkeys(values, ANY))
+            return state.assign(unknown_variables(state))
         values.update({name: state.variables.get(name, ANY) for name in names})
         if call.words[0] == "export" or "x" in flags:
             return state._replace(exported=state.exported.union(values))
@@ -213,7 +223,9 @@ class Commands:
         if (body := state.variables.get(f"{name}()")) is not None:
             if not known(body):
                 raise UnreadableError(f"the function {name} may or may not be defined")
-            inside = state.assign({**_forgotten(state), **prefix, **_positional([ANY, *arguments])})
+            inside = state.assign(
+                {**unknown_parameters(state), **prefix, **positional([ANY, *arguments])}
+            )
             with self.loop() as exits:
                 outcome = self._nested(body, inside, streams)
             for end in [outcome.state or state, *exits]:
@@ -233,13 +245,13 @@ class Commands:
             name == "printf" and arguments[:1] and arguments[0].startswith("-v")
         ):
             state = self.assign(call, self._variables_set(call), state)
-        elif name == "shift" or (name == "set" and not _only_options(arguments)):
-            state = state.assign(_forgotten(state))
+        elif name == "shift" or (name == "set" and not only_options(arguments)):
+            state = state.assign(unknown_parameters(state))
         elif name == "let":
             state = self.expression(f"(({' '.join(arguments)}))", state)
         output = self._programs.run(call)
         if name in ("source", "."):
-            state = state.assign({n: ANY for n in state.variables if n not in state.exported})
+            state = state.assign(unknown_variables(state))
         return Outcome(None, None) if name == "exit" else Outcome(state, state, output)
 
     def _variables_set(self, call: Call) -> dict[str, str]:
@@ -275,39 +287,3 @@ class Commands:
         moved = moved.assign({"OLDPWD": call.cwd, "pushd stack": pushed})
         certain = len(operands) <= 1 and self.findings.will_be_folder(path)
         return Outcome(moved, None if certain else state)
-
-
-def _is_assignment(word: str) -> bool:
-    name, equals, _ = word.partition("=")
-    return bool(equals) and name.removesuffix("+").partition("[")[0].isidentifier()
-
-
-def _assignment(word: str, expander: Expander) -> tuple[str, str]:
-    target, _, text = word.partition("=")
-    name, _, index = target.removesuffix("+").partition("[")
-    if text.startswith("("):
-        elements = split(text[1:-1], separators=" \t\n")
-        value = BREAK.join(value for element in elements for value in expander.words(element))
-        index += "[" * ("[" in text)
-    else:
-        value = expander.value(text)
-    if index:
-        expander.arithmetic(index)
-        value = ANY
-    elif target.endswith("+"):
-        value = expander.variables.get(name, ANY) + BREAK * text.startswith("(") + value
-    expander.variables[name] = value
-    return name, value
-
-
-def _positional(arguments: Sequence[str]) -> dict[str, str]:
-    """The parameters ``$0``, ``$1`` and so on, and ``$@``."""
-    return {str(i): value for i, value in enumerate(arguments)} | {"@": BREAK.join(arguments[1:])}
-
-
-def _forgotten(state: State) -> dict[str, str]:
-    return {name: ANY for name in state.variables if name.isdigit() or name == "@"}
-
-
-def _only_options(arguments: Sequence[str]) -> bool:
-    return all(word != "--" and word.startswith(("-", "+", "pipefail")) for word in arguments)

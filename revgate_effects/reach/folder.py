@@ -1,8 +1,5 @@
 """The root folder as a command sees it: paths, links and globs."""
 
-# A hook has no time to import pathlib.
-# ruff: noqa: PTH115, PTH123, PTH208
-
 import os
 import posixpath
 import stat

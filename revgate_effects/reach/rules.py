@@ -1,8 +1,5 @@
 """What is known of each program: the TOML files in ``data``, and an owner's additions."""
 
-# A hook has no time to import pathlib.
-# ruff: noqa: PTH103, PTH105, PTH111, PTH118, PTH119, PTH120, PTH123, PTH208
-
 import marshal
 import os
 from collections.abc import Mapping
@@ -71,14 +68,13 @@ def _built_in() -> dict[str, Any]:
     files = sorted(os.path.join(_DATA, n) for n in os.listdir(_DATA) if n.endswith(".toml"))
     stamp = [(status.st_mtime_ns, status.st_size) for status in map(os.stat, [__file__, *files])]
     compiled = os.path.join(os.path.dirname(_DATA), "__pycache__", "rules.marshal")
-    tree: dict[str, Any]
     with suppress(OSError, EOFError, ValueError, TypeError), open(compiled, "rb") as file:
-        saved_stamp, tree = marshal.loads(file.read())
+        saved_stamp, saved = marshal.loads(file.read())
         if saved_stamp == stamp:
-            return tree
+            return dict(saved)
     import tomllib
 
-    tree = {}
+    tree: dict[str, Any] = {}
     for path in files:
         with open(path, "rb") as file:
             document = tomllib.load(file)

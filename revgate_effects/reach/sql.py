@@ -2,10 +2,10 @@
 
 import logging
 import re
+from itertools import groupby
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
 
 from revgate_effects.reach.arguments import Arguments
 from revgate_effects.reach.findings import Call, Findings
@@ -88,16 +88,11 @@ def follow_sql(
         tokens = None if hidden else language.tokenize(sql)
     except SqlglotError:
         tokens = None
-    if tokens is None or any(token.token_type is TokenType.BACKSLASH for token in tokens):
+    if tokens is None or any(token.token_type.name == "BACKSLASH" for token in tokens):
         _change(findings, call, database, "runs SQL that cannot be read")
         return
-    statements: list[list[Token]] = [[]]
-    for token in tokens:
-        if token.token_type is TokenType.SEMICOLON:
-            statements.append([])
-        else:
-            statements[-1].append(token)
-    for statement in filter(None, statements):
+    groups = groupby(tokens, lambda token: token.token_type.name == "SEMICOLON")
+    for statement in [list(group) for is_end, group in groups if not is_end]:
         text = sql[statement[0].start : statement[-1].end + 1]
         if _reads(text, language):
             continue
