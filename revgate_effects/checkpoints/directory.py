@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import json
 import os
-import stat
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from revgate_effects.checkpoints import tree
+from revgate_effects.checkpoints.listing import Listing, read_stored
+from revgate_effects.checkpoints.restoring import restore_tree
 from revgate_effects.checkpoints.store import Store
-from revgate_effects.checkpoints.tree import Entry, Listing
 
 
 class DirectoryCheckpoint:
     """Saves contents, modes, owners, modification times and links, which it never follows.
 
     A snapshot is always of the whole directory, and stores only the files that are new to it.
+    A SQLite database is saved with all that is committed, and restored under open connections.
 
     Args:
         root: The directory. A target that is a relative path is taken from here.
@@ -37,7 +38,7 @@ class DirectoryCheckpoint:
         self._store = Store(self.root, store, keep, "directory", self._files_of)
         if not self.root.is_dir() and (self.root.exists() or not self.snapshots()):
             raise ValueError(f"{root} is not a directory")
-        self._latest: tuple[str, Listing] = "", Listing({}, 0)
+        self._latest: tuple[str, Listing] = "", Listing()
         """The newest listing that is known to be stored, with its hash."""
 
     def snapshots(self) -> list[str]:
@@ -52,7 +53,7 @@ class DirectoryCheckpoint:
         with self._store.locked():
             if self.root.is_symlink() or not self.root.is_dir():
                 raise ValueError(f"{self.root} is no longer a directory")
-            name = self._store.commit(self._save()[0])
+            name = self._store.commit(self._save(self._scan()))
             self._store.prune()
             return name
 
@@ -62,15 +63,16 @@ class DirectoryCheckpoint:
         If it is interrupted, run it again.
         """
         with self._store.locked():
-            wanted = self._load(self._store.read(snapshot).content).entries
-            content, now = self._save()
-            self._store.commit(content, replaced_by=snapshot)
-            for entry in tree.to_write(now.entries, wanted).values():
-                if entry.kind == stat.S_IFREG:
-                    self._store.verify(entry.content)
-            self.root.parent.mkdir(parents=True, exist_ok=True)
-            tree.rebuild(str(self.root), now.entries, wanted, self._store.object)
-            return self._store.finish_restore(snapshot)
+            wanted, now = self._load(self._store.read(snapshot).content), self._scan()
+            replaced = None
+
+            def keep() -> None:
+                nonlocal replaced
+                replaced = self._store.commit(self._save(now), snapshot, replaced)
+
+            restore_tree(str(self.root), now, wanted, self._store, keep)
+            # After an interruption, only the first attempt saw the directory whole.
+            return self._store.finish_restore(snapshot)[0]
 
     def fingerprint(self, target: Any = None) -> str:
         """Return a hash of what the target names, or of the whole directory if it names nothing."""
@@ -81,8 +83,10 @@ class DirectoryCheckpoint:
             seen.append(str(real))
             if real.is_relative_to(self.root):
                 under = "/".join(real.relative_to(self.root).parts)
-                entries = tree.scan(str(self.root), self._latest[1], _hash, under).entries
-                seen += [(name, entry.mode, entry.content) for name, entry in entries.items()]
+                entries = tree.scan(str(self.root), self._latest[1], None, under).entries
+                seen += [
+                    (name, entry.mode, entry.content) for name, entry in sorted(entries.items())
+                ]
             elif real.exists():  # Nothing outside is ever read.
                 seen.append(real.stat().st_ctime_ns)
         return hashlib.sha256(json.dumps(seen).encode()).hexdigest()
@@ -91,29 +95,26 @@ class DirectoryCheckpoint:
         names = target if isinstance(target, tuple) else (target,)
         return [self.root / name for name in names if isinstance(name, str | os.PathLike)]
 
-    def _save(self) -> tuple[str, Listing]:
+    def _scan(self) -> Listing:
         # Only the newest snapshot is sure to have been spared by pruning, here or elsewhere.
         newest = next((self._store.read(name) for name in self.snapshots()[-1:]), None)
         content = newest.content if newest else ""
         if content != self._latest[0]:
-            self._latest = content, self._load(content) if content else Listing({}, 0)
-        known = self._latest[1]
-        listing = tree.scan(str(self.root), known, self._store.add)
-        if listing.entries != known.entries or not content:
-            text = json.dumps({"time": listing.time, "entries": listing.entries})
-            content = self._store.add(io.BytesIO(text.encode()))
-        self._latest = content, listing
-        return self._latest
+            self._latest = content, self._load(content) if content else Listing()
+        return tree.scan(str(self.root), self._latest[1], self._store)
+
+    def _save(self, listing: Listing) -> str:
+        content, known = self._latest
+        if not known.time or (listing.entries, listing.databases) != (
+            known.entries,
+            known.databases,
+        ):
+            content = listing.save(self._store)
+        self._latest = content, replace(listing, entries=dict(listing.entries))
+        return content
 
     def _load(self, content: str) -> Listing:
-        stored = json.loads(self._store.verify(content).read_bytes())
-        return Listing(
-            {name: Entry(*row) for name, row in stored["entries"].items()}, stored["time"]
-        )
+        return Listing.from_stored(read_stored(self._store, content))
 
     def _files_of(self, content: str) -> list[str]:
         return [entry.content for entry in self._load(content).entries.values()]
-
-
-def _hash(file: Any) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()

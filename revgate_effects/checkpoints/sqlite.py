@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import shutil
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from revgate_effects.checkpoints import helper
+from revgate_effects.checkpoints.databases import copying, tables
+from revgate_effects.checkpoints.reading import read_files
+from revgate_effects.checkpoints.restoring import restore_database
 from revgate_effects.checkpoints.store import Store
-
-_BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
-_DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 
 class SQLiteCheckpoint:
-    """Saves what is committed, through SQLite's backup, while other connections stay open.
+    """Saves and restores what is committed, while other connections stay open.
 
     Args:
         path: The database's file.
@@ -26,6 +22,9 @@ class SQLiteCheckpoint:
         keep: How many snapshots survive pruning.
         timeout: For how many seconds to wait for another connection's lock.
     """
+
+    targets_ignore_case = True
+    """Table names do, so a guard takes ``USERS`` and ``users`` for one target."""
 
     def __init__(
         self,
@@ -46,93 +45,50 @@ class SQLiteCheckpoint:
 
     def snapshot(self, target: Any = None) -> str:
         """Save the whole database."""
-        with self._store.locked(), self._connect() as live:
-            name = self._save(live)
+        path = str(self.path)
+        with self._store.locked():
+            contents = read_files([path], self._store, self._timeout).get(path)
+            if contents is None:
+                raise FileNotFoundError(f"{path} is no longer there")
+            if isinstance(contents, PermissionError):
+                raise contents
+            if contents.logs:
+                raise ValueError(
+                    f"{path} has a log that SQLite cannot apply, as when a database is damaged or "
+                    "encrypted: a DirectoryCheckpoint can save both files"
+                )
+            name = self._store.commit(contents.digest)
             self._store.prune()
             return name
 
     def restore(self, snapshot: str) -> str:
         """Go back in one transaction, and return the name of a snapshot of what that replaced."""
         with self._store.locked():
-            copy = self._store.folder / "restoring"
-            shutil.copyfile(self._store.verify(self._store.read(snapshot).content), copy)
-            with closing(sqlite3.connect(copy)) as saved:
-                # A backup of one page would be over before the live state could be kept.
-                saved.executescript("CREATE TABLE revgate_pad (a); DROP TABLE revgate_pad")
-                try:
-                    self._replace(saved, snapshot)
-                except sqlite3.DatabaseError as error:
-                    if error.sqlite_errorcode & 0xFF not in _DAMAGED:
-                        raise
-                    with self.path.open("r+b") as wreck:
-                        self._store.commit(self._store.add(wreck), replaced_by=snapshot)
-                        wreck.truncate(0)
-                    self._replace(saved, snapshot)
-            copy.unlink()
-            return self._store.finish_restore(snapshot)
+            content = self._store.read(snapshot).content
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+
+            def keep(copy: str) -> None:
+                self._save(copy, snapshot)
+
+            restore_database(str(self.path), content, self._store, self._timeout, keep)
+            # An attempt that was interrupted changed all or nothing. After one that changed all,
+            # the next found only the snapshot's own pages.
+            attempts = self._store.finish_restore(snapshot)
+            others = (name for name in reversed(attempts) if not self._has_pages_of(name, content))
+            return next(others, attempts[0])
 
     def fingerprint(self, target: Any = None) -> str:
-        """Return a hash of the table that the target names, or else of every table."""
-        hashed = hashlib.sha256()
-        with self._connect() as live:
-            live.text_factory = bytes
-            live.execute("BEGIN")
-            listed = "SELECT tbl_name, type, rootpage, sql FROM sqlite_master ORDER BY name"
-            schema = live.execute(listed).fetchall()
-            named = [row for row in schema if row[0].decode() == target]
-            is_table = any(kind == b"table" and page for _, kind, page, _ in named)
-            for table, kind, page, sql in named if is_table else schema:
-                hashed.update(repr(sql).encode())
-                quoted = table.decode().replace('"', '""')
-                for row in (
-                    live.execute(f'SELECT * FROM "{quoted}"') if kind == b"table" and page else ()
-                ):
-                    hashed.update(repr(row).encode())
-        return hashed.hexdigest()
+        """Return a hash of the table that the target names, or else of the whole database."""
+        # The helper process could not unpickle a subclass of str, such as an enum's member.
+        path, table = str(self.path), str.__str__(target) if isinstance(target, str) else None
+        opened = copying.with_sidecars([path])
+        return helper.run(opened, tables.fingerprint, path, table, self._timeout)
 
-    @contextmanager
-    def _connect(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
-        uri = f"{self.path.as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, self._timeout, isolation_level=None, uri=True)) as live:
-            yield live
+    def _save(self, copy: str, replaced_by: str) -> str:
+        with open(copy, "rb") as file:
+            return self._store.commit(self._store.add(file), replaced_by)
 
-    def _save(self, live: sqlite3.Connection, replaced_by: str | None = None) -> str:
-        draft = self._store.draft
-        draft.unlink(missing_ok=True)
-        with closing(sqlite3.connect(draft)) as copy:
-            _copy(live, copy)
-        with draft.open("rb") as file:
-            content = self._store.add(file)
-        draft.unlink()
-        return self._store.commit(content, replaced_by)
-
-    def _replace(self, saved: sqlite3.Connection, snapshot: str) -> None:
-        """Keep the live state and overwrite it under one lock, so that no commit falls between."""
-
-        def keep() -> None:
-            with self._connect() as reader:
-                self._save(reader, snapshot)
-
-        with self._connect("rwc") as live:
-            if live.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
-                _copy(saved, live, once_locked=keep)
-            else:
-                live.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-                self._save(live, snapshot)
-                _copy(saved, live)
-
-
-def _copy(
-    source: sqlite3.Connection,
-    destination: sqlite3.Connection,
-    once_locked: Callable[[], None] | None = None,
-) -> None:
-    waiting = [once_locked] if once_locked else []
-
-    def progress(status: int, remaining: int, total: int) -> None:
-        if status in _BUSY:  # It has waited for the timeout, and Python would go on for ever.
-            raise TimeoutError("the database is locked by another connection")
-        if waiting:
-            waiting.pop()()
-
-    source.backup(destination, pages=1 if once_locked else -1, progress=progress)
+    def _has_pages_of(self, snapshot: str, content: str) -> bool:
+        saved = self._store.object(self._store.read(snapshot).content)
+        with saved.open("rb") as one, self._store.object(content).open("rb") as other:
+            return copying.same_bytes(one, other, copying.HEADER_BYTES)

@@ -5,20 +5,44 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Literal, SupportsIndex
+from typing import ClassVar, Literal, SupportsIndex
 
 from filelock import FileLock
 from platformdirs import user_state_path
 
+from revgate_effects.checkpoints.objects import Objects
 from revgate_effects.files.stored import Stored
 
 _NAME = re.compile(r"\d{8}-[0-9a-f]{6}")
-_MOST_SYNCS = 200
+
+
+def default_store() -> Path:
+    """Return the folder that holds all snapshots for which no other was chosen."""
+    return user_state_path("revgate") / "snapshots"
+
+
+class LockedObjects(Objects):
+    """The objects of one source, in a private folder that processes take turns to use."""
+
+    def __init__(self, source: Path, base: str | os.PathLike[str] | None, suffix: str = "") -> None:
+        base = (default_store() if base is None else Path(base)).resolve()
+        if base.is_relative_to(source):
+            raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
+        # Each source has a folder of its own, so that several can share one store.
+        super().__init__(base / (hashlib.sha256(os.fsencode(source)).hexdigest()[:16] + suffix))
+        self._lock = FileLock(self.folder / "lock", mode=0o600)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with self._lock:
+            self.prepare()
+            yield
 
 
 class Snapshot(Stored):
@@ -37,10 +61,11 @@ class Snapshot(Stored):
     """That restore has not ended yet."""
 
 
-class Store:
-    """The snapshots of one thing. All but ``names`` needs ``locked``.
+class Store(LockedObjects):
+    """The named snapshots of a checkpoint. Every method but ``names`` needs ``locked``.
 
     Pruning leaves the newest ``keep``, and as many again of those that a restore made.
+    ``needs`` gives the other objects that a snapshot's content refers to.
     """
 
     def __init__(
@@ -51,57 +76,10 @@ class Store:
         kind: Literal["directory", "sqlite"],
         needs: Callable[[str], Iterable[str]] = lambda content: (),
     ) -> None:
-        # Each source has a folder of its own, so that several can share one store.
-        own = hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
-        base = (
-            user_state_path("revgate") / "snapshots" if folder is None else Path(folder).resolve()
-        )
-        if base.resolve().is_relative_to(source):
-            raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
+        super().__init__(source, folder)
         if isinstance(keep, bool) or not isinstance(keep, SupportsIndex) or int(keep) < 1:
             raise ValueError(f"keep must be an integer from 1 up, not {keep!r}")
-        self.folder, self._keep = base / own, int(keep)
-        self._kind, self._needs = kind, needs
-        self._lock = FileLock(self.folder / "lock")
-        self._unsynced: list[Path] = []
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        for folder in (self.folder, self.folder / "objects", self.folder / "snapshots"):
-            folder.mkdir(mode=0o700, exist_ok=True)
-        with self._lock:
-            self._unsynced = []
-            yield
-
-    def object(self, digest: str) -> Path:
-        return self.folder / "objects" / digest
-
-    @property
-    def draft(self) -> Path:
-        """A place to build a file. Under the lock, one name is enough."""
-        return self.folder / "draft"
-
-    def add(self, source: BinaryIO) -> str:
-        """Keep a file's contents, and return their hash."""
-        hashed, draft = hashlib.sha256(), self.folder / "incoming"
-        with draft.open("wb") as file:
-            while block := source.read(1 << 20):
-                hashed.update(block)
-                file.write(block)
-        # Replacing an object that is there already mends it, should it have been damaged.
-        self._unsynced.append(draft.replace(self.object(hashed.hexdigest())))
-        return hashed.hexdigest()
-
-    def verify(self, digest: str) -> Path:
-        """Return an object's file, or raise if it is not what was saved."""
-        try:
-            with self.object(digest).open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() == digest:
-                    return self.object(digest)
-        except FileNotFoundError:
-            pass
-        raise ValueError(f"the snapshot is damaged, so nothing was restored: {self.object(digest)}")
+        self._keep, self._kind, self._needs = int(keep), kind, needs
 
     def names(self) -> list[str]:
         """Return the snapshots' names, oldest first."""
@@ -116,11 +94,11 @@ class Store:
             raise ValueError(f"there is no snapshot {name!r} in {self.folder}: was it pruned?")
         return Snapshot.read(self._path(name))
 
-    def commit(self, content: str, replaced_by: str | None = None) -> str:
-        """Name a snapshot, once all that it needs is on the disk."""
-        self._sync()
+    def commit(self, content: str, replaced_by: str | None = None, name: str | None = None) -> str:
+        """Name a snapshot, once all that it needs is on the disk. A given ``name`` is rewritten."""
+        self.sync()
         last = max(self.names(), default="0")
-        name = f"{int(last[:8]) + 1:08}-{secrets.token_hex(3)}"
+        name = name or f"{int(last[:8]) + 1:08}-{os.urandom(3).hex()}"
         Snapshot(
             kind=self._kind,
             time=datetime.now(UTC),
@@ -130,17 +108,8 @@ class Store:
         ).write(self._path(name))
         return name
 
-    def _sync(self) -> None:
-        paths, self._unsynced = self._unsynced, []
-        if len(paths) > _MOST_SYNCS and hasattr(os, "sync"):
-            os.sync()
-            return
-        for path in paths:
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
-
-    def finish_restore(self, restored: str) -> str:
-        """End a restore. Return what it replaced: if it had been interrupted, the first time."""
+    def finish_restore(self, restored: str) -> list[str]:
+        """End a restore. Return the snapshots of what each attempt at it found, oldest first."""
         attempts = []
         for name in self.names():
             snapshot = self.read(name)
@@ -148,7 +117,7 @@ class Store:
                 attempts += [name] if snapshot.replaced_by == restored else []
                 snapshot.model_copy(update={"unfinished": False}).write(self._path(name))
         self.prune(spare=[restored, *attempts])
-        return attempts[0]
+        return attempts
 
     def prune(self, spare: Iterable[str] = ()) -> None:
         names = self.names()
@@ -166,6 +135,4 @@ class Store:
             self._path(name).unlink()
         contents = {snapshots[name].content for name in kept & snapshots.keys()}
         if contents != {snapshot.content for snapshot in snapshots.values()}:
-            needed = contents.union(*map(self._needs, contents))
-            for digest in set(os.listdir(self.folder / "objects")) - needed:  # noqa: PTH208
-                self.object(digest).unlink()
+            self.keep_only(contents.union(*map(self._needs, contents)))

@@ -1,4 +1,4 @@
-"""A directory's listing: how it is read, and how a directory is made to match one."""
+"""Listing a directory, and making a directory match a listing."""
 
 # Paths are plain strings here, since pathlib would take most of a large tree's time.
 
@@ -8,50 +8,130 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
-_NEVER_FOLLOW = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
-_DRAFT = ".revgate-restoring"
+from revgate_effects.checkpoints.databases.copying import SIDECARS, logs, with_sidecars
+from revgate_effects.checkpoints.listing import Entry, Listing, status_of
+from revgate_effects.checkpoints.objects import Objects, private
+from revgate_effects.checkpoints.reading import read_files
+
+DRAFT = ".revgate-restoring"
+"""The start of the name under which a file is written before it takes its place."""
+UNREADABLE = "unreadable"
 _SECOND = 10**9
 
 
-class Entry(NamedTuple):
-    """A file, folder or link. ``content`` is a file's hash, or where a link points."""
-
-    mode: int
-    owner: int
-    group: int
-    modified: int
-    size: int
-    changed: int
-    inode: int
-    content: str = ""
-
-    @property
-    def kind(self) -> int:
-        return stat.S_IFMT(self.mode)
+def path_of(root: str, name: str) -> str:
+    return f"{root}/{name}" if name else root
 
 
-class Listing(NamedTuple):
-    """Entries by their path from the root, which is "". Parents come before their children."""
+def scan(root: str, known: Listing, objects: Objects | None, under: str = "") -> Listing:
+    """List and read a whole tree, or what is ``under`` one path. All of it must be readable."""
+    listing = walk(root, under)
+    read(root, listing, known, objects)
+    for name in listing.left_out:
+        raise PermissionError(f"{path_of(root, name)} cannot be read, so no snapshot can save it")
+    return listing
 
-    entries: dict[str, Entry]
-    time: int
+
+def walk(
+    root: str, under: str = "", leave_out: Callable[[str, Entry], str] = lambda name, entry: ""
+) -> Listing:
+    """List a tree without opening its files. ``leave_out`` gives the reason to skip a path."""
+    listing = Listing(time=time.time_ns())
+    # A file is listed with its logs, in case it is a database.
+    is_file = under and os.path.isfile(path_of(root, under))
+    waiting = list(with_sidecars([under])) if is_file else [under]
+    while waiting:
+        name = waiting.pop()
+        path = path_of(root, name)
+        try:
+            entry = Entry(*status_of(os.lstat(path)))
+            if reason := leave_out(name, entry):
+                listing.left_out[name] = entry._replace(content=reason)
+            elif stat.S_ISREG(entry.mode):
+                listing.entries[name] = entry
+            elif stat.S_ISLNK(entry.mode):
+                listing.entries[name] = entry._replace(content=os.readlink(path))
+            elif stat.S_ISDIR(entry.mode) and not os.access(path, os.R_OK | os.X_OK):
+                os.lstat(path)  # It may only have gone.
+                listing.left_out[name] = entry._replace(content=UNREADABLE)
+            elif stat.S_ISDIR(entry.mode):
+                prefix = f"{name}/" if name else ""
+                waiting += [prefix + child for child in sorted(os.listdir(path), reverse=True)]
+                listing.entries[name] = entry
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # It is not there, or no longer.
+    return listing
 
 
-def _status(found: os.stat_result) -> tuple[int, int, int, int, int, int, int]:
-    return (
-        found.st_mode,
-        found.st_uid,
-        found.st_gid,
-        found.st_mtime_ns,
-        found.st_size,
-        found.st_ctime_ns,
-        found.st_ino,
-    )
+def read(root: str, listing: Listing, known: Listing, objects: Objects | None) -> bool:
+    """Fill in the files' hashes, reading only those that may have changed since ``known``.
+
+    What is read is saved in ``objects``. Return whether anything was.
+    """
+    entries, old = listing.entries, known.entries
+    with_logs = owners_of_logs([*entries, *listing.left_out])
+    unread = {}
+    for name, entry in listing.files().items():
+        before = old.get(name)
+        same = before and before[:-1] == entry[:-1] and _settled(entry.changed, known.time)
+        if same and name in known.databases:
+            times = _log_times(path_of(root, name))
+            same = times == known.databases[name] and all(_settled(t, known.time) for t in times)
+            if same:
+                listing.databases[name] = times
+        elif name in with_logs:
+            same = False
+        if before and same:
+            entries[name] = before
+        else:
+            unread[name] = path_of(root, name)
+    _drop_sidecars(listing)
+
+    unread = {name: path for name, path in unread.items() if name in entries}
+    log_times = {name: _log_times(unread[name]) for name in with_logs & unread.keys()}
+    found = read_files(list(unread.values()), objects)
+    for name, path in reversed(unread.items()):  # A file's logs come before it.
+        contents = found.get(path)
+        if contents is None:
+            del entries[name]
+        elif isinstance(contents, PermissionError):
+            listing.left_out[name] = entries.pop(name)._replace(content=UNREADABLE)
+        else:
+            entries[name] = entries[name]._replace(content=contents.digest)
+            if contents.is_database:
+                listing.databases[name] = log_times.get(name, [])
+            for suffix, digest in contents.logs.items():
+                log = entries.get(name + suffix, entries[name])
+                entries[name + suffix] = log._replace(content=digest, changed=0)
+    _drop_sidecars(listing)
+    return bool(unread)
+
+
+def owners_of_logs(names: Iterable[str]) -> set[str]:
+    """Return the names of the databases to which some of these files would belong."""
+    return {name.rpartition("-")[0] for name in names if name.endswith(SIDECARS)}
+
+
+def _log_times(path: str) -> list[int]:
+    # Not the change time: SQLite, run as root, sets the owner of each log that it opens.
+    return [status.st_mtime_ns for status in logs(path).values()]
+
+
+def _drop_sidecars(listing: Listing) -> None:
+    """Remove the logs that a database's content includes, and leave out a left-out file's."""
+    for suffix in SIDECARS:
+        for name, entry in list(listing.left_out.items()):
+            log = listing.entries.get(name + suffix)
+            if log and log.kind == entry.kind == stat.S_IFREG:
+                listing.left_out[name + suffix] = log._replace(content=entry.content)
+                del listing.entries[name + suffix]
+        for name in listing.databases:
+            listing.entries.pop(name + suffix, None)
+            listing.left_out.pop(name + suffix, None)
 
 
 def _settled(changed: int, seen: int) -> bool:
@@ -62,33 +142,6 @@ def _settled(changed: int, seen: int) -> bool:
     return os.name != "nt" and changed < seen - (
         _SECOND // 20 if changed % _SECOND else 3 * _SECOND
     )
-
-
-def scan(root: str, known: Listing, read: Callable[[BinaryIO], str], under: str = "") -> Listing:
-    """List a tree, or what is ``under`` one path. Only files that may have changed are read."""
-    listing = Listing({}, time.time_ns())
-    entries, old = listing.entries, known.entries
-    waiting = [under]
-    while waiting:
-        name = waiting.pop()
-        path = f"{root}/{name}" if name else root
-        try:
-            status = _status(os.lstat(path))
-            kind, before = stat.S_IFMT(status[0]), old.get(name)
-            if kind == stat.S_IFDIR:
-                prefix = f"{name}/" if name else ""
-                waiting += [prefix + child for child in sorted(os.listdir(path), reverse=True)]
-                entries[name] = Entry(*status)
-            elif before and before[:-1] == status and _settled(before.changed, known.time):
-                entries[name] = before
-            elif kind == stat.S_IFLNK:
-                entries[name] = Entry(*status, os.readlink(path))
-            elif kind == stat.S_IFREG:
-                with open(os.open(path, os.O_RDONLY | _NEVER_FOLLOW), "rb") as file:
-                    entries[name] = Entry(*status, read(file))
-        except (FileNotFoundError, NotADirectoryError):
-            continue  # It is not there, or no longer.
-    return listing
 
 
 def to_write(now: dict[str, Entry], wanted: dict[str, Entry]) -> dict[str, Entry]:
@@ -105,59 +158,74 @@ def to_write(now: dict[str, Entry], wanted: dict[str, Entry]) -> dict[str, Entry
 
 
 def rebuild(
-    root: str, now: dict[str, Entry], wanted: dict[str, Entry], source: Callable[[str], Path]
+    root: str, now: Listing, wanted: dict[str, Entry], source: Callable[[str], Path]
 ) -> None:
     """Turn a tree that is as ``now`` lists it into ``wanted``. Each file changes in one step."""
+    old = now.entries
 
-    def path_of(name: str) -> str:
-        return f"{root}/{name}" if name else root
-
-    def require_saved(name: str) -> None:
+    def clear_to_replace(name: str) -> str:
         """Stop rather than destroy what was written since the tree was saved."""
+        path = place(root, name)
         with suppress(FileNotFoundError):
-            found = _status(os.lstat(path_of(name)))
+            found = status_of(os.lstat(path))
             # The change time is left out: replacing one name of a file moves it for the others.
-            if name not in now or found[:5] != now[name][:5] or found[6] != now[name].inode:
-                raise OSError(f"{path_of(name)} changed during the restore: run it again")
+            same = name in old and found[:5] == old[name][:5] and found[6] == old[name].inode
+            if not same or (name in now.databases and _log_times(path) != now.databases[name]):
+                raise OSError(f"{path} changed during the restore: run it again")
+        for suffix in SIDECARS if name in now.databases else ():
+            with suppress(FileNotFoundError):
+                os.unlink(path + suffix)
+        return path
 
-    for name, entry in now.items():
-        if entry.kind == stat.S_IFDIR and not os.access(path_of(name), os.W_OK | os.X_OK):
-            os.chmod(path_of(name), entry.mode | stat.S_IRWXU)
-    for name, entry in reversed(now.items()):
+    for name, entry in sorted(old.items()):  # A folder sorts before what is in it.
+        if entry.kind == stat.S_IFDIR and not os.access(path_of(root, name), os.W_OK | os.X_OK):
+            os.chmod(_folder(root, name), entry.mode | stat.S_IRWXU)
+    for name, entry in sorted(old.items(), reverse=True):
         if name in wanted and (entry.kind == stat.S_IFDIR) == (wanted[name].kind == stat.S_IFDIR):
             continue
         if entry.kind != stat.S_IFDIR:
-            require_saved(name)
-            os.unlink(path_of(name))
-        elif name in wanted or not os.listdir(path_of(name)):  # A socket keeps its folder.
-            os.rmdir(path_of(name))
+            with suppress(FileNotFoundError):
+                os.unlink(clear_to_replace(name))
+        elif name in wanted or not os.listdir(_folder(root, name)):  # A socket keeps its folder.
+            os.rmdir(place(root, name))
 
-    folders = [name for name, entry in wanted.items() if entry.kind == stat.S_IFDIR]
+    folders = sorted(name for name, entry in wanted.items() if entry.kind == stat.S_IFDIR)
     for name in folders:
-        if name not in now or now[name].kind != stat.S_IFDIR:
-            os.mkdir(path_of(name), 0o700)
-    for name, entry in to_write(now, wanted).items():
-        draft = os.path.join(os.path.dirname(path_of(name)), f"{_DRAFT}-{os.urandom(4).hex()}")
-        if entry.kind == stat.S_IFLNK:
-            os.symlink(entry.content, draft)
-        else:
-            with (
-                open(draft, "xb", opener=_private) as file,
-                source(entry.content).open("rb") as saved,
-            ):
-                shutil.copyfileobj(saved, file)
-        _dress(draft, entry)
-        require_saved(name)
-        os.replace(draft, path_of(name))
+        if name not in old or old[name].kind != stat.S_IFDIR:
+            os.mkdir(place(root, name), 0o700)
+    for name, entry in to_write(old, wanted).items():
+        draft = f"{os.path.dirname(place(root, name))}/{DRAFT}-{os.urandom(4).hex()}"
+        try:
+            if entry.kind == stat.S_IFLNK:
+                os.symlink(entry.content, draft)
+            else:
+                with (
+                    open(draft, "xb", opener=private) as file,
+                    source(entry.content).open("rb") as saved,
+                ):
+                    shutil.copyfileobj(saved, file)
+            set_attributes(draft, entry)
+            os.replace(draft, clear_to_replace(name))
+        except BaseException:
+            Path(draft).unlink(missing_ok=True)
+            raise
     for name in reversed(folders):
-        _dress(path_of(name), wanted[name])
+        set_attributes(_folder(root, name), wanted[name])
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def place(root: str, name: str) -> str:
+    """Return a name's path, having checked that no folder on the way has become a link."""
+    return _folder(root, name.rpartition("/")[0]) + f"/{name.rpartition('/')[2]}" if name else root
 
 
-def _dress(path: str, entry: Entry) -> None:
+def _folder(root: str, name: str) -> str:
+    path = path_of(root, name)
+    if os.path.realpath(path) != os.path.normpath(path):
+        raise OSError(f"{path} became a link during the restore: run it again")
+    return path
+
+
+def set_attributes(path: str, entry: Entry) -> None:
     """Give a path its owner, where we may, and its mode and modification time."""
     if hasattr(os, "lchown"):
         with suppress(PermissionError):
