@@ -80,7 +80,9 @@ def _propose(
             filled[name] = config
     if not in_graph(config):
         return offer.call(args, config, None, None, filled), None
-    place = GraphCall(config, [offer.name, call_id, args], is_async)
+    # A ToolNode's call ids come from a message. Other code may make new ones at every resume.
+    lasting_id = config["metadata"].get("lc_tool_call_id")
+    place = GraphCall(config, [offer.name, lasting_id, args], is_async)
     return offer.call(args, config, place.id, place.batch, filled), place
 
 
@@ -114,7 +116,10 @@ def _steps(
     except Exception as error:
         yield from place.save({"state": "raised", "value": type(error).__name__})
         raise
-    yield from place.save({"state": "returned", "value": value})
+    try:
+        yield from place.save({"state": "returned", "value": value})
+    except TypeError:  # The checkpointer cannot serialise it.
+        yield from place.save({"state": "returned", "value": ascii(value)})
     return value
 
 

@@ -15,7 +15,8 @@ import json
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
 from typing import Any, Literal, NotRequired, TypedDict
 from uuid import UUID
 from weakref import WeakKeyDictionary
@@ -45,6 +46,15 @@ class Step:
 
     One question is asked at a time, since LangGraph refuses ``Command(resume=True)`` while several
     interrupts are pending.
+
+    Attributes:
+        arrivals: How many calls have come with each tool, id and arguments.
+        records: What became of each call.
+        answers: Whether a person said yes, by the call's id.
+        question: The interrupt that this step pauses with.
+        asking_tasks: The graph's tasks that raise it. Any other pauses without an interrupt.
+        running: The async calls in progress, by task.
+        paused: The interrupts of each async task that has paused already.
     """
 
     def __init__(self, checkpoint_id: str) -> None:
@@ -57,12 +67,13 @@ class Step:
         self.question: Interrupt[Any] | None = None
         self.asking_tasks: set[str] = set()
         self.running: defaultdict[str, set[asyncio.Future[Any]]] = defaultdict(set)
-        self.paused: dict[str, GraphInterrupt] = {}
+        self.paused: dict[str, Sequence[Interrupt[Any]]] = {}
 
 
 # By invocation, for each of which LangGraph makes a new stream writer, and then by graph.
 _STEPS: WeakKeyDictionary[Any, dict[str, Step]] = WeakKeyDictionary()
 _STEPS_LOCK = threading.Lock()
+_ENCLOSING_TASK = ContextVar("enclosing_task", default="")
 
 
 def in_graph(config: Mapping[str, Any]) -> bool:
@@ -208,15 +219,19 @@ class GraphCall:
         An async ``ToolNode`` stops at the first exception, and would abandon them halfway.
         """
         step, running = self._step, self._step.running[self._task]
+        if _ENCLOSING_TASK.get() == self._task:  # A tool calls another, and waits for it itself.
+            return await work()
         if self._task in step.paused:
-            raise step.paused[self._task]
-        running.add(future := asyncio.ensure_future(work()))
+            raise GraphInterrupt(step.paused[self._task])
+        context = copy_context()
+        context.run(_ENCLOSING_TASK.set, self._task)
+        running.add(future := asyncio.create_task(work(), context=context))
         try:
             return await future
         except GraphInterrupt as pause:
             while unfinished := {other for other in running if not other.done()}:
                 await asyncio.wait(unfinished)
-            step.paused[self._task] = pause
+            step.paused[self._task] = pause.args[0]
             raise
         finally:
             running.discard(future)

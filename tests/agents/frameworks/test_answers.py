@@ -1,9 +1,11 @@
 """A person's answer belongs to one call, and the model is told truly what ran."""
 
 import asyncio
+import json
 import random
 import time
 from collections import Counter
+from uuid import uuid4
 
 import pytest
 
@@ -151,7 +153,7 @@ def test_a_saved_run_that_is_resumed_twice_runs_its_call_once(framework):
 
 @every_graph
 def test_answers_given_to_the_guard_count_without_another_question(framework):
-    database = Database()
+    database = Database(delay=lambda table: 0.1)  # A ToolNode cancels calls that have not started.
     talk = framework(database.drop)
     talk.start(drop("a"), drop("b"), drop("c"))
     for held in database.guard.pending():
@@ -280,6 +282,22 @@ def test_a_server_that_gives_every_call_the_same_id():
     talk.calls = [("0", *drop(table)) for table in "aab"]
     talk.finish(talk._start(), lambda args: args["table"] == "b" or left.pop())
     assert sorted(database.dropped) == ["a", "b"]
+
+
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
+def test_a_tool_that_calls_another_with_a_new_id_each_time(framework):
+    database = Database()
+    [inner] = framework(database.drop).tools
+
+    @database.guard.tool("read")
+    async def tidy() -> dict:
+        call = {"type": "tool_call", "id": uuid4().hex, "name": "drop", "args": drop("a")[1]}
+        return {"told": (await inner.ainvoke(call)).content, "bytes": 10**30}
+
+    talk = framework(tidy)
+    assert tables(talk.start(("tidy", {}))) == ["a"]
+    assert (talk.resume(True), database.dropped) == ({}, ["a"])
+    assert json.loads(talk.told["call_0"]) == {"told": "dropped a", "bytes": 10**30}
 
 
 def test_in_the_functional_api():
