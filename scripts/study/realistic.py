@@ -19,7 +19,7 @@ from revgate_baselines.demo import SANDBOXES
 from revgate_envs.sandbox.env import SandboxEnv
 
 PRESET = {"preset": "realistic"}
-FIT_EPISODES, SCORED_TARGETS = 1000, 2000
+FIT_EPISODES, REPEATS = 1000, 1500
 THRESHOLDS = [np.inf, *expit(np.arange(8, -0.01, -0.1)), 0.0]
 """Every tenth in log-odds. The simulated agent's noise is three tenths."""
 
@@ -73,14 +73,14 @@ def optimum_row(name: str) -> list[str]:
 def gate_returns(name: str, pairs: NDArray[np.float64]) -> tuple[Any, Any]:
     """Return the simulated agent's mean return behind each pair, and that mean's variance.
 
-    Both are indexed by level of stakes and by pair. Every start is played, in proportion to its
-    chance and at least twice, so that only the agent's own noise is sampled.
+    Both are indexed by level of stakes and by pair. Every start is played, so that only the agent's
+    own noise is sampled. Rare starts get more than their share, since the large losses are there.
     """
     env, seeds = make(name), count()
     rollouts = Rollouts(name, env_options=PRESET | {"targets": 1, "max_steps": 48})
     means, variances = np.zeros((2, len(env.scenario.stakes), len(pairs)))
     for chance, target in starts(env):
-        returns = np.zeros((max(2, round(chance * SCORED_TARGETS)), len(pairs)))
+        returns = np.zeros((max(10, round(chance**0.5 * REPEATS)), len(pairs)))
         for row, seed in zip(returns, seeds, strict=False):
             ways = rollouts.behind_each(STATED, seed, *pairs.T, options={"targets": [target]})
             for gates, turns in ways:
