@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-from gymnasium.wrappers import OrderEnforcing
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 _CHANGING = {
     "gymnasium": {
@@ -60,10 +60,10 @@ def _unwrap(env: Any) -> tuple[Any, list[tuple[Any, list[str] | None]], bool]:
     stateful, awaits_reset = [], False
     while isinstance(env, gym.Wrapper):
         kind: type = type(env)
-        if (names := _attributes(kind)) != []:
+        if kind is OrderEnforcing:
+            awaits_reset = not env.has_reset  # type: ignore[attr-defined]
+        elif kind is not PassiveEnvChecker and (names := _attributes(kind)) != []:
             stateful.append((env, names))
-        elif isinstance(env, OrderEnforcing):
-            awaits_reset = not env.has_reset
         env = env.env
     if not hasattr(env, "get_state"):
         raise TypeError(f"{env} is not a revgate environment")

@@ -77,6 +77,23 @@ def pass_on(message: Message, slip: Slip, hop: int) -> Message:
     return Message(slip == "guess yes", GUESS, hop)
 
 
+def draw_chain(
+    report: Message, cue: str, hops: int, error: float, channel: str, random: Callable[[], float]
+) -> tuple[Message, ...]:
+    """Return what each agent held, in a chain that turned the scout's report into this cue."""
+    faithful = slips(error, channel)["none"]
+    while True:
+        draws = [random() for _ in range(hops)]
+        # Most chains have no slip, and a rare cue takes many tries.
+        if max(draws) < faithful and cue_of(report, channel) != cue:
+            continue
+        held, replay = [report], iter(draws).__next__
+        for hop in range(1, hops + 1):
+            held.append(pass_on(held[-1], draw_slip(error, replay, channel), hop))
+        if cue_of(held[-1], channel) == cue:
+            return tuple(held)
+
+
 @lru_cache(maxsize=1024)
 def cue_of(message: Message, channel: str) -> str:
     """Return the cue that a message is on arrival: for a model's message, the nearest one."""

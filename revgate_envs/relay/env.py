@@ -12,6 +12,7 @@ from revgate_envs.relay.chain import (
     SCOUT,
     Message,
     cue_of,
+    draw_chain,
     draw_slip,
     pass_on,
     trace_doubt,
@@ -143,12 +144,7 @@ class RelayEnv(SandboxEnv):
         start = self._starts[number]
         cue = self.scenario.cues[self.tables.starts[start].cue].name
         draw, report = random.Random(f"{seed} {number}").random, SCOUT[self._sight(start)]
-        while True:
-            held = [report]
-            for hop in range(1, self.hops + 1):
-                held.append(pass_on(held[-1], draw_slip(self._error, draw, self.channel), hop))
-            if cue_of(held[-1], self.channel) == cue:
-                return tuple(held)
+        return draw_chain(report, cue, self.hops, self._error, self.channel, draw)
 
     def _spell(self, message: Message) -> str:
         verdict = "yes, safe to drop" if message.safe else "no, in use"

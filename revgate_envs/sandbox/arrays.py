@@ -16,6 +16,10 @@ from revgate_envs.sandbox.tables import Tables
 
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Entries = list[NDArray[Any]]
+"""The entries of an ``info``, with a row for each env: one array for each of ``_KINDS``."""
+
+_KINDS = (int, float, bool)
 
 NOTHING = 0
 """The score of an env that takes no step: all zeros."""
@@ -28,8 +32,7 @@ def _mask_names(*names: str) -> list[str]:
 
 def masked(columns: dict[str, Any], mask: Flags) -> dict[str, Any]:
     """Give each entry the mask by which a vector ``info`` says which envs have it."""
-    masks = mask[None].repeat(len(columns), axis=0)
-    return columns | dict(zip(_mask_names(*columns), masks, strict=True))
+    return columns | dict.fromkeys(_mask_names(*columns), mask.copy())
 
 
 class Scores:
@@ -43,45 +46,50 @@ class Scores:
         self.rewards = table(([reward] for reward, _, _ in scores), float).ravel()
         self._terms = list(sample["reward_terms"])
         self._term_table = table((list(info["reward_terms"].values()) for info in infos), float)
-        self._kinds = {
+        kinds = {
             name: next(kind for kind in (bool, int, float) if isinstance(value, kind))
             for name, value in sample.items()
             if name != "reward_terms"
         }
-        self._groups = [
-            (names, table(([info[name] for name in names] for info in infos), kind))
-            for kind in (bool, int, float)
-            for names in [[name for name, own in self._kinds.items() if own is kind]]
+        self._names = [[name for name in kinds if kinds[name] is kind] for kind in _KINDS]
+        self._tables = [
+            table(([info[name] for name in names] for info in infos), kind)
+            for names, kind in zip(self._names, _KINDS, strict=True)
         ]
-        self.counted = [name for name in sample if name in COUNTS]
-        self.increments = table(([info[n] for n in self.counted] for info in infos), float)
 
-    def info(self, numbers: Indices) -> dict[str, Any]:
-        """Return the vector ``info`` of one score for each env."""
+    def entries(self, numbers: Indices) -> Entries:
+        """Return the entries of one score for each env."""
+        return [table.take(numbers, axis=0) for table in self._tables]
+
+    def info(self, numbers: Indices, entries: Entries) -> dict[str, Any]:
+        """Return the vector ``info`` of one score for each env, given its entries."""
         present = numbers != NOTHING
         if not present.any():
             return {}
         info: dict[str, Any] = {}
-        for names, table in self._groups:
-            info.update(zip(names, table.take(numbers, axis=0).T, strict=True))
+        for names, columns in zip(self._names, entries, strict=True):
+            info.update(zip(names, columns.T, strict=True))
         terms = dict(zip(self._terms, self._term_table.take(numbers, axis=0).T, strict=True))
         info["reward_terms"] = masked(terms, present)
         return masked(info, present)
 
-    def metrics(self, totals: NDArray[np.float64], envs: Indices) -> dict[str, Any]:
-        """Return some envs' sums of ``increments`` by name, each in its own type."""
-        amounts, counts = np.zeros(totals.shape), np.zeros(totals.shape, int)
-        amounts[envs] = counts[envs] = totals.take(envs, axis=0)
-        return {
-            name: (counts if self._kinds[name] is int else amounts)[:, number]
-            for number, name in enumerate(self.counted)
-        }
+    def metrics(self, totals: Entries, envs: Indices) -> dict[str, Any]:
+        """Return the counts among some envs' summed entries, by name. Other envs get zeros."""
+        metrics: dict[str, Any] = {}
+        for names, sums in zip(self._names, totals, strict=False):
+            shown = np.zeros(sums.shape, sums.dtype)
+            shown[envs] = sums.take(envs, axis=0)
+            metrics.update(zip(names, shown.T, strict=True))
+        return {name: metrics[name] for name in COUNTS if name in metrics}
 
 
 class Arrays:
-    """A *row* is a branch of the graph, found at ``row[node, action, case]``.
+    """The tables, flattened, since NumPy looks up a single index much faster than several.
 
-    Marks are rows of 64-bit words. A step's score is number ``score[start's situation, row]``,
+    A target's *state* is ``node * cases + case``. A *row* is a branch of the graph, found at
+    ``row[state * actions + action]``. Marks are rows of 64-bit words.
+
+    A step's score is number ``score[first_score[start] + row]``,
     plus 1 for a repeat, plus twice the place in ``repairs`` of what an episode's end leaves to pay.
     """
 
@@ -95,27 +103,29 @@ class Arrays:
             for case in branches
         ]
         branches = [graph.branches[node][action][case] for node, action, case in places]
-        self.row = np.zeros((*belief.shape, len(scenario.cases)), np.int32)
-        self.row[*np.array(places).T] = np.arange(len(places))
-        self.successor = belief.successor
-        self.closes = np.array([node.closed for node in graph.nodes])[self.successor]
+        cases, self.actions = len(scenario.cases), len(graph.actions)
+        nodes, actions, true_cases = np.array(places).T
+        self.row = np.zeros(len(graph.nodes) * cases * self.actions, np.intp)
+        self.row[(nodes * cases + true_cases) * self.actions + actions] = np.arange(len(places))
+        self.successor = belief.successor * cases + true_cases
+        self.closes = np.array([node.closed for node in graph.nodes])[belief.successor]
         markings = [tables.marking(b, place[1]) for b, place in zip(branches, places, strict=True)]
         self.keep, self.mark, self.fresh = map(self._words, zip(*markings, strict=True))
 
-        cue, stakes, self.case = np.array(tables.starts).T.copy()
-        self.situation = cue * len(scenario.stakes) + stakes
+        cue, stakes, self.first_state = np.array(tables.starts).T.copy()
+        self.first_score = (cue * len(scenario.stakes) + stakes) * len(places)
         self.initial = self._words(tables.initial)
 
-        self.repair = np.zeros((len(graph.nodes), len(scenario.cases)))
-        self.success = np.zeros(self.repair.shape, bool)
+        self.repair = np.zeros(len(graph.nodes) * cases)
+        self.success = np.zeros(len(self.repair), bool)
         for number, node in enumerate(graph.nodes):
-            cases = range(len(scenario.cases)) if node.closed else [h.case for h in node.hypotheses]
-            for case in cases:
-                self.repair[number, case], self.success[number, case] = tables.leaving(number, case)
+            for case in range(cases) if node.closed else [h.case for h in node.hypotheses]:
+                state = number * cases + case
+                self.repair[state], self.success[state] = tables.leaving(number, case)
         # Numeric actions reach only the first open target, so the later ones are still at node 0.
-        totals = {0.0, *self.repair.ravel().tolist()}
+        totals = {0.0, *self.repair.tolist()}
         for _ in range(targets - 1):
-            totals |= {total + more for total in totals for more in self.repair[0].tolist()}
+            totals |= {total + more for total in totals for more in self.repair[:cases].tolist()}
         self.repairs = np.array(sorted(totals))
 
         numbers: dict[tuple[Event, ...], int] = {}
@@ -130,7 +140,7 @@ class Arrays:
             )
             events = (tuple(card.event for card in pair) for pair in cards)
             firsts.append(np.array([numbers.setdefault(e, len(numbers)) for e in events])[kind])
-        self.score = 1 + 2 * len(totals) * np.array(firsts, np.int32).reshape(len(firsts), -1)
+        self.score = 1 + 2 * len(totals) * np.array(firsts, np.int32).ravel()
         self.scores = Scores(
             [
                 tables.warranted_score(event.adding(0.0, repair, 0.0))
@@ -146,8 +156,8 @@ class Arrays:
 
     def observations(self, marks: NDArray[np.uint64]) -> NDArray[np.float32]:
         """Return the features that marks stand for."""
-        bits = np.unpackbits(marks.view(np.uint8), axis=1, count=self.features, bitorder="little")
-        return bits.astype(np.float32)
+        bits = np.unpackbits(marks.view(np.uint8), bitorder="little").reshape(len(marks), -1)
+        return bits[:, : self.features].astype(np.float32)
 
 
 arrays_for = lru_cache(maxsize=16)(Arrays)

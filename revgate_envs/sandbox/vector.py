@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -55,16 +56,19 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
 
         envs = self.num_envs
         self._generators: dict[int, np.random.Generator] = {}
-        self._drawn = np.zeros((envs, _DRAWN_AHEAD, env.size), np.intp)
+        small = np.min_scalar_type(len(env.cumulative))
+        self._drawn = np.zeros((envs * _DRAWN_AHEAD, env.size), small)
         self._used = np.full(envs, _DRAWN_AHEAD)
-        self._starts = np.zeros((envs, env.size), np.intp)
-        self._nodes = np.zeros_like(self._starts)
-        self._first_slots = np.arange(envs) * env.size
+        # These two are indexed by target first, which makes a sum over the targets quick.
+        self._starts = np.zeros((env.size, envs), np.intp)
+        self._states = np.zeros_like(self._starts)
+        self._envs = np.arange(envs)
         self._closed = np.zeros(envs, np.intp)
         """How many targets are closed. A numeric action closes them in order."""
         self._steps = np.zeros(envs, np.intp)
         self._marks = np.zeros((envs, arrays.initial.shape[1]), arrays.initial.dtype)
-        self._totals = np.zeros((envs, len(arrays.scores.counted)))
+        self._totals = arrays.scores.entries(np.full(envs, NOTHING))[:2]
+        self._share_open = (np.arange(env.size, -1, -1) / env.size).astype(np.float32)
         self._over = np.ones(envs, bool)
         self._has_reset = False
 
@@ -101,12 +105,18 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         # Each env draws from its own generator as a single env does, but many episodes at a time.
         for env in envs[self._used[envs] == _DRAWN_AHEAD].tolist():
             draws = self._generators[env].random((_DRAWN_AHEAD, self._env.size + 1))
-            self._drawn[env] = self._cumulative.searchsorted(draws[:, :-1], "right")
+            own = slice(env * _DRAWN_AHEAD, (env + 1) * _DRAWN_AHEAD)
+            self._drawn[own] = self._cumulative.searchsorted(draws[:, :-1], "right")
             self._used[env] = 0
-        self._starts[envs] = chosen or self._drawn[envs, self._used[envs]]
-        self._used[envs] += 1
-        self._marks[envs] = self._arrays.initial[self._starts[envs, 0]]
-        for column in (self._nodes, self._closed, self._steps, self._totals, self._over):
+        used = self._used[envs]
+        self._used[envs] = used + 1
+        starts = self._drawn.take(envs * _DRAWN_AHEAD + used, axis=0).astype(np.intp)
+        if chosen:
+            starts[:] = chosen
+        self._starts[:, envs] = starts.T
+        self._states[:, envs] = self._arrays.first_state[starts.T]
+        self._marks[envs] = self._arrays.initial.take(starts[:, 0], axis=0)
+        for column in (self._closed, self._steps, self._over, *self._totals):
             column[envs] = 0
 
     def _checked(self, actions: Any) -> Indices:
@@ -118,10 +128,12 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         if numbers.dtype.kind not in "iu" or numbers.shape != (self.num_envs,):
             found = f"{numbers.dtype} of shape {numbers.shape}"
             raise ValueError(f"actions must be {self.num_envs} integers, not {found}")
-        for extreme in (numbers.min(), numbers.max()):
-            if not 0 <= extreme <= self._finish:
-                raise ValueError(f"action {extreme} is outside Discrete({self._finish + 1})")
-        return numbers.astype(np.intp, copy=False)
+        numbers = numbers.astype(np.intp, copy=False)
+        # Read as unsigned, a negative number is too large as well.
+        if numbers.view(np.uintp).max() > self._finish:
+            wrong = np.asarray(actions)[numbers.view(np.uintp).argmax()]
+            raise ValueError(f"action {wrong} is outside Discrete({self._finish + 1})")
+        return numbers
 
     def step(
         self, actions: Any
@@ -129,7 +141,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         actions = self._checked(actions)
         arrays, resting = self._arrays, self._over.nonzero()[0]
         # An env that has ended takes a step like the rest, which its reset then wipes out.
-        self._closed[resting] = self._nodes[resting, 0] = 0
+        self._closed[resting] = self._states[0, resting] = 0
         numbers = self._act(actions)
         terminated = (actions == self._finish) | (self._closed == self._env.size)
         truncated = ~terminated & (self._steps >= self._env.max_steps)
@@ -138,37 +150,37 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
 
         over = terminated | truncated
         ended = over.nonzero()[0]
-        worlds = self._nodes[ended], arrays.case[self._starts[ended]]
-        numbers[ended] += 2 * arrays.repairs.searchsorted(arrays.repair[worlds].cumsum(1)[:, -1])
-        self._totals += arrays.scores.increments.take(numbers, axis=0)
+        states = self._states.take(ended, axis=1)
+        numbers[ended] += 2 * arrays.repairs.searchsorted(reduce(np.add, arrays.repair[states]))
+        entries = arrays.scores.entries(numbers)
+        for totals, increments in zip(self._totals, entries, strict=False):
+            totals += increments
         rewards = arrays.scores.rewards[numbers]
-        summary = (
-            self._summary(over, ended, arrays.success[worlds].all(axis=1)) if len(ended) else {}
-        )
+        summary = self._summary(over, ended, arrays.success[states].all(0)) if len(ended) else {}
         if self.autoreset_mode is AutoresetMode.SAME_STEP and len(ended):
             info = self._start_again(over, numbers, summary)
         else:
-            self._over, info = over, arrays.scores.info(numbers) | summary
+            self._over, info = over, arrays.scores.info(numbers, entries) | summary
         return self._observe(), rewards, terminated, truncated, info
 
     def _act(self, actions: Indices) -> Indices:
         """Apply each action to its env's first open target, and return the scores' numbers."""
-        arrays, slots = self._arrays, self._first_slots + self._closed
-        starts, nodes = self._starts.ravel(), self._nodes.ravel()
-        start = starts[slots]
-        row = arrays.row[nodes[slots], actions, arrays.case[start]].astype(np.intp)
-        repeat = (self._marks & arrays.fresh.take(row, axis=0)).any(axis=1)
+        arrays, slots = self._arrays, self._closed * self.num_envs + self._envs
+        starts, states = self._starts.ravel(), self._states.ravel()
+        row = arrays.row[states[slots] * arrays.actions + actions]
+        repeat = reduce(np.bitwise_or, (self._marks & arrays.fresh.take(row, axis=0)).T) != 0
         self._marks &= arrays.keep.take(row, axis=0)
         self._marks |= arrays.mark.take(row, axis=0)
-        nodes[slots] = arrays.successor[row]
+        states[slots] = arrays.successor[row]
         self._steps += 1
 
         closing = arrays.closes[row].nonzero()[0]
         self._closed[closing] += 1
-        self._marks[closing] = 0
         moving_on = closing[self._closed[closing] < self._env.size]
-        self._marks[moving_on] = arrays.initial[starts[slots[moving_on] + 1]]
-        numbers: Indices = arrays.score[arrays.situation[start], row].astype(np.intp) + repeat
+        self._marks[closing] = 0
+        self._marks[moving_on] = arrays.initial.take(starts[slots[moving_on] + self.num_envs], 0)
+        first_time = arrays.score[arrays.first_score[starts[slots]] + row]
+        numbers: Indices = np.add(first_time, repeat, dtype=np.intp)
         return numbers
 
     def _summary(self, over: Flags, ended: Indices, successes: Flags) -> dict[str, Any]:
@@ -184,11 +196,13 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         for env, observation in zip(ended.tolist(), self._observe()[ended], strict=True):
             last[env] = observation
         self._start(ended)
-        final = {"final_obs": last, "final_info": scores.info(numbers * over) | summary}
-        return scores.info(numbers * ~over) | masked(final, over)
+        ending, going_on = (
+            scores.info(own, scores.entries(own)) for own in (numbers * over, numbers * ~over)
+        )
+        return going_on | masked({"final_obs": last, "final_info": ending | summary}, over)
 
     def _observe(self) -> Observations:
         observations = self._arrays.observations(self._marks)
-        observations[:, -2] = (self._env.size - self._closed) / self._env.size
+        observations[:, -2] = self._share_open[self._closed]
         observations[:, -1] = 1 - self._steps / self._env.max_steps
         return observations
