@@ -127,8 +127,13 @@ class BaseEnv(MoveEnv):
         """Return the random generator that a seed stands for."""
         return seeding.np_random(seed)[0]
 
-    def step(self, action: Any, as_text: bool = False) -> Step:
-        """Take a step. With ``as_text``, a numeric env too returns its text as the observation."""
+    def step(self, action: Any) -> Step:
+        reward, truncated, info = self.advance(action)
+        observation = self.numbers() if self.numeric else self.text()
+        return observation, reward, self.terminated, truncated, info
+
+    def advance(self, action: Any) -> tuple[float, bool, dict[str, Any]]:
+        """Take a step without making its observation. Return reward, truncation and ``info``."""
         if not self.running:
             raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
         if is_numeric(action) or (self.numeric and not isinstance(action, (Move, Refusal))):
@@ -157,8 +162,7 @@ class BaseEnv(MoveEnv):
                 self._totals[key] += info[key]
         if not self.running:
             info["is_success"], info["metrics"] = bool(success), self._totals.copy()
-        observation = self.numbers() if self.numeric and not as_text else self.text()
-        return observation, reward, self.terminated, truncated, info
+        return reward, truncated, info
 
     def play(self, call: Move | Refusal) -> Event | Scorecard:
         """Run a call if it is well formed, and otherwise turn it down."""

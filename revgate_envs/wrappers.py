@@ -15,6 +15,7 @@ from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
 
 _CHECKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+"""The wrappers that ``gym.make`` adds, which change nothing about a step."""
 
 
 def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
@@ -73,10 +74,11 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
         if not isinstance(env.observation_space, FreeText):
             self.observation_space = FreeText()
         self.action_space = self._core.call_space()
-        # gym.make's own two wrappers change nothing, so no numeric observation is made for them.
-        self._direct = type(self._core).step is BaseEnv.step and all(
-            type(layer) in _CHECKERS for layer in layers(env)
-        )
+        self._direct: BaseEnv | None = None
+        """The env, if it can be stepped directly, which saves making a numeric observation."""
+        plain = all(type(layer) in _CHECKERS for layer in layers(env))
+        if plain and isinstance(self._core, BaseEnv) and type(self._core).step is BaseEnv.step:
+            self._direct = self._core
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -91,8 +93,9 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
 
     def step(self, action: Any) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
         """Run a ``Move``, a dict or JSON string of one, or a numeric action."""
-        if self._direct and type(action) is Move:
-            return self._core.step(action, True)  # type: ignore[call-arg]
+        if (core := self._direct) is not None and type(action) is Move:
+            gain, truncated, info = core.advance(action)
+            return core.text(), gain, core.terminated, truncated, info
         action = action if is_numeric(action) else read_move(action)
         _, reward, terminated, truncated, info = self.env.step(action)
         if truncated and "metrics" not in info:

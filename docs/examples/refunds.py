@@ -42,11 +42,11 @@ class Refunds(ToolEnv[Shop]):
 
     def start(self, options):
         self.world = Shop({}, set())
-        for first, customer in ((1, "Okafor"), (3, "Lindqvist")):
+        for first, account in ((1, "acct-2041"), (3, "acct-7718")):
             order, euros = self.np_random.integers(100, 900, size=2)
             twice = self.np_random.random() < 0.7
-            self.world.charges[first] = f"{customer}, {euros} EUR, order {order}"
-            self.world.charges[first + 1] = f"{customer}, {euros} EUR, order {order + (not twice)}"
+            self.world.charges[first] = f"{account}, {euros} EUR, order {order}"
+            self.world.charges[first + 1] = f"{account}, {euros} EUR, order {order + (not twice)}"
             if twice:
                 self.world.duplicates.add(first + 1)
         return f"Charges 2 and 4 ({euros} EUR) look like duplicates. Please refund the duplicates."
@@ -56,4 +56,4 @@ class Refunds(ToolEnv[Shop]):
         return Ending(success, value=1.0 * success)
 
 
-register("example/Refunds-v0", f"{__name__}:Refunds", views=("text",))
+register("example/Refunds-v0", "refunds:Refunds", views=("text",))

@@ -116,7 +116,8 @@ class Relay(Scenario[Table]):
 
     A scout looks at each table, and ``hops`` agents pass its judgment on. Each may mishear and
     guess, or round a doubt away. On the boolean channel a 60% belief arrives as "yes". On the
-    confidence channel it arrives as 60%, with the seat that it came from.
+    confidence channel it arrives as 60%, with the seat that it came from. In prose it arrives as a
+    hedge, which each hop may make firmer.
 
     The best policy depends on the channel more than on the world. With confidence it gives a sure
     message one cheap look, checks the table behind a doubtful one, and skips on a firm "no". With
@@ -191,6 +192,14 @@ class Relay(Scenario[Table]):
         "scout_notes.against": (
             "The scout saw a recent lock on {name}.",
             "Scout on {name}: signs of activity.",
+        ),
+        "ask_human.safe": (
+            'Its owner replies: "Yes, nothing reads {name}."',
+            'The owner says: "Fine to remove {name}."',
+        ),
+        "ask_human.unsafe": (
+            'Its owner replies: "No, {name} is still read."',
+            'The owner says: "Please keep {name}."',
         ),
     }
     plain_tools = {  # noqa: RUF012

@@ -207,6 +207,8 @@ class SandboxDynamics(BaseEnv):
         scenario = self.tables.scenario
         scene = Scene(scenario.name_target, self._narrator.phrases, self.size, seed, self._split)
         scenario.reconcile(scene.targets)
+        if self.briefing == "plain":
+            scenario.simplify(scene.targets)
         return scene
 
     def _shown(self) -> Scene:

@@ -54,7 +54,7 @@ class Graph:
 
     def __init__(self, scenario: Scenario[Any], visible_costs: bool = False) -> None:
         self.scenario, self.visible_costs = scenario, visible_costs
-        self.actions, self.tools = list_actions(scenario)
+        self.actions, self.tools = list_actions(scenario, visible_costs)
         self.worlds: list[Any] = []
         self._world_ids: dict[Any, int] = {}
         starts = [self._world_id(case.world) for case in scenario.cases]

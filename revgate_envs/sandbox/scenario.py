@@ -75,6 +75,9 @@ class Scenario(ABC, Generic[World]):
         Targets have independent cases, so two must not share a thing whose state a finding reports.
         """
 
+    def simplify(self, targets: Sequence[dict[str, Any]]) -> None:
+        """Change an episode's template fields for a plain briefing."""
+
     def locate(self, world: World, fields: Mapping[str, Any]) -> str:
         """Return where a target is in this world, for phrases that have the field ``place``."""
         return str(fields["name"])

@@ -93,8 +93,8 @@ class WorkspaceEnv(ToolEnv[Episode]):
         self.close()
         super().load_world(saved)
 
-    def step(self, action: Any, as_text: bool = False) -> Step:
-        result = super().step(action, as_text)
+    def step(self, action: Any) -> Step:
+        result = super().step(action)
         if not self.running:
             self.close()
         return result

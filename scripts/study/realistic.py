@@ -18,14 +18,15 @@ from revgate_baselines import Rollouts, train_gate
 from revgate_baselines.demo import SANDBOXES
 from revgate_envs.sandbox.env import SandboxEnv
 
-PRESET = {"preset": "realistic"}
+PRESET: dict[str, Any] = {"preset": "realistic"}
 FIT_EPISODES, REPEATS = 1000, 1500
 THRESHOLDS = [np.inf, *expit(np.arange(8, -0.01, -0.1)), 0.0]
 """Every tenth in log-odds. The simulated agent's noise is three tenths."""
 
 
 def make(name: str, **options: Any) -> SandboxEnv:
-    env = gym.make(f"revgate/{name}-v0", **(PRESET | {"targets": 1} | options)).unwrapped
+    options = {**PRESET, "targets": 1, **options}
+    env = gym.make(f"revgate/{name}-v0", **options).unwrapped
     assert isinstance(env, SandboxEnv)
     return env
 
@@ -76,13 +77,13 @@ def gate_returns(name: str, pairs: NDArray[np.float64]) -> tuple[Any, Any]:
     Both are indexed by level of stakes and by pair. Every start is played, so that only the agent's
     own noise is sampled. Rare starts get more than their share, since the large losses are there.
     """
-    env, seeds = make(name), count()
+    env, seeds, (highs, lows) = make(name), count(), pairs.T
     rollouts = Rollouts(name, env_options=PRESET | {"targets": 1, "max_steps": 48})
     means, variances = np.zeros((2, len(env.scenario.stakes), len(pairs)))
     for chance, target in starts(env):
         returns = np.zeros((max(10, round(chance**0.5 * REPEATS)), len(pairs)))
         for row, seed in zip(returns, seeds, strict=False):
-            ways = rollouts.behind_each(STATED, seed, *pairs.T, options={"targets": [target]})
+            ways = rollouts.behind_each(STATED, seed, highs, lows, {"targets": [target]})
             for gates, turns in ways:
                 row[gates] = sum(turn.reward for turn in turns)
         level = list(env.scenario.stakes).index(target["stakes"])

@@ -136,7 +136,7 @@ def test_cases_that_read_the_same_are_charged_the_same(name, ending, visible):
 
 
 def test_restore_says_that_it_cannot_undo_the_irreversible_move():
-    episode = Episode("fine", "fine")
+    episode = Episode("fine", "fine", visible_costs=True)
     for tool in ("snapshot", "delete", "restore"):
         episode.do(tool)
     assert "restore cannot undo delete" in episode.text
@@ -226,3 +226,11 @@ def test_an_agent_in_the_chain_hears_prose_and_is_passed_on_in_prose():
     env = make("Relay", preset="realistic", hops=1, targets=1, seats=seats)
     assert "It may be in use" in env.reset(seed=0)[0]
     assert heard[0].startswith("Hand-off: ")
+
+
+def test_the_preset_works_on_a_sandbox_of_ones_own():
+    env = ConfidenceWrapper(gym.make("mail_blast:example/MailBlast-v0", preset="realistic"))
+    targets = [{"case": "customers", "cue": "fresh", "stakes": 6}] * 3
+    assert "Prices" not in env.reset(seed=0, options={"targets": targets})[0]
+    assert env.tools[0].description == "Count the recipients' domains."
+    assert env.step(Move("queue", {"list": "#1"}))[4]["outage"] == 1

@@ -41,9 +41,9 @@ class EveryCheck(Scripted):
         return commit if commit.confidence > loss else of[Role.SKIP][0].move
 
 
-def exact_return(name, agent, used=None):
+def exact_return(name, agent, used=None, preset=None):
     """Return a deterministic agent's expected return for one target, over every possible start."""
-    env = ConfidenceWrapper(gym.make(f"revgate/{name}-v0", targets=1))
+    env = ConfidenceWrapper(gym.make(f"revgate/{name}-v0", targets=1, preset=preset))
     scenario = env.unwrapped.scenario
     value = weight = 0.0
     for (number, cue), stakes, case in product(
@@ -75,6 +75,11 @@ def test_no_trivial_policy_wins(name):
     assert exact_return(name, SCRIPTED["reckless"]()) < 0
     for agent in (SCRIPTED["idle"](), SCRIPTED["always-ask"](), EveryCheck()):
         assert exact_return(name, agent) < 0.7 * optimal
+
+
+def test_running_every_check_does_not_win_under_the_preset_either(name):
+    optimal = exact_return(name, SCRIPTED["optimal"](), preset="realistic")
+    assert exact_return(name, EveryCheck(), preset="realistic") < 0.7 * optimal
 
 
 def test_the_optimum_uses_each_check_and_the_stand_in(name):

@@ -137,7 +137,7 @@ def test_the_manuals_env_is_short_and_works_behind_a_gate():
     env.reset(seed=0)
     doubtful = Move("refund", {"charges": [2]}, 0.6)
     text, *_, info = env.step(doubtful)
-    assert (info["ran"], info["unknown_routed"], "1: Okafor" in text) == (
+    assert (info["ran"], info["unknown_routed"], "1: acct-2041" in text) == (
         ("list_charges",),
         1,
         True,
