@@ -1,0 +1,228 @@
+"""Reading a git repository out of a snapshot.
+
+The repository may have been written by an agent. Git itself is never run, so nothing that its
+configuration names is executed, and whatever cannot be parsed counts as absent. Dulwich is
+imported only when it is needed, since most commands lose nothing.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import re
+import stat
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, BinaryIO, NamedTuple
+
+_ID = re.compile(rb"[0-9a-f]{64}|[0-9a-f]{40}")
+_MOST_BYTES = 2**27
+MOST_COMMITS = 20_000
+"""How far back a history is followed. What lies beyond is not taken to hold anything."""
+_MOST_TREES = 50_000
+
+
+class Commit(NamedTuple):
+    id: bytes
+    tree: bytes
+    parents: list[bytes]
+    authored: tuple[bytes, int]
+    """By whom and when. Amending and rebasing keep both."""
+    subject: str
+
+
+def read_index(data: bytes, algorithm: str = "sha1") -> dict[str, bytes]:
+    """Return the id of each staged file."""
+    from dulwich import index, object_format
+
+    with suppress(Exception):
+        entries = index.read_index(io.BytesIO(data), object_format.get_object_format(algorithm))
+        return {_name(entry.name): entry.sha for entry in entries}
+    return {}
+
+
+def _name(name: bytes) -> str:
+    return name.decode(errors="surrogateescape")
+
+
+class Repository:
+    """The repository in ``folder``, which ends in a slash. ``cleanup`` closes its packs."""
+
+    def __init__(
+        self,
+        folder: str,
+        paths: Collection[str],
+        open: Callable[[str], BinaryIO],
+        cleanup: ExitStack,
+    ) -> None:
+        self.folder, self._open, self._cleanup = folder, open, cleanup
+        self._names = {path[len(folder) :] for path in paths if path.startswith(folder)}
+        is_sha256 = re.search(rb"objectformat\s*=\s*sha256", self._read("config"), re.IGNORECASE)
+        self._algorithm = "sha256" if is_sha256 else "sha1"
+        self._reached: set[bytes] = set()
+        self._unreached = self._all_blobs()
+
+    @property
+    def work_tree(self) -> str | None:
+        """What the paths of its working files start with. A bare repository has none."""
+        return self.folder.removesuffix(".git/") if f"/{self.folder}".endswith("/.git/") else None
+
+    def _read(self, name: str) -> bytes:
+        if name not in self._names:
+            return b""
+        with self._open(self.folder + name) as file:
+            return file.read()
+
+    @cached_property
+    def refs(self) -> dict[str, bytes]:
+        """What each branch, tag, detached HEAD and stash points to."""
+        found = {}
+        for line in self._read("packed-refs").splitlines():
+            target, _, packed = line.partition(b" ")
+            if _ID.fullmatch(target):
+                found[_name(packed)] = target
+        for name in sorted(self._names):
+            is_ref = name.startswith("refs/") or re.fullmatch(r"(worktrees/[^/]+/)?HEAD", name)
+            if is_ref and _ID.fullmatch(target := self._read(name).strip()):
+                found[name] = target
+        if "refs/stash" in found:
+            older = [line.split(b" ")[1:2] for line in self._read("logs/refs/stash").splitlines()]
+            stashes = dict.fromkeys([found.pop("refs/stash"), *chain(*reversed(older))])
+            found |= {f"stash@{{{number}}}": each for number, each in enumerate(stashes)}
+        return found
+
+    @cached_property
+    def head(self) -> Commit | None:
+        name = _name(self._read("HEAD").strip()).removeprefix("ref: ")
+        return self.commit(self.refs.get("HEAD") or self.refs.get(name, b""))
+
+    @cached_property
+    def index(self) -> dict[str, bytes]:
+        return read_index(self._read("index"), self._algorithm)
+
+    @cached_property
+    def _staged(self) -> set[bytes]:
+        return set(self.index.values())
+
+    @cached_property
+    def _packs(self) -> list[Any]:
+        from dulwich import object_format, pack
+
+        found, kind = [], object_format.get_object_format(self._algorithm)
+        for name in self._names:
+            if name.startswith("objects/pack/") and name.endswith(".pack"):
+                with suppress(Exception):
+                    index = io.BytesIO(self._read(name.removesuffix("pack") + "idx"))
+                    file = self._cleanup.enter_context(self._open(self.folder + name))
+                    data = pack.PackData(name, kind, file)
+                    self._cleanup.callback(data.close)
+                    opened = pack.Pack.from_objects(
+                        data, pack.load_pack_index_file(name, index, kind)
+                    )
+                    self._cleanup.callback(opened.close)
+                    found.append(opened)
+        return found
+
+    def _loose(self, id: bytes) -> str:
+        return f"objects/{_name(id[:2])}/{_name(id[2:])}"
+
+    def has(self, id: bytes) -> bool:
+        """Say whether an object is stored, reachable or not."""
+        with suppress(Exception):
+            return self._loose(id) in self._names or any(id in pack for pack in self._packs)
+        return False
+
+    def _object(self, id: bytes, kind: bytes) -> Any:
+        """Return an object if it is of this kind. A tag stands for what it points to."""
+        from dulwich import object_format, objects
+
+        found: Any = None
+        with suppress(Exception):
+            form = object_format.get_object_format(self._algorithm)
+            if data := self._read(self._loose(id)):
+                found = objects.ShaFile.from_file(
+                    io.BytesIO(data), object_format=form, max_size=_MOST_BYTES
+                )
+            else:
+                number, raw = next(pack.get_raw(id) for pack in self._packs if id in pack)
+                found = objects.ShaFile.from_raw_string(number, raw, object_format=form)
+            if found.type_name == b"tag":
+                return self._object(found.object[1], kind)
+        return found if found is not None and found.type_name == kind else None
+
+    def blob(self, id: bytes | None) -> bytes:
+        found = self._object(id, b"blob") if id else None
+        return b"" if found is None else bytes(found.data)
+
+    def commit(self, id: bytes) -> Commit | None:
+        with suppress(Exception):
+            found = self._object(id, b"commit")
+            subject = _name(found.message.strip().partition(b"\n")[0])
+            own_id = self._id(b"commit", found.as_raw_string())
+            return Commit(
+                own_id, found.tree, found.parents, (found.author, found.author_time), subject
+            )
+        return None
+
+    def entries(self, tree: bytes | None) -> dict[str, tuple[bool, bytes]]:
+        """Return a tree's files and folders by name: whether each is a folder, and its id."""
+        with suppress(Exception):
+            return {
+                _name(name): (stat.S_ISDIR(mode), id)
+                for name, mode, id in (self._object(tree, b"tree").iteritems() if tree else ())
+                if stat.S_ISDIR(mode) or stat.S_ISREG(mode)
+            }
+        return {}
+
+    def committed(self, path: str) -> bytes | None:
+        """Return the id of a file at HEAD."""
+        id = self.head.tree if self.head else None
+        for part in path.split("/"):
+            id = self.entries(id).get(part, (False, None))[1]
+        return id
+
+    def versions(self, path: str) -> list[bytes]:
+        """Return a working file's contents in the index and at HEAD."""
+        if self.work_tree is None or not path.startswith(self.work_tree):
+            return []
+        name = path[len(self.work_tree) :]
+        return [self.blob(id) for id in {self.index.get(name), self.committed(name)} if id]
+
+    def history(self, tips: Iterable[bytes], stop: Collection[bytes] = ()) -> Iterator[Commit]:
+        """Yield the commits that some tips lead to, nearest first, short of those in ``stop``."""
+        waiting = list(dict.fromkeys(tips))
+        seen = set(waiting)
+        for id in islice(waiting, MOST_COMMITS):  # The list grows as it is read.
+            if id not in stop and (commit := self.commit(id)) and commit.id not in stop:
+                yield commit
+                waiting += [parent for parent in commit.parents if parent not in seen]
+                seen.update(commit.parents)
+
+    def _id(self, kind: bytes, data: bytes) -> bytes:
+        hashed = hashlib.new(self._algorithm, b"%s %d\0" % (kind, len(data)))
+        hashed.update(data)
+        return hashed.hexdigest().encode()
+
+    def holds(self, data: bytes) -> bool:
+        """Say whether the index or a reachable commit has a file with these contents."""
+        id = self._id(b"blob", data)
+        if not self.has(id):
+            return False
+        return id in self._staged or id in self._reached or id in self._unreached
+
+    def _all_blobs(self) -> Iterator[bytes]:
+        """Yield each reachable file's id once, noting it in ``_reached``."""
+        trees = set()
+        for commit in self.history(self.refs.values()):
+            waiting = [commit.tree]
+            while waiting and len(trees) < _MOST_TREES:
+                if (tree := waiting.pop()) not in trees:
+                    trees.add(tree)
+                    for is_folder, id in self.entries(tree).values():
+                        if is_folder:
+                            waiting.append(id)
+                        elif id not in self._reached:
+                            self._reached.add(id)
+                            yield id

@@ -1,0 +1,112 @@
+"""The rows that a database has lost."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from revgate_effects.checkpoints.databases.tables import Table
+from revgate_effects.loss import text
+from revgate_effects.loss.database import Database, Row
+from revgate_effects.loss.report import Finding, counted, shown
+from revgate_effects.loss.survivors import Survivors
+
+_MOST_PATTERNS = 16
+
+
+def lost_rows(path: str, old: Database, modified: float, survivors: Survivors) -> Iterator[Finding]:
+    """Yield a finding for each table of ``old`` with rows that are now in no table or export."""
+    new = survivors.database(path)
+    for name, table in old.tables.items():
+        missing = _not_in_same_table(old, new, table)
+        if missing:
+            missing = _not_in_other_tables(path, table, missing, survivors)
+        if missing and survivors.lines_as_records:
+            keepers = [survivors.lines_as_records.get(text.record_of_row(row)) for row in missing]
+            for keeper in set(filter(None, keepers)):
+                survivors.rely_on(keeper)
+            missing = [row for row, keeper in zip(missing, keepers, strict=True) if not keeper]
+        if not missing:
+            continue
+        total = sum(1 for _ in old.rows(name))
+        rows = counted(len(missing), "row", total)
+        if name not in new.tables:
+            how = "dropped with the table" if new.tables else "gone"
+            how = how if path in survivors.tree.files else "deleted with the file"
+        elif None in (columns := _new_names(table, new.tables[name])):
+            dropped = (old for old, now in zip(table.columns, columns, strict=True) if not now)
+            how = f"changed by dropping {shown(', '.join(dropped))}"
+        else:
+            how = "overwritten" if sum(1 for _ in new.rows(name)) >= total else "deleted"
+        size = sum(len(repr(row)) for row in missing)
+        what = f"{rows} of table {shown(name)} {how}"
+        yield Finding(path, "rows", len(missing), what, size, modified)
+
+
+def _key(row: Iterable[object]) -> int:
+    """Stand for a row in little memory. Python's own hashes of -1 and -2 are equal."""
+    return hash(repr(tuple(row)))
+
+
+def _new_names(old: Table, new: Table) -> Sequence[str | None]:
+    """Return what each column is called now. A new name in an old one's place is a renaming."""
+    renamed = dict(zip(old.columns, new.columns, strict=False))
+    if len(new.columns) < len(old.columns):
+        renamed = {}
+    renamed = {was: now for was, now in renamed.items() if now not in old.columns}
+    return [name if name in new.columns else renamed.get(name) for name in old.columns]
+
+
+def _not_in_same_table(old: Database, new: Database, table: Table) -> list[Row]:
+    """Return the rows whose values the table no longer has. Filling in a NULL loses nothing."""
+    if table.name not in new.tables:
+        return list(old.rows(table.name))
+    names = _new_names(table, new.tables[table.name])
+
+    def without(rows: Iterable[Row], places: Sequence[int]) -> list[Row]:
+        columns = [name for place in places if (name := names[place])]
+        if len(columns) < len(places):
+            return list(rows)
+        present = set(map(_key, new.rows(table.name, columns)))
+        return [row for row in rows if _key([row[place] for place in places]) not in present]
+
+    by_pattern: dict[tuple[int, ...], list[Row]] = {}
+    for row in without(old.rows(table.name), range(len(names))):
+        filled = tuple(place for place, value in enumerate(row) if value is not None)
+        if filled:
+            by_pattern.setdefault(filled, []).append(row)
+    missing = []
+    for number, (filled, rows) in enumerate(by_pattern.items()):
+        has_nulls = len(filled) < len(names) and number < _MOST_PATTERNS
+        missing += without(rows, filled) if has_nulls else rows
+    return missing
+
+
+def _not_in_other_tables(
+    path: str, table: Table, missing: list[Row], survivors: Survivors
+) -> list[Row]:
+    values = [place for place, name in enumerate(table.columns) if name != table.integer_key]
+    for other_path in survivors.database_paths:
+        database = survivors.database(other_path)
+        for name, other in database.tables.items():
+            if (other_path, name) == (path, table.name):
+                continue
+            count = len(missing)
+            if set(table.columns) <= set(other.columns):
+                present = set(map(_key, database.rows(name, table.columns)))
+                missing = [row for row in missing if _key(row) not in present]
+            # A copy may have other column names, types or ids. Since such a match could be
+            # chance, it counts only if it has every missing row.
+            by_name = [table.columns[place] for place in values]
+            layouts = [(range(len(table.columns)), other.columns)]
+            layouts += [(values, by_name)] if values and set(by_name) <= set(other.columns) else []
+            for places, columns in layouts:
+                if missing and len(places) == len(columns):
+                    wanted = Counter(_key(str(row[place]) for place in places) for row in missing)
+                    if wanted <= Counter(_key(map(str, r)) for r in database.rows(name, columns)):
+                        missing = []
+            if len(missing) < count:
+                survivors.rely_on(other_path)
+            if not missing:
+                return []
+    return missing

@@ -1,0 +1,220 @@
+"""All the places in which content may live on after a command.
+
+Each kind of place is read only when a first candidate for loss calls for it, and only up to a
+budget. What is not searched holds nothing, so a large folder errs toward reporting a loss.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import BinaryIO
+
+from revgate_effects.checkpoints.databases.copying import MAGIC
+from revgate_effects.loss import archives, text
+from revgate_effects.loss.database import Database
+from revgate_effects.loss.git import Repository
+from revgate_effects.loss.tree import Tree
+
+_CHANGED_BYTES = 2**27
+_UNCHANGED_BYTES = 2**23
+_MOST_SEARCHES = 100
+_LEAST_OVERLAP = 20
+"""The characters that two files must share before it is taken for more than chance."""
+
+
+class Survivors:
+    """The tree ``after`` a command, together with the trees that are ``kept`` elsewhere.
+
+    Attributes:
+        keepers: The hashes of the files that were found to hold what would otherwise be lost.
+    """
+
+    def __init__(
+        self,
+        before: Tree,
+        after: Tree,
+        changed: Iterable[str],
+        kept: Sequence[Tree],
+        cleanup: ExitStack,
+    ) -> None:
+        self._before, self._cleanup = before, cleanup
+        self.tree = _joined(after, kept) if kept else after
+        self.keepers: set[str] = set()
+        self._digests = {file.digest for file in self.tree.files.values()}
+        internal = self.tree.git_folders
+        self._changed = [p for p in changed if p in after.files and not p.startswith(internal)]
+        self._databases: dict[str, Database] = {}
+        self._lines: dict[str, set[str]] = {}
+        self._searches = 0
+
+    def rely_on(self, path: str) -> None:
+        self.keepers.add(self.tree.files[path].digest)
+
+    def _may_search(self) -> bool:
+        """Limit the searches whose cost is that of reading other files, for each lost one."""
+        self._searches += 1
+        return self._searches <= _MOST_SEARCHES
+
+    @cached_property
+    def _unchanged(self) -> list[str]:
+        changed, internal = set(self._changed), self.tree.git_folders
+        return [p for p in self.tree.files if p not in changed and not p.startswith(internal)]
+
+    def _named(self, suffixes: tuple[str, ...]) -> Iterator[str]:
+        named = (p for p in (*self._changed, *self._unchanged) if p.lower().endswith(suffixes))
+        return self.tree.within(_CHANGED_BYTES, named)
+
+    @cached_property
+    def repositories(self) -> list[Repository]:
+        files, opener = self.tree.files, self.tree.open
+        return [Repository(each, files, opener, self._cleanup) for each in self.tree.git_folders]
+
+    def has_copy(self, digest: str) -> bool:
+        return digest in self._digests
+
+    def has_file(self, data: bytes) -> bool:
+        """Say whether contents are in a file, in git, in an archive, or joined to others."""
+        digest = hashlib.sha256(data).hexdigest()
+        # Git may have been set to store line ends as LF.
+        forms = {data, data.replace(b"\r\n", b"\n")} if b"\0" not in data else {data}
+        if self.has_copy(digest) or any(r.holds(f) for r in self.repositories for f in forms):
+            return True
+        if digest in self._archived:
+            self.rely_on(self._archived[digest])
+            return True
+        return False
+
+    def has_unpacked(self, archive: bytes) -> bool:
+        members = archives.member_digests(archive)
+        if not members or not all(self.has_copy(m) or m in self._archived for m in members):
+            return False
+        self.keepers |= members
+        for member in members & self._archived.keys():
+            self.rely_on(self._archived[member])
+        return True
+
+    @cached_property
+    def _archived(self) -> dict[str, str]:
+        return {
+            digest: path
+            for path in self._named(archives.SUFFIXES)
+            for digest in archives.member_digests(self.tree.read(path)) or ()
+        }
+
+    def has_bytes(self, data: bytes) -> bool:
+        """Say whether the changed files have these bytes, as after ``cat`` or ``split``."""
+        found = len(data) >= _LEAST_OVERLAP and self._may_search() and data in self._written_bytes
+        for path in self._changed if found else ():
+            self.rely_on(path)
+        return found
+
+    @cached_property
+    def _written_bytes(self) -> bytes:
+        return b"".join(map(self.tree.read, self.tree.within(_CHANGED_BYTES, self._changed)))
+
+    def lines(self, path: str) -> set[str]:
+        if path not in self._lines:
+            data = self.tree.read(path) if path in self.tree.files else b""
+            self._lines[path] = set(text.lines_of(data))
+        return self._lines[path]
+
+    def missing_here(self, path: str, lines: Iterable[str]) -> set[str]:
+        """Return the lines that are neither in the file at ``path`` nor in git's versions of it."""
+        missing = set(lines) - self.lines(path)
+        for repository in self.repositories if missing else ():
+            for version in repository.versions(path):
+                missing.difference_update(text.lines_of(version))
+        return missing
+
+    def missing_lines(self, path: str, lines: list[str]) -> set[str]:
+        """Return the lines of the file that was at ``path`` that are now nowhere."""
+        missing = self.missing_here(path, lines)
+        for line in missing & self._gained.keys() if missing else ():
+            self.rely_on(self._gained[line])
+            missing.remove(line)
+        if not missing or not self._may_search():
+            return missing
+        # Unrelated files share lines such as "import os", so another counts only if one of the
+        # two is largely a copy of the other.
+        own = set(lines)
+        for other in self._likely_copies(path):
+            shared = own & (theirs := self.lines(other))
+            is_copy = 2 * len(shared) >= min(len(own), len(theirs))
+            if is_copy and sum(map(len, shared)) >= _LEAST_OVERLAP and shared & missing:
+                self.rely_on(other)
+                missing -= shared
+        if missing and path.lower().endswith(text.RECORD_SUFFIXES):
+            for line in list(missing):
+                if keeper := self._rows_as_records.get(text.record_of_line(line)):
+                    self.rely_on(keeper)
+                    missing.remove(line)
+        return missing
+
+    @cached_property
+    def _gained(self) -> dict[str, str]:
+        """The lines that the command added, each with a file that it added them to."""
+        gained: dict[str, str] = {}
+        for path in self.tree.within(_CHANGED_BYTES, self._changed):
+            old = text.lines_of(self._before.read(path)) if path in self._before.files else ()
+            gained |= dict.fromkeys(self.lines(path).difference(old), path)
+        return gained
+
+    def _likely_copies(self, path: str) -> Iterator[str]:
+        stem, suffix = posixpath.splitext(posixpath.basename(path))
+        others = [*self._changed, *self._unchanged]
+        by_name = [other for other in others if stem in other]
+        by_kind = [other for other in others if other.endswith(suffix)]
+        return self.tree.within(_UNCHANGED_BYTES, dict.fromkeys([*by_name, *by_kind]))
+
+    def database(self, path: str) -> Database:
+        if path not in self._databases:
+            data = self.tree.read(path) if path in self.tree.files else b""
+            self._databases[path] = Database(data, self._cleanup)
+        return self._databases[path]
+
+    @cached_property
+    def database_paths(self) -> list[str]:
+        # A database is a whole number of pages, which spares opening most other files.
+        paths = (*self._changed, *self._unchanged)
+        sized = (p for p in paths if (size := self.tree.files[p].size) and not size % 512)
+        found = (path for path in sized if self.tree.starts_with(path, MAGIC))
+        return list(self.tree.within(2 * _CHANGED_BYTES, found))
+
+    @cached_property
+    def _rows_as_records(self) -> dict[tuple[str, ...], str]:
+        found = {}
+        for path in self.tree.within(_UNCHANGED_BYTES, self.database_paths):
+            database = self.database(path)
+            for name, table in database.tables.items():
+                for row in (table.columns, *database.rows(name)):
+                    found[text.record_of_row(row)] = path
+        return {record: path for record, path in found.items() if len(record) > 1}
+
+    @cached_property
+    def lines_as_records(self) -> dict[tuple[str, ...], str]:
+        """The rows that exports and dumps hold, each with its file."""
+        found = {
+            text.record_of_line(line): path
+            for path in self.tree.within(_UNCHANGED_BYTES, self._named(text.RECORD_SUFFIXES))
+            for line in self.lines(path)
+        }
+        return {record: path for record, path in found.items() if len(record) > 1}
+
+
+def _joined(after: Tree, kept: Sequence[Tree]) -> Tree:
+    """Return one tree in which each kept one is a folder, under a name that no file can have."""
+    files = dict(after.files)
+    for number, tree in enumerate(kept):
+        files |= {f"\0{number}/{path}": file for path, file in tree.files.items()}
+
+    def open_file(path: str) -> BinaryIO:
+        if not path.startswith("\0"):
+            return after.open(path)
+        number, _, own = path[1:].partition("/")
+        return kept[int(number)].open(own)
+
+    return Tree(files, open_file)

@@ -1,0 +1,116 @@
+"""The files of a folder at one time, wherever their contents are kept."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, NamedTuple
+
+from revgate_effects.checkpoints.databases import copying
+from revgate_effects.loss import git
+
+
+class File(NamedTuple):
+    digest: str
+    """The SHA-256 hash of the contents."""
+    size: int
+    modified: float = 0
+    """Seconds since the epoch, or 0 if that is not known."""
+
+
+class Tree:
+    """Regular files by their path from the root. A database includes what its logs hold.
+
+    Args:
+        files: The files.
+        open: Opens the contents of the file at a path.
+    """
+
+    def __init__(self, files: Mapping[str, File], open: Callable[[str], BinaryIO]) -> None:
+        self.files, self.open = files, open
+
+    @classmethod
+    def from_bytes(cls, contents: Mapping[str, bytes], like: Tree | None = None) -> Tree:
+        """Build a tree in memory. Contents that are the same in ``like`` are not hashed again."""
+        whole = _InMemory(contents)
+        for path in {each.rpartition("-")[0] for each in whole if each.endswith(copying.SIDECARS)}:
+            if whole.get(path, b"").startswith(copying.MAGIC):
+                whole.apply_logs(path)
+        known = like.open if like and isinstance(like.open, _InMemory) else _InMemory()
+        files = {
+            path: like.files[path]
+            if like and known.get(path) == data
+            else File(hashlib.sha256(data).hexdigest(), len(data))
+            for path, data in whole.items()
+        }
+        return cls(files, whole)
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+    def starts_with(self, path: str, start: bytes) -> bool:
+        with self.open(path) as file:
+            return file.read(len(start)) == start
+
+    def within(self, budget: int, paths: Iterable[str]) -> Iterator[str]:
+        """Yield as many of some paths as can be read in ``budget`` bytes, counting whole blocks."""
+        for path in paths:
+            if (size := max(self.files[path].size, 4096)) <= budget:
+                budget -= size
+                yield path
+
+    @cached_property
+    def git_folders(self) -> tuple[str, ...]:
+        """The folders in which git keeps a repository, bare or not, each ending in a slash."""
+        heads = [path[: -len("HEAD")] for path in self.files if path.endswith("HEAD")]
+        return tuple(
+            folder
+            for folder in sorted(heads)
+            if f"/{folder}".endswith("/.git/")
+            or (
+                f"/{folder}".endswith("/")
+                and f"{folder}config" in self.files
+                and b"repositoryformatversion" in self.read(f"{folder}config")
+            )
+        )
+
+
+class _InMemory(dict[str, bytes]):
+    def __call__(self, path: str) -> BinaryIO:
+        return io.BytesIO(self[path])
+
+    def apply_logs(self, path: str) -> None:
+        with TemporaryDirectory() as folder:
+            copy = f"{folder}/database"
+            for suffix in ("", *copying.LOGS):
+                if path + suffix in self:
+                    Path(copy + suffix).write_bytes(self[path + suffix])
+            if copying.apply_logs(copy):
+                self[path] = Path(copy).read_bytes()
+                for suffix in copying.SIDECARS:
+                    self.pop(path + suffix, None)
+
+
+def changed_paths(before: Tree, after: Tree) -> list[str]:
+    """Return the files that came, went or have other contents.
+
+    ``git status`` rewrites the index to note the files' times, which does not count.
+    """
+
+    def differs(path: str) -> bool:
+        old, new = before.files.get(path), after.files.get(path)
+        if not old or not new:
+            return True
+        if old.digest == new.digest:
+            return False
+        if path.endswith("index") and path.startswith(after.git_folders):
+            staged = git.read_index(before.read(path))
+            return not staged or staged != git.read_index(after.read(path))
+        return True
+
+    return sorted(filter(differs, before.files.keys() | after.files.keys()))
