@@ -1,5 +1,6 @@
 """A hold or a denial lasts through reads, restarts and other spellings of the same call."""
 
+import sqlite3
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from desk import Desk
-from revgate_agents import DirectoryCheckpoint, Gate, Guard
+from revgate_agents import DirectoryCheckpoint, Gate, Guard, SQLiteCheckpoint
 
 
 @pytest.fixture(params=[None, "held.db"])
@@ -136,6 +137,13 @@ def test_paths_start_from_the_checkpoints_root():
     rm = Guard(checkpoint=DirectoryCheckpoint("data")).tool(target="path")(lambda path: 0)
     assert not rm("a", confidence=0.3)
     assert not any(rm(path, confidence=1.0) for path in ("data/a", Path("data/a").absolute()))
+
+
+def test_a_tables_name_ignores_case():
+    sqlite3.connect("x.db").executescript("CREATE TABLE users (a)")
+    drop = Guard(checkpoint=SQLiteCheckpoint("x.db")).tool(target="table")(lambda table: 0)
+    assert not drop("users", confidence=0.3)
+    assert not drop("USERS", confidence=1.0)
 
 
 @pytest.mark.parametrize("text", ["", "\0", "\udc80", "~nobody/x", "x" * 5000, "y" * 300, "loop/a"])
