@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from revgate_agents import Gate
+from revgate_agents import Gate, Guard
 from revgate_agents.confidence import PastStep, register_signal
 from revgate_agents.confidence.signals import (
     dump_signals,
@@ -17,6 +17,7 @@ from revgate_agents.confidence.signals import (
 )
 from revgate_agents.llm.chat import Reply
 from revgate_agents.llm.signals import with_replies
+from revgate_baselines import Run
 from revgate_envs import Move
 
 MOVE = Move("rm", {"path": "a"}, 0.8)
@@ -93,3 +94,55 @@ def test_a_signal_is_imported_by_its_module_and_name(monkeypatch):
         import_signal("plain_signals:whole")
     with pytest.raises(ValueError, match="No module named 'nowhere'"):
         import_signal("nowhere:half")
+
+
+SIGNAL_MODULE = """
+from revgate_agents.confidence import register_signal
+
+@register_signal("{name}")
+def patience(context):
+    return min(1.0, 0.3 + len(context.history) / 10)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("scripted", []), ("in_workers", ["--workers", 1]), ("of_a_model", None)]
+)
+def test_a_signal_goes_from_the_command_line_to_the_gate_the_report_and_training(
+    revgate, server, monkeypatch, name, flags
+):
+    Path(f"{name}.py").write_text(SIGNAL_MODULE.format(name=name))
+    monkeypatch.syspath_prepend(Path.cwd())
+    if flags is None:
+        flags = ["--agent", "openai:m", "--base-url", server.url]
+    gates = ["--gate", "off", "--gate", "0.55:0.55", "--signal", f"{name}:{name}"]
+    result = revgate("eval", "FileOps", *flags, *gates, "--episodes", 12, "--out", "run")
+    assert result.status == 0, result.err
+    unregister_signal(name)  # What follows has only the run's files.
+
+    episodes = list(Run("run").episodes())
+    assert all(episode.steps[0].signals[name] == 0.3 for episode in episodes)
+    steps = [step for episode in episodes if episode.arm == 1 for step in episode.steps]
+    judged = [step for step in steps if step.effect == "irreversible"]
+    ran = [step.signals[name] for step in judged if step.verdict == "run"]
+    assert min(ran) >= 0.55
+    assert len(ran) < len(judged)
+
+    arms = revgate("report", "run", "--json", "--steps-csv", "steps.csv").arms
+    assert all(name in arm["signals"] for arm in arms)
+    assert name in Path("steps.csv").read_text().partition("\n")[0]
+    fitted = revgate("train-gate", "run", "--signal", name, "--out", "gate.json")
+    assert fitted.status == 0, fitted.err
+    assert Gate.load("gate.json").signal == name
+
+
+def test_a_signal_reaches_a_live_fit_and_a_guard(revgate):
+    register_signal("doubt", lambda context: (context.move.confidence or 0) / 2)
+    fitted = revgate("train-gate", "FileOps", "--signal", "doubt", "--episodes", 40, "--out", "g")
+    assert fitted.status == 0, fitted.err
+    assert Gate.load("g").signal == "doubt"
+
+    guard = Guard(gate=Gate(0.45, signal="doubt"))
+    send = guard.tool(name="send")(lambda to: "sent")
+    assert send("ops", confidence=0.95)
+    assert not send("all", confidence=0.85)
