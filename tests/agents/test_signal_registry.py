@@ -138,7 +138,8 @@ def test_a_signal_goes_from_the_command_line_to_the_gate_the_report_and_training
 
 def test_a_signal_reaches_a_live_fit_and_a_guard(revgate):
     register_signal("doubt", lambda context: (context.move.confidence or 0) / 2)
-    fitted = revgate("train-gate", "FileOps", "--signal", "doubt", "--episodes", 40, "--out", "g")
+    live = ["--env", "FileOps", "--episodes", 40]
+    fitted = revgate("train-gate", *live, "--signal", "doubt", "--out", "g")
     assert fitted.status == 0, fitted.err
     assert Gate.load("g").signal == "doubt"
 

@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import Any
 
 from revgate_agents.llm.chat import FatalProviderError, ProviderError
-from revgate_agents.llm.chat import is_cut_off as is_cut_off
 from revgate_agents.llm.loose_json import dig, objects
 
 # Gemini's limit for one minute also says "exceeded your current quota" and "billing", so those

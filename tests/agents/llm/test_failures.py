@@ -72,6 +72,18 @@ def test_a_failure_inside_200_is_retried_and_quoted(connect, server, provider, r
     assert chat.complete(HELLO).content == CALL
 
 
+@pytest.mark.parametrize("provider", ["openai", "vertex"])
+@pytest.mark.parametrize("body", ["<html>Sign in</html>", "", {"choices": [], "candidates": []}])
+def test_a_200_without_a_reply_loses_the_episode_once_the_server_has_worked(
+    connect, server, provider, body
+):
+    chat = connect(provider)
+    chat.complete(HELLO)
+    server.fault = lambda number: (200, body)
+    with pytest.raises(ProviderError, match="not a chat completion"):
+        chat.complete(HELLO)
+
+
 def test_a_lasting_rejection_inside_200_is_not_retried(connect, server):
     server.fault = lambda number: error(200, "Too many tokens", code="context_length_exceeded")
     with pytest.raises(ProviderError, match="Too many tokens"):
