@@ -63,12 +63,14 @@ class Listing:
         return {name: entry for name, entry in self.entries.items() if stat.S_ISREG(entry.mode)}
 
     def save(self, objects: Objects, base: tuple[str, Listing] | None = None) -> str:
-        """Store the listing and return its hash. Given a ``base``, store only what differs."""
+        """Store the listing, or the little that differs from ``base``, and return its hash."""
         stored: dict[str, Any] = dict(vars(self))
         if base:
             old = base[1].entries
-            stored["entries"] = {n: e for n, e in self.entries.items() if old.get(n) != e}
-            stored |= {"base": base[0], "removed": sorted(old.keys() - self.entries.keys())}
+            changed = {name: e for name, e in self.entries.items() if old.get(name) != e}
+            removed = sorted(old.keys() - self.entries.keys())
+            if len(changed) + len(removed) < len(old) // 8:
+                stored |= {"entries": changed, "base": base[0], "removed": removed}
         return objects.add(io.BytesIO(json.dumps(stored).encode()))
 
     @classmethod

@@ -34,13 +34,12 @@ class LockedObjects(Objects):
             raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
         # Each source has a folder of its own, so that several can share one store.
         super().__init__(base / (hashlib.sha256(os.fsencode(source)).hexdigest()[:16] + suffix))
-        self._lock = FileLock(self.folder / "lock", mode=0o600)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        with self._lock:
+        with FileLock(self.folder / "lock", mode=0o600):
             self.prepare()
             yield
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import needs
+from folders import run_in
 from revgate_effects.loss import File, OwnContent, Tree, changed_paths, describe, find_loss
 
 NOTES = "seq -f 'note number %g of the owner' 40 > notes.txt"
@@ -23,20 +23,8 @@ BINARY = "head -c 3000 /dev/urandom > a.bin"
 
 
 def run(command):
-    """Run a command that can write only to ./root."""
-    needs.program("git"), needs.program("sqlite3")
-    root = Path("root").absolute()
-    root.mkdir(exist_ok=True)
-    isolated = [needs.program("bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all"]
-    who = {
-        f"GIT_{role}_{part}": "a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
-    }
-    subprocess.run(
-        [*isolated, "--bind", root, root, "--chdir", root, "bash", "-ec", command],
-        env={"PATH": os.environ["PATH"], "TMPDIR": str(root), **who},
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
+    root = Path("root")
+    run_in(root, command)
     paths = [path for path in root.rglob("*") if path.is_file()]
     return Tree.from_bytes({str(path.relative_to(root)): path.read_bytes() for path in paths})
 
