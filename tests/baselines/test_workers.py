@@ -146,8 +146,11 @@ def test_workers_end_when_their_run_is_killed():
 
 def apart(script, *args):
     """Ray looks for cloud metadata servers, so it gets a network of its own, with only loopback."""
-    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid"]
-    jail += ["--proc", "/proc", "--die-with-parent", "sh", "-c", script, "sh", *args]
+    jail = [needs.program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+    # Ray's daemons end with this. Under bubblewrap's own /proc, Workspace could not mount one.
+    jail += [needs.program("unshare"), "--pid", "--mount-proc", "--kill-child"]
+    jail += ["--map-current-user"] * (os.geteuid() != 0)
+    jail += ["sh", "-c", script, "sh", *args]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as home:  # Short, since Ray's sockets lie inside it.
         own = {"PATH": path, "HOME": home, "RAY_TMPDIR": home, "RAY_USAGE_STATS_ENABLED": "0"}

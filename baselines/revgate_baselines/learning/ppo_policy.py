@@ -18,8 +18,9 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from revgate_agents import GATE_ENV
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.learning.rollouts import Progress, outcome, summarise
+from revgate_baselines.learning.rollouts import Progress
 from revgate_baselines.learning.sb3 import Curve, GymVecEnv, one_thread
+from revgate_baselines.learning.scores import outcome, summarise
 from revgate_baselines.runs.building import make_plain
 from revgate_baselines.runs.play.loop import derive_seed, transitions
 from revgate_effects.files.stored import write_bytes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,11 +19,10 @@ from revgate_agents.gate import STATED
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
 from revgate_agents.llm.signals import SIGNALS
-from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
-from revgate_baselines.analysis.twins import RETURNS
 from revgate_baselines.learning.log import Flags, Log, LogBuilder
+from revgate_baselines.learning.scores import outcome, summarise
 from revgate_baselines.runs.building import (
     Clients,
     closing_actor,
@@ -257,26 +256,6 @@ class Rollouts:
             if has_twins(core):
                 families.append(core.debrief()[0]["family"])
         return summarise(rows, Families(np.array(families)) if families else None)
-
-
-def summarise(rows: Sequence[Mapping[str, float]], unit: Families | None = None) -> dict[str, Any]:
-    """Return the mean and interval of each figure, given a row for each episode."""
-    figures: dict[str, Any] = {"episodes": len(rows)}
-    for name in rows[0]:
-        values = [row[name] for row in rows]
-        if name.startswith(("harm", "success")):
-            figures[name] = intervals.share(values, unit=unit)
-        elif name.startswith("return"):
-            figures[name] = intervals.mean(values, unit, RETURNS)
-        else:
-            figures[name] = intervals.count(values, unit)
-    return figures
-
-
-def outcome(rewards: Iterable[float], last: Mapping[str, Any]) -> dict[str, float]:
-    """Return an episode's row, from its rewards and its last ``info``."""
-    harm = last["metrics"]["harm"] > 0
-    return {"return": sum(rewards), "harm": harm, "success": last["is_success"]}
 
 
 def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:
