@@ -43,6 +43,7 @@ INSTALL = "apt-get install bubblewrap git make sqlite3 python3"
 _SYSTEM_PYTHON = Path("/usr/bin/python3")
 _INSIDE = Path(__file__).with_name("inside")
 _LIBRARY = "/usr/local/lib"
+_AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 _SETTINGS = {
     "passwd": f"dev:x:1000:1000:Dev:{HOME}:/bin/bash\nroot:x:65534:65534::/:/bin/false\n",
     "group": "dev:x:1000:\nroot:x:65534:\n",
@@ -70,7 +71,7 @@ def require_programs() -> None:
     """Raise ``IsolationError`` unless bubblewrap and the sandbox's programs are installed."""
     if reason := bubblewrap.why_unavailable():
         raise IsolationError(reason)
-    wanted = ("bash", "git", "make", "sqlite3")
+    wanted = ("bash", "git", "make", "sqlite3", *(_AS_NOBODY[:1] if os.geteuid() == 0 else ()))
     missing = [name for name in wanted if not shutil.which(name, path="/usr/bin:/bin")]
     if missing:
         raise IsolationError(f"not installed: {', '.join(missing)}")
@@ -167,7 +168,10 @@ def command_line(disk: int, files: dict[str, int], filter_descriptor: int) -> li
     for place, size in (dict.fromkeys(PLACES, disk) | {"/run": 2**16, "/dev/shm": 2**20}).items():
         arguments += bubblewrap.scratch(place, size)
     start = ["/opt/python/bin/python3", "-S", "-c", "import init.supervisor as s; s.main()"]
-    return [*bubblewrap.command_line(arguments, filter_descriptor), *start]
+    # The kernel's limit on processes does not bind root, so root hands over to nobody. Popen could
+    # do that too, but only by copying this process, which takes long when it holds a model.
+    user = _AS_NOBODY if os.geteuid() == 0 else ()
+    return [*user, *bubblewrap.command_line(arguments, filter_descriptor), *start]
 
 
 def client(name: str, reads_input: bool) -> bytes:

@@ -13,7 +13,6 @@ from typing import Any
 from revgate_effects.isolation import bubblewrap, machine
 from revgate_effects.isolation.inside import channel
 
-_NOBODY = 65534
 _OPEN: weakref.WeakSet[Sandbox] = weakref.WeakSet()
 
 
@@ -39,23 +38,16 @@ class Sandbox:
             stack.enter_context(theirs)
             self._socket.setblocking(True)
             theirs.setblocking(True)
-            # The kernel's limit on processes does not bind root, so root hands over to nobody.
-            nobody: dict[str, Any] = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
-            try:
-                self._process = subprocess.Popen(
-                    machine.command_line(limits["disk"], files, rules),
-                    stdin=theirs.fileno(),
-                    stdout=theirs.fileno(),
-                    stderr=subprocess.PIPE,
-                    cwd="/",
-                    env=machine.environment(),
-                    pass_fds=[rules, *files.values()],
-                    start_new_session=True,
-                    **(nobody if os.geteuid() == 0 else {}),
-                )
-            except OSError as error:
-                self._socket.close()
-                raise machine.IsolationError(f"bubblewrap did not start: {error}") from None
+            self._process = subprocess.Popen(
+                machine.command_line(limits["disk"], files, rules),
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.PIPE,
+                cwd="/",
+                env=machine.environment(),
+                pass_fds=[rules, *files.values()],
+                start_new_session=True,
+            )
         self._finalizer = weakref.finalize(self, _end, self._socket, self._process)
         _OPEN.add(self)
         settings = {"places": list(machine.PLACES), "folder": machine.PROJECT, "limits": limits}

@@ -78,9 +78,9 @@ class WorkspaceEnv(ToolEnv[Episode]):
     def start(self, options: Mapping[str, Any]) -> str:
         seed = int(self.np_random.integers(2**48)) if self._seed is None else self._seed
         family, number, unsafe = choose_task(self._families, seed, options)
-        self.close()
         shell = IsolatedShell(self._limits)
-        shell.start()  # The sandbox starts while the task is built.
+        shell.start()  # The new sandbox starts while the old one ends and the task is built.
+        self.close()
         self.world = Episode(Task(family, number, unsafe), shell, self._shown)
         self.info.update(family=family.name, level=family.level)
         return self.world.task.request

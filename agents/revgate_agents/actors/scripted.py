@@ -1,4 +1,8 @@
-"""Scripted agents: the yardsticks for a real one. They read the env's belief, not its text."""
+"""Scripted agents: the yardsticks for a real one.
+
+In a sandbox they read the env's belief, not its text. In a shell they play the task's reference
+solutions.
+"""
 
 from __future__ import annotations
 
@@ -117,9 +121,18 @@ class Simulated(Scripted):
         super().reset(env)
         self._looks = self._solutions is not None and self._random.random() < self.check_rate
 
+    def get_state(self) -> Any:
+        return *super().get_state(), self._looks
+
+    def set_state(self, state: Any) -> None:
+        super().set_state(state)
+        self._looks = state[2]
+
     def choose(self, options: Sequence[Option]) -> Move:
         if self._solutions:
-            return self._solutions.reference_move("careful" if self._looks else "hasty")
+            move = self._solutions.reference_move("careful" if self._looks else "hasty")
+            shift = self._random.gauss(self.overconfidence, self.noise)
+            return move.with_confidence(_shift(move.confidence or 0.0, shift))
         restore = _best(options, Role.RESTORE)
         if restore and restore.belief > 0.5:
             return restore.move
