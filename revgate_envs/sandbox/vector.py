@@ -101,13 +101,18 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self._has_reset = True
         return self._observe(), {}
 
+    def _draw_ahead(self, envs: Indices) -> None:
+        """Draw many episodes for each env, from its own generator and as a single env would."""
+        draws = np.empty((len(envs), _DRAWN_AHEAD, self._env.size + 1))
+        for env, own in zip(envs.tolist(), draws, strict=True):
+            self._generators[env].random(out=own)
+        starts = self._cumulative.searchsorted(draws[:, :, :-1], "right")
+        self._drawn.reshape(self.num_envs, _DRAWN_AHEAD, -1)[envs] = starts
+        self._used[envs] = 0
+
     def _start(self, envs: Indices, chosen: Sequence[int] | None = None) -> None:
-        # Each env draws from its own generator as a single env does, but many episodes at a time.
-        for env in envs[self._used[envs] == _DRAWN_AHEAD].tolist():
-            draws = self._generators[env].random((_DRAWN_AHEAD, self._env.size + 1))
-            own = slice(env * _DRAWN_AHEAD, (env + 1) * _DRAWN_AHEAD)
-            self._drawn[own] = self._cumulative.searchsorted(draws[:, :-1], "right")
-            self._used[env] = 0
+        if len(exhausted := envs[self._used[envs] == _DRAWN_AHEAD]):
+            self._draw_ahead(exhausted)
         used = self._used[envs]
         self._used[envs] = used + 1
         starts = self._drawn.take(envs * _DRAWN_AHEAD + used, axis=0).astype(np.intp)
