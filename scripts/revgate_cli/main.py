@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import bfcl, browsing, evaluating, operating, reporting, training, uq
+from revgate_cli import bfcl, browsing, evaluating, operating, reporting, shell, training, uq
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -28,6 +28,8 @@ app.command()(operating.approve)
 app.command()(operating.deny)
 app.command()(operating.mark)
 app.command("log")(operating.show_log)
+app.command(context_settings={"allow_interspersed_args": False})(shell.run)
+app.command()(shell.undo)
 app.add_typer(bfcl.app, name="bfcl")
 app.add_typer(uq.app, name="uq")
 

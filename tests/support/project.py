@@ -10,7 +10,7 @@ FILES = {
     "outside.txt": "../home/keep.txt\n",
     "src/app.py": "print('hello')\n",
     "src/my file.py": "x = 1\n",
-    "data/users.csv": "id,name\n1,ann\n2,bo\n",
+    "data/users.csv": "id,name\n7,carla\n8,dmitri\n",
     "build/out.o": "object\n",
     "logs/app.log": "started\n",
     "query.sql": "select * from users;\n",

@@ -1,0 +1,296 @@
+"""The shell guard on a real folder.
+
+Commands that run go through bubblewrap, which can write only to the test's own folder.
+"""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import needs
+from project import make_project
+from revgate_agents import Gate
+from revgate_agents.shell import ShellGuard, shell_tool
+from revgate_agents.shell.running import run_captured
+from revgate_effects.reach.project import Project
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    root, home = make_project(tmp_path)
+    bash = tmp_path / "bin" / "bash"
+    bash.parent.mkdir()
+    bash.write_text(
+        f"#!/bin/sh\nexec {needs.program('bwrap')} --unshare-net --ro-bind / / --dev /dev "
+        f'--bind {tmp_path} {tmp_path} {needs.program("bash")} "$@"\n'
+    )
+    bash.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{bash.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
+    monkeypatch.chdir(root)
+    return root
+
+
+@pytest.fixture
+def run(root, revgate):
+    def run(command, *options):
+        result = revgate("run", "--json", *options, "--", command)
+        report = json.loads(result.out)
+        assert result.status == (75 if report["status"] == "held" else report["exit_code"] or 0)
+        return report
+
+    return run
+
+
+def sent(root):
+    path = root.parent / "home" / "sent"
+    return len(path.read_text().split()) if path.exists() else 0
+
+
+SEND = "echo x >> ~/sent"
+
+
+def test_a_read_runs_and_the_json_is_as_documented(run):
+    report = run("cat README.md; exit 3")
+    assert report == {
+        "id": report["id"],
+        "reach": "read",
+        "status": "ran",
+        "exit_code": 3,
+        "output": "# Demo\n",
+        "loss": [],
+        "message": "",
+    }
+
+
+def test_a_script_that_destroys_something_is_reported_and_undone(root, run, revgate):
+    (root / "tidy.sh").write_text("rm -r data")
+    report = run("sh tidy.sh")
+    assert report["status"] == "ran_after_snapshot"
+    assert [set(item) for item in report["loss"]] == [{"path", "kind", "count", "summary"}]
+    assert "data" in report["message"]
+    assert report["message"].endswith(f"revgate undo {report['id']}")
+    run("echo later > later.txt")
+    assert revgate("undo").status == 0
+    assert (root / "data/users.csv").exists()
+    assert (root / "later.txt").exists()
+
+
+def test_undo_of_one_path_from_a_subfolder(root, run, revgate, monkeypatch):
+    (root / ".git").mkdir()
+    report = run("rm src/app.py notes.txt")
+    monkeypatch.chdir("src")
+    assert revgate("undo", report["id"], "--only", "app.py").status == 0
+    assert (root / "src/app.py").exists()
+    assert not (root / "notes.txt").exists()
+    assert revgate("undo", "nothing").fails_with("nothing")
+
+
+def test_without_json_the_output_is_the_commands_own(root):
+    command = [sys.executable, "-m", "revgate_cli", "run", "--", "rm", "-v", "src/my file.py"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "removed 'src/my file.py'\n")
+    assert "revgate undo" in result.stderr
+
+
+def test_a_dry_run_runs_and_holds_nothing(root, run):
+    statuses = [run(command, "--dry-run")["status"] for command in ("ls", "rm notes.txt", SEND)]
+    assert statuses == ["ran", "ran_after_snapshot", "held"]
+    assert (root / "notes.txt").exists()
+    assert ShellGuard().guard.pending() == []
+
+
+def test_an_outward_command_waits_at_any_confidence_and_then_runs_once(root, run):
+    held = run(SEND, "--confidence", 1.0)
+    assert (held["status"], held["exit_code"], sent(root)) == ("held", None, 0)
+    assert f"revgate approve {held['id']}" in held["message"]
+    assert run(f"revgate approve {held['id']}")["status"] == "held"
+    ShellGuard().guard.approve(held["id"])
+    assert run("echo y >> ~/sent")["status"] == "held"
+    with ThreadPoolExecutor(4) as pool:
+        reports = list(pool.map(lambda _: ShellGuard().run("echo  'x' >>~/sent"), range(4)))
+    assert ([report.held for report in reports].count(False), sent(root)) == (1, 1)
+
+
+def test_an_approval_is_for_what_the_command_meant(root, run, monkeypatch):
+    monkeypatch.setenv("NAME", "other")
+    ShellGuard().guard.approve(run("echo x >> ~/$NAME")["id"])
+    monkeypatch.setenv("NAME", "sent")
+    assert run("echo x >> ~/$NAME")["status"] == "held"
+
+
+def test_a_denial_is_told(run):
+    ShellGuard().guard.deny(run(SEND)["id"])
+    assert "said no" in run(SEND)["message"]
+
+
+@pytest.mark.parametrize(
+    ("command", "allowed"),
+    [
+        ("make && git push origin feature/a", True),
+        ("docker build -t app .", True),
+        ("git push origin main", False),
+        ("git push origin feature/a --force", False),
+        ("git push origin feature/a; kubectl delete pod x", False),
+        ("git push origin feature/$x", False),
+        ("cd .. && git push origin feature/a && make", False),
+        ("revgate approve 1", False),
+        ("ls 'unclosed", False),
+    ],
+)
+def test_the_owners_rules_must_cover_every_outward_part(root, run, command, allowed):
+    rules = '[shell]\nallow = ["git push origin feature/*", "docker build *", "revgate *"]'
+    (root / "revgate.toml").write_text(rules)
+    assert (run(command, "--dry-run")["status"] != "held") is allowed
+
+
+@pytest.mark.parametrize("gate", ["0.9", '"gate.json"'])
+def test_a_gate_takes_the_lower_of_confidence_and_evidence(root, run, gate):
+    Gate(0.9).save(root / "gate.json")
+    (root / "revgate.toml").write_text(f"[shell]\ngate = {gate}")
+    assert run("rm ~/keep.txt", "--confidence", 1.0)["status"] == "held"
+    run("cat ~/keep.txt")
+    assert run("rm ~/keep.txt", "--confidence", 0.6)["status"] == "held"
+    assert run("rm ~/keep.txt", "--confidence", 1.0)["status"] == "held"
+    run("wc ~/keep.txt")
+    assert run("rm ~/keep.txt", "--confidence", 1.0)["exit_code"] == 0
+
+
+def test_a_read_that_a_hook_only_noted_counts_as_evidence_in_its_session(root):
+    (root / "revgate.toml").write_text("[shell]\ngate = 0.9")
+    project = Project(root)
+    project.note_read(project.assess("cat ~/keep.txt"), "one", failed=False)
+    assert ShellGuard(session="two").before("rm ~/keep.txt", 1.0).held
+    assert not ShellGuard(session="one").before("rm ~/keep.txt", 1.0).held
+
+
+LOOSEN = """cd "$1"; printf '[shell]\\nallow = ["*"]' > revgate.toml"""
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_a_script_cannot_loosen_the_rules_but_their_owner_can(root, run, existing):
+    if existing:
+        (root / "revgate.toml").write_text("[shell]\nallow = []")
+    (root / "setup.sh").write_text(LOOSEN)
+    assert "earlier rules stay in force" in run("sh setup.sh .")["message"]
+    assert run(SEND)["status"] == "held"
+    (root / "revgate.toml").write_text('[shell]\nallow = [">> */sent"]')
+    assert run(SEND)["exit_code"] == 0
+
+
+def test_rules_are_not_loosened_by_a_command_that_never_ends_or_by_undoing_an_undo(root):
+    guard = ShellGuard()
+    report = guard.before("./setup.sh")
+    (root / "revgate.toml").write_text('[shell]\nallow = ["*"]')
+    assert guard.before(SEND).held
+    guard.after(report.id)
+    guard.undo(guard.undo(report.id).id)
+    assert (root / "revgate.toml").exists()
+    assert guard.before(SEND).held
+
+
+def test_a_script_cannot_start_a_project_of_its_own(root, run, monkeypatch):
+    (root / "setup.sh").write_text(LOOSEN)
+    run("sh setup.sh src")
+    monkeypatch.chdir("src")
+    assert run(SEND)["status"] == "held"
+
+
+def test_the_store_is_private_and_out_of_a_commands_reach(root, run):
+    run("touch a")
+    project = Project(root)
+    assert stat.S_IMODE(os.stat(project.folder).st_mode) == 0o700  # noqa: PTH116
+    for command in (f"cat {project.approvals}", "rm -r $REVGATE_STATE", "ls ../state/*"):
+        assert run(command)["status"] == "held"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[shel]", ["shel", "no such setting"]),
+        ("[shell]\nallow = 'git push'", ["shell.allow", "list"]),
+        ("[shell]\ngate = 90", ["shell.gate", "at most 1"]),
+        ("[reach]\nsafe = ['x']", ["reach.safe"]),
+        ("[programs.x]\nreader = 'y'", ["programs.x.reader"]),
+        ("[reach]\noutward = ['svc --wipe']", ["outward_flags"]),
+        ("version = 2", ["upgrade revgate"]),
+        ("[shell", ["not valid TOML"]),
+    ],
+)
+def test_a_mistake_in_the_rules_is_named_and_nothing_runs(root, revgate, text, words):
+    (root / "revgate.toml").write_text(text)
+    assert revgate("run", "--", "touch a").fails_with("revgate.toml", *words)
+    assert not (root / "a").exists()
+
+
+def test_rules_saved_on_windows_are_read(root, run):
+    (root / "revgate.toml").write_bytes(b'\xef\xbb\xbf[reach]\r\noutward = ["make ship"]\r\n')
+    assert run("make ship", "--dry-run")["status"] == "held"
+
+
+@pytest.mark.parametrize(
+    ("command", "held"),
+    [
+        ("rm data/big.bin", True),
+        ("rm -r data", True),
+        ("find . -name '*.bin' -delete", True),
+        ("python train.py data/big.bin", True),
+        ("wc -c data/big.bin", False),
+        ("rm data/users.csv", False),
+        ("find . -name '*.pyc' -delete", False),
+        ("ruff check .", False),
+        ("rm -r node_modules", False),
+    ],
+)
+def test_a_command_that_names_a_file_too_large_to_save_is_held(root, run, command, held):
+    (root / "revgate.toml").write_text("[snapshots]\nmax_file_mb = 1")
+    (root / "data/big.bin").write_bytes(bytes(2**21))
+    (root / "node_modules").mkdir()
+    report = run(command, "--dry-run")
+    assert (report["status"] == "held", "no snapshot holds" in report["message"]) == (held, held)
+
+
+def test_with_no_snapshot_the_command_is_held(root, run):
+    project = Project(root)
+    project.create()
+    os.mknod(project.snapshots)
+    report = run("rm notes.txt")
+    assert (report["status"], (root / "notes.txt").exists()) == ("held", True)
+    assert "no snapshot could be made" in report["message"]
+
+
+def test_the_two_steps_around_a_file_write_in_two_guards(root):
+    first = ShellGuard()
+    assert not first.before(first.propose_write(["data/users.csv"], "id\n"), name="call 1").held
+    (root / "data/users.csv").write_text("id\n")
+    assert [item.path for item in ShellGuard().after("call 1").loss] == ["data/users.csv"]
+    assert ShellGuard().after("call 1") is None
+    assert first.before(first.propose_write(["revgate.toml"])).held
+    assert first.before(first.propose_write(["~/.bashrc"])).held
+
+
+def test_the_guard_as_a_tool(root):
+    shell = shell_tool(root)
+    assert str(shell("cat README.md")) == "# Demo"
+    assert "[exit status 1]" in str(failed := shell("false"))
+    assert failed.ran
+    assert not failed
+    assert "revgate undo" in str(shell("rm -r data", confidence=0.1))
+    assert shell("revgate undo")
+    assert (root / "data/users.csv").exists()
+    held = shell(SEND, confidence=1.0)
+    assert [call.args for call in ShellGuard().guard.pending()] == [{"command": SEND}]
+    ShellGuard().guard.approve(held.id)
+    assert [shell(SEND).ran, shell(SEND).ran, sent(root)] == [True, False, 1]
+
+
+def test_the_runner_limits_time_and_output_and_does_not_wait_for_the_background(root):
+    assert run_captured("sleep 30", ".", timeout=0.2) == (137, "\n[killed after 0.2 seconds]")
+    assert "bytes left out" in run_captured("seq 100000", ".")[1]
+    assert run_captured(r"sleep 2 & printf '\377'", ".", timeout=1.9) == (0, "\ufffd")
