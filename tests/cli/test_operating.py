@@ -103,3 +103,22 @@ def test_marks_feed_train_gate(revgate):
         assert revgate("train-gate", "audit.jsonl", *flags).status == 0
         gate = Gate.load("gate.json")
         assert (gate.signal, gate.high) == (signal, high)
+
+
+def test_in_a_shell_guarded_project_no_flag_is_needed(revgate, monkeypatch):
+    Path("project/src").mkdir(parents=True)
+    root, ran = Path("project").absolute(), []
+    monkeypatch.chdir("project/src")
+    before = revgate("pending")
+    assert (before.status, "No command has been guarded" in before.err) == (0, True)
+
+    shell = Guard.shell(root, runner=lambda command, cwd: ran.append(command) or (0, ""))
+    push, forced = shell("git push", confidence=1.0), shell("git push --force")
+    assert "shell(command='git push')" in revgate("pending").out
+    assert [revgate("approve", push.id).status, revgate("deny", forced.id).status] == [0, 0]
+    for command in ("git push", "git push", "git  push --force"):
+        shell(command)
+    assert ran == ["git push"]
+    assert revgate("mark", forced.id, "--harmful").status == 0
+    monkeypatch.chdir(root.parent)
+    assert "harmful" in revgate("log", "--root", root).out

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from revgate_agents.guard.base import BaseGuard
+from collections.abc import Callable
+from typing import Any
+
+from revgate_agents.guard.base import BaseGuard, PathLike
+from revgate_agents.guard.outcome import Outcome
 
 
 class Guard(BaseGuard):
@@ -27,3 +31,14 @@ class Guard(BaseGuard):
     >>> str(send("ops", confidence=0.5).status), send("billing", confidence=0.95).value
     ('held', 'sent')
     """
+
+    @staticmethod
+    def shell(root: PathLike | None = None, **options: Any) -> Callable[..., Outcome[Any]]:
+        """Return a guarded function that runs shell commands in a folder, for any framework.
+
+        It has a guard of its own, whose store and log belong to that folder. The options are
+        ``gate``, ``ask``, ``timeout`` and ``runner``, as ``shell_tool`` describes them.
+        """
+        from revgate_agents.shell.tool import shell_tool  # It loads the shell parser.
+
+        return shell_tool(root, **options)
