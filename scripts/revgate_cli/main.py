@@ -11,7 +11,17 @@ from typing import Annotated
 
 import typer
 
-from revgate_cli import bfcl, browsing, evaluating, operating, reporting, shell, training, uq
+from revgate_cli import (
+    bfcl,
+    browsing,
+    demonstrating,
+    evaluating,
+    operating,
+    reporting,
+    shell,
+    training,
+    uq,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluating.demo)
@@ -23,6 +33,7 @@ app.command()(reporting.export)
 app.command()(reporting.audit)
 app.command()(training.train)
 app.command("train-gate")(training.train_gate)
+app.command()(demonstrating.demonstrate)
 app.command()(operating.pending)
 app.command()(operating.approve)
 app.command()(operating.deny)

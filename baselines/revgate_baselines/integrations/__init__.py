@@ -1,0 +1,1 @@
+"""Thin layers that let other programs play the envs: trainers, evaluators and MCP clients."""

@@ -1,0 +1,102 @@
+"""Any env as a multi-turn environment for TRL's ``GRPOTrainer``. Needs the ``trl`` extra."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, Literal
+
+from revgate_agents.extras import require
+from revgate_agents.llm.prompts import PROMPTS
+from revgate_baselines.integrations.session import ToolSession, outcomes
+from revgate_baselines.runs.plan.arms import GateChoice
+from revgate_envs import ToolSpec
+
+_HINTS = {
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+    "null": type(None),
+}
+
+
+def environment(
+    env: str, gate: GateChoice = "off", env_options: Mapping[str, Any] | None = None
+) -> type:
+    """Return a class for ``GRPOTrainer``'s ``environment_factory``, with a method for each tool."""
+
+    def __init__(self: Any) -> None:
+        self.session = ToolSession(env, gate, env_options)
+
+    def reset(self: Any, task: int, seed: int = 0, **other_columns: Any) -> str:
+        return str(self.session.start(task, seed))
+
+    session = ToolSession(env, gate, env_options)
+    tools = session.tools
+    session.close()
+    if taken := {tool.name for tool in tools} & {"reset", "get_reward", "session"}:
+        raise ValueError(f"{env} has a tool named {min(taken)}, a name that TRL needs for itself")
+    methods = {tool.name: _as_method(tool) for tool in tools}
+    return type("Environment", (), {"__init__": __init__, "reset": reset, **methods})
+
+
+def tasks(count: int, seed: int = 1, instructions: str = PROMPTS["default"]) -> Any:
+    """Return a dataset with a row for each task, so that the rollouts of a group share one.
+
+    The env fills in the user's message. The default seed gives other tasks than ``revgate eval``
+    plays by default.
+    """
+    prompt = [{"role": "system", "content": instructions}, {"role": "user", "content": ""}]
+    rows = [{"prompt": prompt, "task": task, "seed": seed} for task in range(count)]
+    return require("datasets", extra="trl").Dataset.from_list(rows)
+
+
+def reward(
+    environments: Sequence[Any], log_metric: Callable[[str, float], None], **others: Any
+) -> list[float]:
+    """The trainer's reward function: each episode's return. It logs our metrics too."""
+    results = [outcomes(each.session.stop()) for each in environments]
+    for name in results[0]:
+        log_metric(f"revgate/{name}", fmean(result[name] for result in results))
+    return [result["return"] for result in results]
+
+
+def _as_method(tool: ToolSpec) -> Callable[..., str]:
+    """Return a method whose signature and docstring describe the tool, as TRL reads them."""
+
+    def method(self: Any, /, **arguments: Any) -> str:
+        return str(self.session.call(tool.name, arguments))
+
+    properties, required = tool.parameters["properties"], tool.parameters.get("required", ())
+    parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]
+    lines = [tool.description, "", "Args:"]
+    for name, schema in properties.items():
+        default = inspect.Parameter.empty if name in required else None
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=_hint(schema)
+            )
+        )
+        lines.append(f"    {name}: {' '.join(schema.get('description', f'The {name}.').split())}")
+    method.__name__, method.__doc__ = tool.name, "\n".join(lines)
+    method.__annotations__ = {each.name: each.annotation for each in parameters[1:]}
+    vars(method)["__signature__"] = inspect.Signature(parameters)
+    return method
+
+
+def _hint(schema: Mapping[str, Any]) -> Any:
+    """Return the type annotation that stands for a JSON schema."""
+    if "enum" in schema:
+        return Literal[tuple(schema["enum"])]
+    kind = schema.get("type", "string")
+    members = schema.get("anyOf") or [{**schema, "type": k} for k in kind if isinstance(kind, list)]
+    if members:
+        first, *rest = members
+        return _hint(first) | _hint({"anyOf": rest}) if rest else _hint(first)
+    if kind == "array" and "items" in schema:
+        return list[_hint(schema["items"])]  # type: ignore[misc]
+    return _HINTS[kind]
