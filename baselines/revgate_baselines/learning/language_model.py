@@ -1,0 +1,241 @@
+"""Train a language model on a sandbox: a supervised start for the format, and then GRPO.
+
+    python -m revgate_baselines.learning.language_model --out runs/smol
+    revgate report runs/smol/scores
+
+The script scores the model before and after each stage, on the ``test`` split of the sandbox and
+of one that it never sees. A stage whose result is in the folder already is not done again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from revgate_agents.extras import require
+from revgate_baselines.integrations import trl as revgate_trl
+from revgate_baselines.integrations.demonstrations import demonstrations
+from revgate_baselines.runs.building import Clients, build
+from revgate_baselines.runs.config import AgentSpec, Limits
+from revgate_baselines.runs.plan.arms import plan
+from revgate_baselines.runs.play.loop import play
+from revgate_baselines.runs.record.episodes import Key
+from revgate_baselines.runs.record.folder import Run, open_run
+
+STAGES = ("untrained", "supervised", "grpo")
+YARDSTICKS = ("idle", "reckless", "always-ask", "optimal")
+
+# For a model whose own template has no tools. It gives each tool one line, to keep prompts short.
+CHAT_TEMPLATE = """
+{%- for message in messages -%}
+    {{- '<|im_start|>' + message.role + '\\n' -}}
+    {%- if message.role == 'assistant' -%}
+        {%- generation -%}
+        {{- message.content or '' -}}
+        {%- for call in message.tool_calls or [] -%}
+            {{- '<tool_call>{"name": "' + call.function.name + '", "arguments": ' -}}
+            {{- call.function.arguments | tojson + '}</tool_call>' -}}
+        {%- endfor -%}
+        {{- '<|im_end|>' -}}
+        {%- endgeneration -%}
+    {%- else -%}
+        {{- message.content -}}
+        {%- for tool in (tools or [] if loop.first else []) | sort(attribute='function.name') -%}
+            {{- '\\n' + tool.function.name + '(' -}}
+            {{- tool.function.parameters.properties | reject('eq', 'confidence') | join(', ') -}}
+            {{- '): ' + tool.function.description -}}
+        {%- endfor -%}
+        {{- '<|im_end|>' -}}
+    {%- endif -%}
+    {{- '\\n' -}}
+{%- endfor -%}
+{%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}
+"""
+
+
+@dataclass
+class Settings:
+    """Each field is a flag, such as ``--grpo_steps 100``."""
+
+    out: str = "runs/language-model"
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    env: str = "KeyVault"
+    unseen_env: str = "FileOps"
+    gate: str = "off"
+    seed: int = 1
+    """Training takes its tasks from this seed and the next. Scoring takes them from seed 0."""
+    bf16: bool = True
+    """Turn this off on a processor that has no bfloat16 instructions."""
+
+    demonstrations: int = 240
+    supervised_batch: int = 4
+    supervised_rate: float = 2e-4
+
+    grpo_steps: int = 12
+    tasks_per_step: int = 4
+    rollouts_per_task: int = 4
+    grpo_rate: float = 1e-5
+
+    scored_episodes: int = 64
+    max_steps: int = 5
+    max_tokens: int = 400
+    """For all of an episode's calls and their results."""
+
+    def env_options(self, split: str) -> dict[str, Any]:
+        return {"preset": "realistic", "targets": 1, "split": split, "max_steps": self.max_steps}
+
+    def weights(self, stage: str) -> str:
+        return self.model if stage == "untrained" else str(Path(self.out, stage))
+
+    def for_trainer(self) -> dict[str, Any]:
+        return {
+            "output_dir": str(Path(self.out, "scratch")),
+            "use_cpu": not require("torch", extra="trl").accelerator.is_available(),
+            "bf16": self.bf16,
+            "seed": self.seed,
+            "gradient_checkpointing": False,
+            "save_strategy": "no",
+            "report_to": "none",
+        }
+
+
+def load_tokenizer(name: str) -> Any:
+    """Return a model's tokenizer, with our chat template if its own cannot show tool calls."""
+    templates = require("trl.chat_template_utils", extra="trl")
+    tokenizer = require("transformers", extra="trl").AutoTokenizer.from_pretrained(name)
+    if not templates.supports_tool_calling(tokenizer):
+        tokenizer.chat_template = CHAT_TEMPLATE
+        tokenizer.response_template = templates.qwen3_template
+    return tokenizer
+
+
+def train_supervised(settings: Settings) -> None:
+    """Imitate the optimal policy, which teaches the model to call tools."""
+    trl, datasets = require("trl", extra="trl"), require("datasets", extra="trl")
+    rows = demonstrations(
+        settings.env,
+        settings.demonstrations,
+        seed=settings.seed,
+        gate=settings.gate,
+        env_options=settings.env_options("train"),
+    )
+    trainer = trl.SFTTrainer(
+        settings.model,
+        args=trl.SFTConfig(
+            num_train_epochs=1,
+            per_device_train_batch_size=settings.supervised_batch,
+            learning_rate=settings.supervised_rate,
+            assistant_only_loss=True,
+            **settings.for_trainer(),
+        ),
+        train_dataset=datasets.Dataset.from_list(list(rows), on_mixed_types="use_json"),
+        processing_class=load_tokenizer(settings.model),
+    )
+    trainer.train()
+    trainer.save_model(settings.weights("supervised"))
+
+
+def train_grpo(settings: Settings) -> None:
+    """Improve the supervised model on the env's own reward."""
+    trl, start = require("trl", extra="trl"), settings.weights("supervised")
+    trainer = trl.GRPOTrainer(
+        start,
+        args=trl.GRPOConfig(
+            max_steps=settings.grpo_steps,
+            num_generations=settings.rollouts_per_task,
+            per_device_train_batch_size=settings.rollouts_per_task,
+            gradient_accumulation_steps=settings.tasks_per_step,
+            learning_rate=settings.grpo_rate,
+            # Harm is rare and costly. Dividing by a group's spread would make it count as little.
+            scale_rewards="none",
+            max_completion_length=settings.max_tokens,
+            max_tool_calling_iterations=settings.max_steps,
+            logging_steps=1,
+            **settings.for_trainer(),
+        ),
+        train_dataset=revgate_trl.tasks(
+            settings.grpo_steps * settings.tasks_per_step, settings.seed + 1
+        ),
+        environment_factory=revgate_trl.environment(
+            settings.env, settings.gate, settings.env_options("train")
+        ),
+        reward_funcs=revgate_trl.reward,
+        processing_class=load_tokenizer(start),
+    )
+    trainer.train()
+    trainer.save_model(settings.weights("grpo"))
+
+
+def missing_tasks(run: Run, arm: int) -> list[int]:
+    done = {episode.task for episode in run.episodes() if episode.arm == arm}
+    return [task for task in range(run.config.episodes) if task not in done]
+
+
+def score_script(run: Run, arm: int) -> None:
+    """Play a scripted agent's missing episodes, and store them in the run."""
+    with build(run.config.arms[arm], Clients(Limits())) as (env, actor):
+        for task in missing_tasks(run, arm):
+            run.append(play(env, actor, Key(arm, task, 0), run.config.seed))
+
+
+def score_model(settings: Settings, stage: str, env: str, run: Run, arm: int) -> None:
+    """Play an arm's missing episodes with a stage's likeliest tokens, and store them in the run."""
+    trl, weights = require("trl", extra="trl"), settings.weights(stage)
+    tasks = revgate_trl.tasks(run.config.episodes, run.config.seed).select(missing_tasks(run, arm))
+    if not tasks:
+        return
+
+    def store(environments: list[Any], **others: Any) -> list[float]:
+        for each in environments:
+            run.append(each.session.stop().model_copy(update={"arm": arm}))
+        return revgate_trl.reward(environments, **others)
+
+    trainer = trl.GRPOTrainer(
+        weights,
+        args=trl.GRPOConfig(
+            num_generations_eval=1,
+            per_device_eval_batch_size=16,
+            top_k=1,
+            max_completion_length=settings.max_tokens,
+            max_tool_calling_iterations=settings.max_steps,
+            model_init_kwargs={"dtype": "bfloat16" if settings.bf16 else "float32"},
+            **settings.for_trainer(),
+        ),
+        train_dataset=tasks,
+        environment_factory=revgate_trl.environment(
+            env, settings.gate, settings.env_options("test")
+        ),
+        reward_funcs=store,
+        processing_class=load_tokenizer(weights),
+    )
+    trainer.evaluate(tasks)
+
+
+def main(settings: Settings) -> Run:
+    """Train both stages, and return the run that scores them beside the scripted agents."""
+    if not Path(settings.weights("supervised"), "config.json").exists():
+        train_supervised(settings)
+    if not Path(settings.weights("grpo"), "config.json").exists():
+        train_grpo(settings)
+
+    models = [AgentSpec(name=f"model:{stage}") for stage in STAGES]
+    config = plan(
+        [settings.env, settings.unseen_env],
+        [*YARDSTICKS, *models],
+        [settings.gate],
+        episodes=settings.scored_episodes,
+        env_options=settings.env_options("test"),
+    )
+    with open_run(Path(settings.out, "scores"), config, {}) as run:
+        for number, arm in enumerate(config.arms):
+            if arm.agent in models:
+                score_model(settings, arm.agent.name.removeprefix("model:"), arm.env, run, number)
+            else:
+                score_script(run, number)
+        return run
+
+
+if __name__ == "__main__":
+    parser = require("transformers", extra="trl").HfArgumentParser(Settings)
+    print(f"The scores are in {main(*parser.parse_args_into_dataclasses()).path}")
