@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 from revgate_effects.checkpoints.objects import Objects
 
-Status = tuple[int, int, int, int, int, int, int]
-
 
 class Entry(NamedTuple):
     """A file, folder or link. ``content`` is a file's hash, or where a link points."""
@@ -31,7 +29,7 @@ class Entry(NamedTuple):
         return stat.S_IFMT(self.mode)
 
 
-def status_of(found: os.stat_result) -> Status:
+def status_of(found: os.stat_result) -> tuple[int, int, int, int, int, int, int]:
     """Return the fields of an ``Entry`` that come before its content."""
     return (
         found.st_mode,

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import filecmp
 import hashlib
+import io
 import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 _MOST_SYNCS = 200
 
@@ -20,7 +21,7 @@ def private(path: str, flags: int) -> int:
 
 def digest_of(file: BinaryIO) -> str:
     """Return the hash of a file's contents."""
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast("io.BufferedReader", file), "sha256").hexdigest()
 
 
 class Objects:

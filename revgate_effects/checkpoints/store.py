@@ -5,16 +5,16 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, Literal, SupportsIndex
 
-from filelock import FileLock
 from platformdirs import user_state_path
 
-from revgate_effects.checkpoints.objects import Objects
+from revgate_effects.checkpoints.objects import Objects, private
 from revgate_effects.files.stored import Stored
 
 _NAME = re.compile(r"\d{8}-[0-9a-f]{6}")
@@ -23,6 +23,25 @@ _NAME = re.compile(r"\d{8}-[0-9a-f]{6}")
 def default_store() -> Path:
     """Return the folder that holds all snapshots for which no other was chosen."""
     return user_state_path("revgate") / "snapshots"
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[None]:
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(path):
+            yield
+    else:
+        # Importing filelock in both of a command's hooks would take a fifth of their time.
+        import fcntl
+
+        with open(path, "ab", opener=private) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # A child forked meanwhile shares the descriptor.
 
 
 class LockedObjects(Objects):
@@ -39,7 +58,7 @@ class LockedObjects(Objects):
     def locked(self) -> Iterator[None]:
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        with FileLock(self.folder / "lock", mode=0o600):
+        with _lock(self.folder / "lock"):
             self.prepare()
             yield
 

@@ -29,7 +29,7 @@ def path_of(root: str, name: str) -> str:
 
 def scan(root: str, known: Listing, objects: Objects | None, under: str = "") -> Listing:
     """List and read a whole tree, or what is ``under`` one path. All of it must be readable."""
-    listing = walk(root, under)
+    listing = walk(root, known, under)
     read(root, listing, known, objects)
     for name in listing.left_out:
         raise PermissionError(f"{path_of(root, name)} cannot be read, so no snapshot can save it")
@@ -37,9 +37,12 @@ def scan(root: str, known: Listing, objects: Objects | None, under: str = "") ->
 
 
 def walk(
-    root: str, under: str = "", leave_out: Callable[[str, Entry], str] = lambda name, entry: ""
+    root: str, known: Listing, under: str = "", leave_out: Callable[[str, Entry], str] | None = None
 ) -> Listing:
-    """List a tree without opening its files. ``leave_out`` gives the reason to skip a path."""
+    """List a tree without opening its files. ``leave_out`` gives the reason to skip a path.
+
+    A file has its hash from ``known`` if it cannot have changed since, and otherwise none yet.
+    """
     listing = Listing(time=time.time_ns())
     # A file is listed with its logs, in case it is a database.
     is_file = under and os.path.isfile(path_of(root, under))
@@ -48,13 +51,13 @@ def walk(
         name = waiting.pop()
         path = path_of(root, name)
         try:
-            entry = Entry(*status_of(os.lstat(path)))
-            if reason := leave_out(name, entry):
+            status, entry = status_of(os.lstat(path)), known.entries.get(name)
+            if not (entry and entry[:-1] == status and _settled(entry.changed, known.time)):
+                entry = Entry(*status, os.readlink(path) if stat.S_ISLNK(status[0]) else "")
+            if leave_out and (reason := leave_out(name, entry)):
                 listing.left_out[name] = entry._replace(content=reason)
-            elif stat.S_ISREG(entry.mode):
+            elif stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode):
                 listing.entries[name] = entry
-            elif stat.S_ISLNK(entry.mode):
-                listing.entries[name] = entry._replace(content=os.readlink(path))
             elif stat.S_ISDIR(entry.mode) and not os.access(path, os.R_OK | os.X_OK):
                 os.lstat(path)  # It may only have gone.
                 listing.left_out[name] = entry._replace(content=UNREADABLE)
@@ -68,30 +71,27 @@ def walk(
 
 
 def read(root: str, listing: Listing, known: Listing, objects: Objects | None) -> bool:
-    """Fill in the files' hashes, reading only those that may have changed since ``known``.
+    """Fill in the hashes that ``walk`` left open, and return whether any file had to be read.
 
-    What is read is saved in ``objects``. Return whether anything was.
+    What is read is saved in ``objects``.
     """
-    entries, old = listing.entries, known.entries
+    entries = listing.entries
     with_logs = owners_of_logs([*entries, *listing.left_out])
-    unread = {}
-    for name, entry in listing.files().items():
-        before = old.get(name)
-        same = before and before[:-1] == entry[:-1] and _settled(entry.changed, known.time)
-        if same and name in known.databases:
+    # A database can change while its own file does not.
+    for name in (with_logs | known.databases.keys()) & entries.keys():
+        if entries[name].content and entries[name].kind == stat.S_IFREG:
             times = _log_times(path_of(root, name))
-            same = times == known.databases[name] and all(_settled(t, known.time) for t in times)
-            if same:
+            if times == known.databases.get(name) and all(_settled(t, known.time) for t in times):
                 listing.databases[name] = times
-        elif name in with_logs:
-            same = False
-        if before and same:
-            entries[name] = before
-        else:
-            unread[name] = path_of(root, name)
+            else:
+                entries[name] = entries[name]._replace(content="")
     _drop_sidecars(listing)
 
-    unread = {name: path for name, path in unread.items() if name in entries}
+    unread = {
+        name: path_of(root, name)
+        for name, entry in entries.items()
+        if not entry.content and stat.S_ISREG(entry.mode)
+    }
     log_times = {name: _log_times(unread[name]) for name in with_logs & unread.keys()}
     found = read_files(list(unread.values()), objects)
     for name, path in reversed(unread.items()):  # A file's logs come before it.
@@ -167,9 +167,9 @@ def rebuild(
         """Stop rather than destroy what was written since the tree was saved."""
         path = place(root, name)
         with suppress(FileNotFoundError):
-            found = status_of(os.lstat(path))
+            found = Entry(*status_of(os.lstat(path)))
             # The change time is left out: replacing one name of a file moves it for the others.
-            same = name in old and found[:5] == old[name][:5] and found[6] == old[name].inode
+            same = name in old and found[:5] == old[name][:5] and found.inode == old[name].inode
             if not same or (name in now.databases and _log_times(path) != now.databases[name]):
                 raise OSError(f"{path} changed during the restore: run it again")
         for suffix in SIDECARS if name in now.databases else ():

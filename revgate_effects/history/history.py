@@ -127,7 +127,11 @@ class History:
                 undoes=target.id,
                 only=_storable(scope) or None,
             )
-            attempts = [c for c in index.commands if c.undoes == target.id and not c.ended]
+            attempts = [
+                each
+                for each in index.commands
+                if (each.undoes, each.only, each.ended) == (target.id, record.only, None)
+            ]
             index.commands.append(record)
 
             def keep() -> None:
@@ -141,8 +145,8 @@ class History:
                 *measuring.as_trees(self._store, now, plan.wanted), own=made
             ).items
             record.changed, record.ended = len(restored) + len(removed), datetime.now(UTC)
-            for attempt in attempts:
-                attempt.ended = record.ended
+            for attempt in attempts:  # From now on this record stands for them.
+                attempt.ended, attempt.undoes = attempt.time, None
             self._store.commit(index, {record.id, target.id})
             return Undone(
                 record.id, target.id, target.command, restored, removed, plan.kept, record.loss

@@ -46,22 +46,27 @@ def changed_names(before: Listing, after: Listing) -> set[str]:
 def as_trees(objects: Objects, before: Listing, after: Listing) -> tuple[Tree, Tree]:
     """Return two listings as the measure of loss reads them."""
 
-    def tree(entries: dict[str, Entry]) -> Tree:
+    def file_of(entry: Entry) -> File:
+        return File(entry.content, entry.size, entry.modified / 1e9)
+
+    def tree(files: dict[str, File]) -> Tree:
         def open_file(path: str) -> BinaryIO:
-            digest = entries[path].content
+            digest = files[path].digest
             return objects.object(digest).open("rb") if digest else io.BytesIO()
 
-        return Tree(
-            {n: File(e.content, e.size, e.modified / 1e9) for n, e in entries.items()}, open_file
-        )
+        return Tree(files, open_file)
 
-    old, new = before.files(), after.files()
+    old = {name: file_of(entry) for name, entry in before.files().items()}
+    new = {
+        name: old[name] if before.entries.get(name) == entry else file_of(entry)
+        for name, entry in after.files().items()
+    }
     unreadable = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
     for name in old.keys() - new.keys():
         if unreadable and is_within(name, unreadable):  # Only its permissions are known to differ.
             new[name] = old[name]
         elif name in after.left_out:  # It is there, but we do not know what it holds.
-            new[name] = old[name]._replace(content="")
+            new[name] = old[name]._replace(digest="")
     return tree(old), tree(new)
 
 

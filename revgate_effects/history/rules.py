@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import os
 import re
 import stat
 from collections.abc import Callable
@@ -87,6 +88,6 @@ class Rules(Strict):
 
 def _is_environment(path: str) -> bool:
     with suppress(OSError):
-        if Path(path, "pyvenv.cfg").exists():
+        if os.access(f"{path}/pyvenv.cfg", os.F_OK):
             return all(child.name in _ENVIRONMENT for child in Path(path).iterdir())
     return False

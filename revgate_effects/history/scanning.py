@@ -26,7 +26,8 @@ class Scanner:
 
     def before_command(self, index: Index) -> tuple[str, Listing]:
         """Save all that the rules ask for, or raise before anything is copied."""
-        listing = tree.walk(self._root, leave_out=self._reason)
+        known = self._known(index)
+        listing = tree.walk(self._root, known, "", self._reason)
         if "" not in listing.entries or listing.entries[""].kind != stat.S_IFDIR:
             raise ValueError(f"{self._root} is not a directory that can be read")
         if (size := _size(listing)) > self._most_bytes:
@@ -39,11 +40,13 @@ class Scanner:
                 f"{self._rules.max_store_mb:g}. Raise that, or add to leave_out. "
                 f"The largest are {largest}."
             )
-        return self._save(index, listing)
+        return self._save(index, listing, known)
 
     def after_command(self, index: Index, before: Listing) -> tuple[str, Listing]:
         """Save the folder, but for the largest of the new files if they do not all fit."""
-        return self._save(index, self._fitted(tree.walk(self._root, "", self._reason), before))
+        known = self._known(index)
+        listing = tree.walk(self._root, known, "", self._reason)
+        return self._save(index, self._fitted(listing, before), known)
 
     def before_undo(self, index: Index, wanted: Listing) -> tuple[str, Listing]:
         """Save the folder, with every path that the undo may overwrite, however large it is now."""
@@ -60,15 +63,15 @@ class Scanner:
                         unlocked.append(name)
             return ""
 
-        unlocked: list[str] = []
-        listing = tree.walk(self._root, "", reason)
+        known, unlocked = self._known(index), list[str]()
+        listing = tree.walk(self._root, known, "", reason)
         if unlocked:
-            listing = tree.walk(self._root, "", reason)
+            listing = tree.walk(self._root, known, "", reason)
         for name in list(listing.entries):
             if name.rpartition("/")[2].startswith(tree.DRAFT):  # A killed undo left it.
                 Path(tree.place(self._root, name)).unlink()
                 del listing.entries[name]
-        return self._save(index, self._fitted(listing, wanted))
+        return self._save(index, self._fitted(listing, wanted), known)
 
     def left_out(self, name: str) -> list[LeftOut]:
         """Return what is left out at a path, above it or under it, without saving anything."""
@@ -83,14 +86,19 @@ class Scanner:
                 entry = Entry(*status_of(os.lstat(tree.path_of(self._root, folder))))
                 if why := reason(folder, entry):
                     return [self._rules.explain(folder, entry._replace(content=why))]
-        found = tree.walk(self._root, name, reason).left_out
+        found = tree.walk(self._root, Listing(), name, reason).left_out
         return [self._rules.explain(*each) for each in found.items()]
 
     def _fitted(self, listing: Listing, before: Listing) -> Listing:
-        files = listing.files()
-        new = sorted(files.keys() - before.entries.keys(), key=lambda name: files[name].size)
+        added = {
+            name: listing.entries[name] for name in listing.entries.keys() - before.entries.keys()
+        }
+        files = Listing(added).files()
+        if not files:
+            return listing
+        new = sorted(files, key=lambda name: files[name].size)
         # A file that was only moved takes no room.
-        saved = {(entry.inode, entry.modified) for entry in before.entries.values()} if new else ()
+        saved = {(entry.inode, entry.modified) for entry in before.entries.values()}
         new = [name for name in new if (files[name].inode, files[name].modified) not in saved]
         excess = _size(before) + sum(files[name].size for name in new) - self._most_bytes
         while excess > 0 and new:
@@ -99,11 +107,14 @@ class Scanner:
             excess -= files[name].size
         return listing
 
-    def _save(self, index: Index, listing: Listing) -> tuple[str, Listing]:
+    def _known(self, index: Index) -> Listing:
         try:
-            known = self._store.load(index.latest) if index.latest else Listing()
+            return self._store.load(index.latest) if index.latest else Listing()
         except ValueError:  # It is damaged, so everything is read again.
-            index.latest, known = None, Listing()
+            index.latest = None
+            return Listing()
+
+    def _save(self, index: Index, listing: Listing, known: Listing) -> tuple[str, Listing]:
         has_read = tree.read(self._root, listing, known, self._store)
         is_same = (listing.entries, listing.left_out) == (known.entries, known.left_out)
         if has_read or not is_same or not index.latest:

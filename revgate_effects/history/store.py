@@ -46,7 +46,9 @@ class HistoryStore(LockedObjects):
             try:
                 yield self.read_index()
             finally:
-                self._stored, self._bases = {}, {}
+                # The base that was used last is likely to be the next one too.
+                self._bases = dict(list(self._bases.items())[-1:])
+                self._stored = {base: self._stored[base] for base in self._bases}
                 if not self.unsynced and not self._has_spare_objects:
                     self._in_use.unlink()
 

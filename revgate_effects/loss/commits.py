@@ -45,7 +45,7 @@ def lost_commits(old: Repository, survivors: Survivors) -> Iterator[Finding]:
             & rewritten
         ]
         plain = [commit for commit in dropped if len(commit.parents) < 2][:_MOST_COMPARED]
-        sizes = [size for c in plain if (size := _lost_bytes(old, c, survivors)) is not None]
+        sizes = [n for c in plain if (n := _lost_bytes(old, c, survivors)) is not None]
         is_erased = not any(each.has(tip) for each in survivors.repositories)
         if dropped and (is_erased or any(sizes) or (plain and not sizes)):
             branch = name.removeprefix("refs/").removeprefix("heads/")

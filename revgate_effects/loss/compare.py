@@ -59,7 +59,7 @@ def find_loss(
             and not report.is_no_news(path, rewritten=path in after.files)
             and (not path.startswith(before.git_folders) or _OWNERS_IN_GIT.search(path))
         ]
-        findings = []
+        findings: list[Finding] = []
         compared = set(before.within(_MOST_BYTES, sorted(candidates, key=report.is_built)))
         for path in candidates:
             if path in compared:

@@ -214,7 +214,7 @@ class Repository:
 
     def _all_blobs(self) -> Iterator[bytes]:
         """Yield each reachable file's id once, noting it in ``_reached``."""
-        trees = set()
+        trees: set[bytes] = set()
         for commit in self.history(self.refs.values()):
             waiting = [commit.tree]
             while waiting and len(trees) < _MOST_TREES:

@@ -98,7 +98,7 @@ def _not_in_other_tables(
             # A copy may have other column names, types or ids. Since such a match could be
             # chance, it counts only if it has every missing row.
             by_name = [table.columns[place] for place in values]
-            layouts = [(range(len(table.columns)), other.columns)]
+            layouts = [(list(range(len(table.columns))), list(other.columns))]
             layouts += [(values, by_name)] if values and set(by_name) <= set(other.columns) else []
             for places, columns in layouts:
                 if missing and len(places) == len(columns):

@@ -11,6 +11,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import islice
 from typing import BinaryIO
 
 from revgate_effects.checkpoints.databases.copying import MAGIC
@@ -22,6 +23,7 @@ from revgate_effects.loss.tree import Tree
 _CHANGED_BYTES = 2**27
 _UNCHANGED_BYTES = 2**23
 _MOST_SEARCHES = 100
+_MOST_COMPARED = 300
 _LEAST_OVERLAP = 20
 """The characters that two files must share before it is taken for more than chance."""
 
@@ -165,10 +167,12 @@ class Survivors:
 
     def _likely_copies(self, path: str) -> Iterator[str]:
         stem, suffix = posixpath.splitext(posixpath.basename(path))
-        others = [*self._changed, *self._unchanged]
+        others, folder = [*self._changed, *self._unchanged], posixpath.dirname(path)
         by_name = [other for other in others if stem in other]
         by_kind = [other for other in others if other.endswith(suffix)]
-        return self.tree.within(_UNCHANGED_BYTES, dict.fromkeys([*by_name, *by_kind]))
+        by_kind.sort(key=lambda other: not other.startswith(folder))
+        likely = islice(dict.fromkeys([*by_name, *by_kind]), _MOST_COMPARED)
+        return self.tree.within(_UNCHANGED_BYTES, likely)
 
     def database(self, path: str) -> Database:
         if path not in self._databases:

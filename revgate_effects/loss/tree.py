@@ -103,14 +103,14 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
     """
 
     def differs(path: str) -> bool:
-        old, new = before.files.get(path), after.files.get(path)
-        if not old or not new:
+        if path not in after.files:
             return True
-        if old.digest == new.digest:
+        if before.files[path].digest == after.files[path].digest:
             return False
         if path.endswith("index") and path.startswith(after.git_folders):
             staged = git.read_index(before.read(path))
             return not staged or staged != git.read_index(after.read(path))
         return True
 
-    return sorted(filter(differs, before.files.keys() | after.files.keys()))
+    unequal = [path for path, file in before.files.items() if after.files.get(path) != file]
+    return sorted([*filter(differs, unequal), *after.files.keys() - before.files.keys()])

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from revgate_effects.checkpoints.databases.copying import MAGIC, header, never_follow
 
@@ -58,7 +58,7 @@ def in_use(paths: list[str]) -> dict[str, bool]:
     """Return the files that somebody has open, each with whether it is in use as a database."""
     found = {}
     for path in paths:
-        mode = "r+b" if os.access(path, os.W_OK) else "rb"
+        mode: Literal["r+b", "rb"] = "r+b" if os.access(path, os.W_OK) else "rb"
         with suppress(FileNotFoundError), open(path, mode, 0, opener=never_follow) as file:
             with sole_use(file) as alone:
                 if alone:
