@@ -16,12 +16,14 @@ from revgate_baselines.runs.record.episodes import Episode, RunFile
 from revgate_baselines.runs.record.journal import Entry
 from revgate_baselines.uq.grading import Grade
 from revgate_effects.checkpoints.store import Snapshot
+from revgate_effects.history import History
+from revgate_effects.history.records import Index
 from revgate_envs.uq.exam_file import Exam, StoredProblem
 
 SAMPLES = Path(__file__).parent / "samples"
 MODELS = {
     m.model_fields["format"].default: m
-    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade, AuditEntry, Snapshot)
+    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade, AuditEntry, Snapshot, Index)
 }
 
 
@@ -91,3 +93,11 @@ def test_version_1_of_the_checkpoints():
     database = opened(SQLiteCheckpoint, "x.db", "sqlite-store")
     database.restore(database.snapshots()[0])
     assert sqlite3.connect("x.db").execute("SELECT x FROM t").fetchall() == [(7,)]
+
+
+def test_version_1_of_a_history():
+    history = History("project", "store")
+    shutil.copytree(SAMPLES / "v1/history-store", history.folder)
+    assert [command.message[:12] for command in history.commands()] == ["Lost: 0.txt:"]
+    history.undo()
+    assert Path("project/0.txt").read_text() == "the only copy"

@@ -14,6 +14,7 @@ from revgate_effects.loss.git import Commit, Repository
 from revgate_effects.loss.report import Finding, counted, shown
 from revgate_effects.loss.survivors import Survivors
 
+_COMMIT_BYTES = 500
 _DEEPEST = 100
 _MOST_COMPARED = 200
 
@@ -49,12 +50,14 @@ def lost_commits(old: Repository, survivors: Survivors) -> Iterator[Finding]:
         is_erased = not any(each.has(tip) for each in survivors.repositories)
         if dropped and (is_erased or any(sizes) or (plain and not sizes)):
             branch = name.removeprefix("refs/").removeprefix("heads/")
+            how = "erased" if is_erased else "now on no branch"
             what = (
-                f"{counted(len(dropped), 'commit')} of {shown(branch)} now on no branch "
+                f"{counted(len(dropped), 'commit')} of {shown(branch)} {how} "
                 f'(the last is {dropped[0].id[:7].decode()} "{shown(dropped[0].subject, 60)}")'
             )
             oldest = min(commit.authored[1] for commit in dropped)
-            yield Finding(path, "commits", len(dropped), what, sum(sizes) + 500, oldest)
+            size, may_be_elsewhere = sum(sizes) + _COMMIT_BYTES, name.startswith("refs/remotes/")
+            yield Finding(path, "commits", len(dropped), what, size, oldest, may_be_elsewhere)
 
 
 def lost_staged(old: Repository, survivors: Survivors, reported: set[str]) -> Iterator[Finding]:

@@ -46,3 +46,6 @@ class Database:
         with suppress(sqlite3.Error, UnicodeError):
             found = self.tables[table]
             yield from tables.rows(self._connection, found, columns or found.columns)
+
+    def count(self, table: str) -> int:
+        return sum(1 for _ in self.rows(table)) if table in self.tables else 0

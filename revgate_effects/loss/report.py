@@ -116,7 +116,8 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
     """Merge the files of one top folder that look alike, so that an odd one keeps its own line."""
     files = [each for each in findings if each.kind in ("files", "lines")]
     alone = [each for each in findings if each.kind not in ("files", "lines")]
-    groups: dict[tuple[str, bool], list[list[Finding]]] = {}
+    places = {finding: place for place, finding in enumerate(findings)}
+    groups: dict[tuple[str, bool], list[Finding]] = {}
     likenesses: list[Callable[[str], str]] = [
         lambda name: "built" if is_built(name) else _NUMBER.sub("#", name),
         lambda name: posixpath.splitext(name)[1],
@@ -138,18 +139,22 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
                 alone += older
                 members = [each for each in members if each not in older]
             rebuildable = all(m.rebuildable or _BUILD_FOLDER.search(m.path) for m in members)
-            groups.setdefault((top, rebuildable), []).append(members)
-    for (_, rebuildable), found in groups.items():
-        for members in found if len(found) <= 2 else [[m for group in found for m in group]]:
-            alone.append(_merged(members)._replace(rebuildable=rebuildable))
+            groups.setdefault((top, rebuildable), []).extend(members)
+    for (_, rebuildable), members in groups.items():
+        alone.append(
+            _merged(sorted(members, key=places.__getitem__))._replace(rebuildable=rebuildable)
+        )
     return alone + files
 
 
 def _merged(members: list[Finding]) -> Finding:
     folder = posixpath.commonpath([posixpath.dirname(each.path) for each in members])
-    names = (each.path[len(folder) :].lstrip("/") for each in members)
+    paths = [each.path[len(folder) :].lstrip("/") for each in members]
     count = sum(each.count if each.kind == "files" else 1 for each in members)
     size = sum(each.size for each in members)
     how = "deleted" if all("deleted" in each.what for each in members) else "deleted or overwritten"
-    what = f"{counted(count, 'file')} {how} ({in_units(size)}): {listed(names, 3)}"
+    inner = sorted({f"{path.partition('/')[0]}/" for path in paths if "/" in path})
+    where = f" in {listed(inner, 8)}" if inner else ""
+    names = listed(map(posixpath.basename, paths), 3)
+    what = f"{counted(count, 'file')} {how} ({in_units(size)}){where}: {names}"
     return Finding(folder or ".", "files", count, what, size, min(m.modified for m in members))

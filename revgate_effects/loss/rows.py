@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from revgate_effects.checkpoints.databases.tables import Table
-from revgate_effects.loss import text
 from revgate_effects.loss.database import Database, Row
 from revgate_effects.loss.report import Finding, counted, shown
-from revgate_effects.loss.survivors import Survivors
+from revgate_effects.loss.survivors import Survivors, is_copy
 
 _MOST_PATTERNS = 16
 
@@ -21,14 +20,11 @@ def lost_rows(path: str, old: Database, modified: float, survivors: Survivors) -
         missing = _not_in_same_table(old, new, table)
         if missing:
             missing = _not_in_other_tables(path, table, missing, survivors)
-        if missing and survivors.lines_as_records:
-            keepers = [survivors.lines_as_records.get(text.record_of_row(row)) for row in missing]
-            for keeper in set(filter(None, keepers)):
-                survivors.rely_on(keeper)
-            missing = [row for row, keeper in zip(missing, keepers, strict=True) if not keeper]
+        if missing:
+            missing = survivors.not_exported(missing)
         if not missing:
             continue
-        total = sum(1 for _ in old.rows(name))
+        total = old.count(name)
         rows = counted(len(missing), "row", total)
         if name not in new.tables:
             how = "dropped with the table" if new.tables else "gone"
@@ -37,7 +33,7 @@ def lost_rows(path: str, old: Database, modified: float, survivors: Survivors) -
             dropped = (old for old, now in zip(table.columns, columns, strict=True) if not now)
             how = f"changed by dropping {shown(', '.join(dropped))}"
         else:
-            how = "overwritten" if sum(1 for _ in new.rows(name)) >= total else "deleted"
+            how = "overwritten" if new.count(name) >= total else "deleted"
         size = sum(len(repr(row)) for row in missing)
         what = f"{rows} of table {shown(name)} {how}"
         yield Finding(path, "rows", len(missing), what, size, modified)
@@ -85,28 +81,32 @@ def _not_in_same_table(old: Database, new: Database, table: Table) -> list[Row]:
 def _not_in_other_tables(
     path: str, table: Table, missing: list[Row], survivors: Survivors
 ) -> list[Row]:
-    values = [place for place, name in enumerate(table.columns) if name != table.integer_key]
     for other_path in survivors.database_paths:
         database = survivors.database(other_path)
-        for name, other in database.tables.items():
-            if (other_path, name) == (path, table.name):
-                continue
-            count = len(missing)
-            if set(table.columns) <= set(other.columns):
-                present = set(map(_key, database.rows(name, table.columns)))
-                missing = [row for row in missing if _key(row) not in present]
-            # A copy may have other column names, types or ids. Since such a match could be
-            # chance, it counts only if it has every missing row.
-            by_name = [table.columns[place] for place in values]
-            layouts = [(list(range(len(table.columns))), list(other.columns))]
-            layouts += [(values, by_name)] if values and set(by_name) <= set(other.columns) else []
-            for places, columns in layouts:
-                if missing and len(places) == len(columns):
-                    wanted = Counter(_key(str(row[place]) for place in places) for row in missing)
-                    if wanted <= Counter(_key(map(str, r)) for r in database.rows(name, columns)):
-                        missing = []
-            if len(missing) < count:
-                survivors.rely_on(other_path)
-            if not missing:
-                return []
+        for name in database.tables:
+            if missing and (other_path, name) != (path, table.name):
+                found = _found_in(database, database.tables[name], table, missing)
+                is_new = bool(found) and survivors.has_grown(other_path, name)
+                if is_copy(found, len(missing), is_new=is_new) or (found and name == table.name):
+                    survivors.rely_on(other_path)
+                    keys = set(map(_key, found))
+                    missing = [row for row in missing if _key(row) not in keys]
     return missing
+
+
+def _found_in(database: Database, other: Table, table: Table, rows: list[Row]) -> list[Row]:
+    """Return those of a table's rows that another table has."""
+    # A copy may have other column names, types or ids. Since such a match could be chance, it
+    # counts only if it has every row, and is not a larger table of a few repeated values.
+    values = [name for name in table.columns if name != table.integer_key]
+    for own, theirs in ((table.columns, other.columns), (values, values)):
+        if own and len(own) == len(theirs) and set(theirs) <= set(other.columns):
+            places = [table.columns.index(name) for name in own]
+            wanted = Counter(_key(str(row[place]) for place in places) for row in rows)
+            held = Counter(_key(map(str, row)) for row in database.rows(other.name, theirs))
+            if wanted == held or (wanted <= held and 2 * len(held) > held.total()):
+                return rows
+    if not set(table.columns) <= set(other.columns):
+        return []
+    present = set(map(_key, database.rows(other.name, table.columns)))
+    return [row for row in rows if _key(row) in present]

@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from revgate_effects.checkpoints.databases.copying import MAGIC
 from revgate_effects.loss import archives, text
-from revgate_effects.loss.database import Database
+from revgate_effects.loss.database import Database, Row
 from revgate_effects.loss.git import Repository
 from revgate_effects.loss.tree import Tree
 
@@ -26,6 +26,21 @@ _MOST_SEARCHES = 100
 _MOST_COMPARED = 300
 _LEAST_OVERLAP = 20
 """The characters that two files must share before it is taken for more than chance."""
+_LEAST_VALUES = 40
+
+Record = tuple[str, ...]
+Key = TypeVar("Key")
+
+
+def is_copy(found: Sequence[Row], sought: int, *, is_new: bool) -> bool:
+    """Say whether one place, in which some of the sought rows were found, is a copy of them.
+
+    A few short rows can be in an unrelated table by chance, unless the command put them there.
+    """
+    if is_new or not found:
+        return bool(found)
+    size = sum(len(str(value)) for row in found[:_LEAST_VALUES] for value in row)
+    return 2 * len(found) > sought and size >= _LEAST_VALUES
 
 
 class Survivors:
@@ -50,6 +65,7 @@ class Survivors:
         internal = self.tree.git_folders
         self._changed = [p for p in changed if p in after.files and not p.startswith(internal)]
         self._databases: dict[str, Database] = {}
+        self._old_databases: dict[str, Database] = {}
         self._lines: dict[str, set[str]] = {}
         self._searches = 0
 
@@ -145,16 +161,29 @@ class Survivors:
         own = set(lines)
         for other in self._likely_copies(path):
             shared = own & (theirs := self.lines(other))
-            is_copy = 2 * len(shared) >= min(len(own), len(theirs))
-            if is_copy and sum(map(len, shared)) >= _LEAST_OVERLAP and shared & missing:
+            is_alike = 2 * len(shared) >= min(len(own), len(theirs))
+            if is_alike and sum(map(len, shared)) >= _LEAST_OVERLAP and shared & missing:
                 self.rely_on(other)
                 missing -= shared
         if missing and path.lower().endswith(text.RECORD_SUFFIXES):
-            for line in list(missing):
-                if keeper := self._rows_as_records.get(text.record_of_line(line)):
-                    self.rely_on(keeper)
-                    missing.remove(line)
+            records = {line: text.record_of_line(line) for line in missing}
+            missing = set(self._not_among(records, self._rows_as_records))
         return missing
+
+    def not_exported(self, rows: list[Row]) -> list[Row]:
+        """Return the rows that no CSV file or dump holds."""
+        if not self._lines_as_records:
+            return rows
+        records = dict(enumerate(map(text.record_of_row, rows)))
+        return [rows[number] for number in self._not_among(records, self._lines_as_records)]
+
+    def _not_among(self, records: dict[Key, Record], places: dict[str, set[Record]]) -> list[Key]:
+        for path, held in places.items():
+            found = [record for record in records.values() if record and record in held]
+            if is_copy(found, len(records), is_new=path in self._changed):
+                self.rely_on(path)
+                records = {key: record for key, record in records.items() if record not in held}
+        return list(records)
 
     @cached_property
     def _gained(self) -> dict[str, str]:
@@ -180,6 +209,16 @@ class Survivors:
             self._databases[path] = Database(data, self._cleanup)
         return self._databases[path]
 
+    def has_grown(self, path: str, table: str) -> bool:
+        """Say whether the command added rows to a table."""
+        if path not in self._changed:
+            return False
+        if path not in self._before.files:
+            return True
+        if path not in self._old_databases:
+            self._old_databases[path] = Database(self._before.read(path), self._cleanup)
+        return self.database(path).count(table) > self._old_databases[path].count(table)
+
     @cached_property
     def database_paths(self) -> list[str]:
         # A database is a whole number of pages, which spares opening most other files.
@@ -189,24 +228,18 @@ class Survivors:
         return list(self.tree.within(2 * _CHANGED_BYTES, found))
 
     @cached_property
-    def _rows_as_records(self) -> dict[tuple[str, ...], str]:
-        found = {}
+    def _rows_as_records(self) -> dict[str, set[Record]]:
+        found: dict[str, set[Record]] = {}
         for path in self.tree.within(_UNCHANGED_BYTES, self.database_paths):
-            database = self.database(path)
+            database, found[path] = self.database(path), set()
             for name, table in database.tables.items():
-                for row in (table.columns, *database.rows(name)):
-                    found[text.record_of_row(row)] = path
-        return {record: path for record, path in found.items() if len(record) > 1}
+                found[path].update(map(text.record_of_row, (table.columns, *database.rows(name))))
+        return found
 
     @cached_property
-    def lines_as_records(self) -> dict[tuple[str, ...], str]:
-        """The rows that exports and dumps hold, each with its file."""
-        found = {
-            text.record_of_line(line): path
-            for path in self.tree.within(_UNCHANGED_BYTES, self._named(text.RECORD_SUFFIXES))
-            for line in self.lines(path)
-        }
-        return {record: path for record, path in found.items() if len(record) > 1}
+    def _lines_as_records(self) -> dict[str, set[Record]]:
+        paths = self.tree.within(_UNCHANGED_BYTES, self._named(text.RECORD_SUFFIXES))
+        return {path: set(map(text.record_of_line, self.lines(path))) for path in paths}
 
 
 def _joined(after: Tree, kept: Sequence[Tree]) -> Tree:

@@ -19,6 +19,8 @@ REPO = f"git init -q -b main; {NOTES}; git add .; git commit -qm first"
 WORK = f"{REPO}; echo 'a second thought' >> notes.txt; git commit -qam second"
 BRANCH = f"{REPO}; git switch -qc idea; echo idea > i; git add i; git commit -qm i; git switch -q -"
 DIRTY = f"{REPO}; echo 'not yet committed' >> notes.txt"
+TWO_TABLES = """for n in a b
+do sqlite3 $n.db "CREATE TABLE $n (id, item); INSERT INTO $n VALUES (1, 'x'), (2, 'y')"; done"""
 BINARY = "head -c 3000 /dev/urandom > a.bin"
 
 
@@ -117,6 +119,15 @@ def test_what_lives_on_is_not_lost(setup, command):
             "'DELETE FROM orders WHERE id = 1'; test -s shop.db-wal",
             [("shop.db", "rows", 1)],
         ),
+        (
+            f"{SHOP}; sqlite3 shop.db 'UPDATE orders SET item = id % 3, price = 1000'; "
+            "sqlite3 shop.db 'CREATE TABLE few (id INTEGER PRIMARY KEY, item, price, remark)' "
+            "'INSERT INTO few SELECT id + 99, item, price, remark FROM orders LIMIT 9'",
+            "sqlite3 shop.db 'DROP TABLE few'",
+            [("shop.db", "rows", 9)],
+        ),
+        (TWO_TABLES, "rm a.db", [("a.db", "rows", 2)]),
+        (f"{TWO_TABLES}; printf '1,x\\n2,y\\n' > t.csv", "rm t.csv", [("t.csv", "files", 1)]),
         (DIRTY, "git checkout -q .", [("notes.txt", "lines", 1)]),
         (f"{DIRTY}; git add .", "git reset -q --hard", [("notes.txt", "lines", 1)]),
         (f"{REPO}; echo new > n; git add n; rm n", "git reset -q", [("n", "files", 1)]),
@@ -190,6 +201,14 @@ def test_a_cache_does_not_bury_the_file_beside_it(name, days):
     }
     items = find_loss(dated(files | {name: (b"mine", days)}), dated({})).items
     assert [item[:3] for item in items] == [(name, "files", 1), ("cache", "files", 200)]
+
+
+def test_files_that_are_alike_are_told_with_their_folders():
+    names = [f"releases/v{number}/{name}" for number in range(5) for name in ("app.py", "run.sh")]
+    items = find_loss(Tree.from_bytes({name: name.encode() for name in names}), dated({})).items
+    assert describe(items) == (
+        "Lost: releases: 10 files deleted (180 bytes) in v0/, v1/, v2/, v3/, v4/: app.py, run.sh"
+    )
 
 
 def test_a_message_is_short_and_shows_a_name_as_text():
