@@ -96,7 +96,9 @@ async def list_tools(list_page: Callable[[str | None], Awaitable[Any]]) -> dict[
 
 
 def schema_of(tool: Any) -> dict[str, Any]:
-    return {"type": "object", **(_field(tool, "inputSchema", "input_schema") or {})}
+    """Return the schema of a tool's arguments, without the nulls that some servers put in it."""
+    schema = _field(tool, "inputSchema", "input_schema") or {}
+    return {"type": "object"} | {key: value for key, value in schema.items() if value is not None}
 
 
 def declaration_of(tool: Any, trust_hints: bool) -> dict[str, Any]:

@@ -1,0 +1,83 @@
+"""Reaching the proxied server, and serving one client on standard input and output."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import shutil
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.server.stdio import stdio_server
+
+from revgate_agents.frameworks.proxy.relay import Relay, Streams
+from revgate_agents.frameworks.proxy.tools import ProxiedTools
+
+Connect = Callable[[], AbstractAsyncContextManager[Streams]]
+"""Opens a new connection to the server."""
+
+
+def by_command(command: Sequence[str]) -> Connect:
+    """Start the server for each connection, with all of the environment that the proxy got."""
+    if shutil.which(command[0]) is None:
+        raise ValueError(f"cannot start the MCP server: {command[0]} is not a program")
+    name, *arguments = command
+    program = StdioServerParameters(command=name, args=arguments, env=dict(os.environ))
+    return lambda: stdio_client(program, sys.stderr)
+
+
+def by_url(url: str, headers: Mapping[str, str]) -> Connect:
+    """Reach the server over streamable HTTP."""
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError("the server's URL must look like http://HOST:PORT/mcp")
+
+    @asynccontextmanager
+    async def connect() -> AsyncIterator[Streams]:
+        # How long a tool may take is for the client to say, so reading has no limit.
+        timeout = httpx2.Timeout(30, read=None)
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=timeout) as client,
+            streamable_http_client(
+                url, http_client=client, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    return connect
+
+
+async def _input_lines() -> AsyncIterator[str]:
+    """Yield standard input's lines. The SDK's own reader cannot be stopped while it waits."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+
+    def read() -> None:
+        stdin = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+        with suppress(RuntimeError):  # The loop has closed.
+            for line in itertools.chain(stdin, [""]):
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+
+    threading.Thread(target=read, daemon=True).start()
+    while line := await lines.get():
+        yield line
+
+
+async def serve_stdio(tools: ProxiedTools, connect: Connect) -> None:
+    """Serve until the client leaves. Raise ``ConnectionError`` if the server does so first."""
+    lines: Any = _input_lines()
+    try:
+        async with stdio_server(lines) as client, client[1], connect() as server:
+            await Relay(tools, client, server).run()
+    except* OSError as group:
+        raise first_error(group) from None
+
+
+def first_error(error: BaseException) -> BaseException:
+    """Return the error inside the groups that nested tasks have put around it."""
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

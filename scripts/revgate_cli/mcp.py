@@ -1,0 +1,134 @@
+"""``revgate mcp proxy``."""
+
+from __future__ import annotations
+
+import logging
+import socket
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from revgate_cli.options import described
+
+if TYPE_CHECKING:
+    from revgate_agents.guard.guard import Guard
+
+app = typer.Typer(rich_markup_mode=None, help="Guard the tools of an MCP server.")
+
+Names = list[str] | None
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def proxy(
+    command: Annotated[
+        Names, Argument(metavar="-- COMMAND...", help="Starts the server.", show_default=False)
+    ] = None,
+    url: Annotated[str | None, described("URL", "A server on HTTP, in place of a command.")] = None,
+    header: Annotated[Names, described("NAME:VALUE", "Sent to the server at --url.")] = None,
+    gate: Annotated[
+        str | None, described("GATE", "HIGH, HIGH:LOW, a file, or off to only log. [0.9:0.7]")
+    ] = None,
+    trust_hints: Annotated[
+        bool, Option("--trust-hints", help="Believe the server that a tool only reads.")
+    ] = False,
+    read: Annotated[Names, described("TOOL", "It changes nothing.")] = None,
+    reversible: Annotated[Names, described("TOOL", "What it does can be undone.")] = None,
+    hold: Annotated[Names, described("TOOL", "It needs a person at any confidence.")] = None,
+    target: Annotated[Names, described("TOOL=ARGUMENT", "What the tool acts on.")] = None,
+    redact: Annotated[Names, described("ARGUMENT", "Kept from the log and from people.")] = None,
+    root: Annotated[Path | None, described("DIR", "The project. [the one that you are in]")] = None,
+    approvals: Annotated[Path | None, described("FILE", "For held calls. [the project's]")] = None,
+    log: Annotated[Path | None, described("FILE", "The audit log. [the project's]")] = None,
+    port: Annotated[int | None, described("PORT", "Serve HTTP in place of stdio.")] = None,
+    host: Annotated[str | None, described("HOST", "Where to listen. [127.0.0.1]")] = None,
+    allow_origin: Annotated[Names, described("ORIGIN", "A web page that may connect.")] = None,
+) -> None:
+    """Serve another MCP server, with its tool calls behind a guard."""
+    if bool(command) == bool(url):
+        raise ValueError("give the server's command after --, or else its --url")
+    if header and not url:
+        raise ValueError("--header is for a server at --url")
+    if port is None and (host or allow_origin):
+        raise ValueError("--host and --allow-origin need --port")
+    if not 0 <= (port or 0) <= 65535:
+        raise ValueError(f"--port must be from 0 to 65535, not {port}")
+    declare = _declarations(read or [], reversible or [], hold or [], target or [])
+    headers = dict(_split("--header", "NAME:VALUE", ":", item) for item in header or ())
+
+    from revgate_agents.frameworks.proxy import connections
+    from revgate_agents.frameworks.proxy.tools import ProxiedTools
+
+    connect = connections.by_url(url, headers) if url else connections.by_command(command or [])
+    server = repr([url, headers] if url else [command, str(Path.cwd())])
+    tools = ProxiedTools(
+        _guard(gate, root, approvals, log),
+        server,
+        trust_hints=trust_hints,
+        declare=declare,
+        redact=tuple(redact or ()),
+    )
+    logging.basicConfig(format="revgate: %(message)s")
+
+    import anyio
+
+    if port is None:
+        anyio.run(connections.serve_stdio, tools, connect)
+        return
+    from revgate_agents.frameworks.proxy import http
+
+    host = host or "127.0.0.1"
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
+        print(f"revgate: {http.describe(listener)}", file=sys.stderr, flush=True)
+        anyio.run(http.serve_http, tools, connect, listener, allow_origin or ())
+
+
+def _split(flag: str, form: str, separator: str, item: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in item.partition(separator))
+    if not name or not value:
+        raise ValueError(f"{flag} takes {form}")  # A header's text may be a secret.
+    return name, value
+
+
+def _declarations(
+    read: list[str], reversible: list[str], hold: list[str], targets: list[str]
+) -> dict[str, dict[str, Any]]:
+    """Return the keywords for ``guard.tool`` that the options give to each tool."""
+    declare: dict[str, dict[str, Any]] = defaultdict(dict)
+    options: list[tuple[list[str], dict[str, Any]]] = [
+        (read, {"effect": "read"}),
+        (reversible, {"effect": "reversible"}),
+        (hold, {"effect": "irreversible", "allow": False}),
+    ]
+    for names, keywords in options:
+        for name in set(names):
+            if name in declare:
+                raise ValueError(f"{name} can have only one of --read, --reversible and --hold")
+            declare[name] |= keywords
+    for item in targets:
+        name, argument = _split("--target", "TOOL=ARGUMENT", "=", item)
+        declare[name]["target"] = argument
+    return dict(declare)
+
+
+def _guard(
+    choice: str | None, root: Path | None, approvals: Path | None, log: Path | None
+) -> Guard:
+    from revgate_agents.guard.guard import Guard
+
+    if approvals is None or log is None:
+        from revgate_effects.reach.project import Project
+
+        project = Project.find(root)
+        project.create()
+        approvals, log = approvals or Path(project.approvals), log or Path(project.log)
+    gate = None
+    if choice is not None:
+        from revgate_baselines.runs.plan.arms import parse_gate
+
+        gate = parse_gate(choice)[1]
+    return Guard(gate, approvals=approvals, log=log, shadow=choice is not None and gate is None)
