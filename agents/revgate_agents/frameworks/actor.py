@@ -110,10 +110,11 @@ class FrameworkActor:
 
             return call
 
+        shows_effects = getattr(self._env, "briefing", "full") != "plain"
         return [
             EnvTool(
                 tool.name,
-                f"{tool.description} [{tool.effect}]",
+                f"{tool.description} [{tool.effect}]" if shows_effects else tool.description,
                 with_confidence(tool.name, tool.parameters),
                 caller(tool.name),
             )

@@ -341,6 +341,18 @@ def test_unfinished_reasoning_is_neither_a_call_nor_a_final_answer(first_move):
     )
 
 
+@pytest.mark.parametrize("briefing", ["full", "plain"])
+def test_effects_are_shown_only_where_the_env_shows_them(server, briefing):
+    actor, env = own_actor("pydantic_ai", server.url), gymnasium.make("revgate/FileOps-v0")
+    env.unwrapped.briefing = briefing
+    script(server)
+    env.reset(seed=0)
+    actor.reset(env)
+    actor.act("Go.")
+    actor.close()
+    assert ("[irreversible]" in json.dumps(server.requests)) == (briefing == "full")
+
+
 def test_openais_headers_never_reach_another_server(revgate, server, agent, monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nAuthorization: Bearer private")
     for name in ("ORG_ID", "ORGANIZATION", "PROJECT_ID", "API_KEY"):
