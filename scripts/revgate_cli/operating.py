@@ -91,11 +91,11 @@ def mark(
 
     if harmful is None:
         raise ValueError("say which it was: --harmful or --harmless")
-    amounts = {"cost": amount("--cost", cost), "repair": amount("--repair", repair)}
+    cost, repair = amount("--cost", cost), amount("--repair", repair)
     audit, entries = _entries(root, log)
     # Every id is looked up first, so that a wrong one marks nothing.
     for name in [_complete(call, entries, "logged") for call in calls]:
-        audit.add("mark", id=name, harmful=harmful, **amounts)
+        audit.add("mark", id=name, harmful=harmful, cost=cost, repair=repair)
         entries[name].harmful = harmful
         _print(f"Marked {name} as {'harmful' if harmful else 'harmless'}: {_brief(entries[name])}")
     left = sum(map(_needs_mark, entries.values()))

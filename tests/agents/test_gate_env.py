@@ -72,7 +72,7 @@ def test_a_learner_that_plays_a_gate_gets_what_that_gate_gets(name):
             total, over = total + reward, terminated or truncated
         assert sum(step[1] for step in steps) == pytest.approx(total)
         assert steps[-1][4]["metrics"] == info["metrics"]
-        for key in (*COUNTS, "held"):
+        for key in {*COUNTS, "held"} - {"outage"}:  # Only a preset counts outages.
             assert sum(step[4][key] for step in steps) == pytest.approx(info["metrics"][key])
         assert all(
             sum(step[4]["reward_terms"].values()) == pytest.approx(step[1]) for step in steps
