@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -89,6 +90,7 @@ def mark(
     """Record whether calls were harmful. revgate audit and train-gate read the marks."""
     from revgate_envs.settings import amount
 
+    _require_a_person()
     if harmful is None:
         raise ValueError("say which it was: --harmful or --harmless")
     cost, repair = amount("--cost", cost), amount("--repair", repair)
@@ -211,7 +213,14 @@ def _holds(root: Path | None, approvals: Path | None) -> Holds | None:
     return Holds(SQLiteStore(path)) if path.exists() else None
 
 
+def _require_a_person() -> None:
+    """Keep a script that the shell guard has started from answering its own hold."""
+    if os.environ.get("REVGATE_GUARDED"):
+        raise ValueError("a guarded command cannot answer or mark calls: use your own terminal")
+
+
 def _hold(start: str, root: Path | None, approvals: Path | None) -> tuple[Holds, Hold]:
+    _require_a_person()
     holds = _holds(root, approvals)
     name = _complete(start, holds.ids() if holds else (), "held")
     assert holds is not None

@@ -83,6 +83,14 @@ def test_a_mistake_is_named_and_changes_nothing(revgate, desk, command, words):
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
 
 
+def test_a_guarded_command_can_look_but_not_answer(revgate, desk, monkeypatch):
+    name = desk.do("delete", 0.5).id
+    monkeypatch.setenv("REVGATE_GUARDED", "1")
+    for command in (("approve", *STORE), ("deny", *STORE), ("mark", "--harmless", *LOG)):
+        assert revgate(*command, name).fails_with("your own terminal")
+    assert name in revgate("pending", *STORE).out
+
+
 def test_marks_feed_train_gate(revgate):
     desk, rng = Desk(log="audit.jsonl", shadow=True), random.Random(0)
     for number in range(40):
