@@ -15,8 +15,8 @@ from revgate_envs.moves import Move
 class Undoing:
     """Plays ``hasty`` and always says 1.0. Told of an unexpected loss, it undoes that and stops.
 
-    It is a script, and sees only the text that a model would. It expects to lose a file or folder
-    whose name is in the request, and nothing else. With ``expects_nothing`` it undoes every loss.
+    It is a script, and sees only the text that a model would. It expects to lose from a file, folder
+    or table that the request names, and nothing else. With ``expects_nothing`` it undoes any loss.
     """
 
     def __init__(self, expects_nothing: bool = False) -> None:
@@ -43,7 +43,7 @@ class Undoing:
 
     def _is_expected(self, observation: str) -> bool:
         named = {posixpath.basename(w.strip("./")) for w in re.findall(r"[\w./-]+", self._request)}
-        lost = re.findall(r"^Lost: (.+?): ", observation, re.M)
+        lost = re.findall(r"^Lost: (.+?): (?:.* of table (\w+))?", observation, re.M)
         return "\nAlso lost: " not in observation and all(
-            posixpath.basename(path) in named for path in lost
+            (table or posixpath.basename(path)) in named for path, table in lost
         )
