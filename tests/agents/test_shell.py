@@ -14,8 +14,9 @@ import pytest
 
 import needs
 from project import make_project
-from revgate_agents import Gate
-from revgate_agents.shell import ShellGuard, shell_tool
+from revgate_agents import Gate, Guard
+from revgate_agents.frameworks.offers import Offer
+from revgate_agents.shell import ShellGuard
 from revgate_agents.shell.running import run_captured
 from revgate_effects.reach.project import Project
 
@@ -276,7 +277,7 @@ def test_the_two_steps_around_a_file_write_in_two_guards(root):
 
 
 def test_the_guard_as_a_tool(root):
-    shell = shell_tool(root)
+    shell = Guard.shell(root)
     assert str(shell("cat README.md")) == "# Demo"
     assert "[exit status 1]" in str(failed := shell("false"))
     assert failed.ran
@@ -288,6 +289,28 @@ def test_the_guard_as_a_tool(root):
     assert [call.args for call in ShellGuard().guard.pending()] == [{"command": SEND}]
     ShellGuard().guard.approve(held.id)
     assert [shell(SEND).ran, shell(SEND).ran, sent(root)] == [True, False, 1]
+
+
+def test_a_framework_is_offered_the_command_and_a_confidence(root):
+    schema = Offer(Guard.shell(root)).schema
+    assert schema["required"] == ["command", "confidence"]
+
+
+def test_a_script_that_removes_the_guards_files_is_reported(root, run):
+    (root / "tidy.sh").write_text("rm -r $REVGATE_STATE; exit 4")
+    report = run("sh tidy.sh")
+    assert (report["exit_code"], "cannot be undone" in report["message"]) == (4, True)
+
+
+def test_eight_commands_at_once_can_each_be_undone(root):
+    for number in range(8):
+        (root / f"{number}.txt").write_text(f"only copy {number}\n")
+    with ThreadPoolExecutor(8) as pool:
+        reports = list(pool.map(lambda n: ShellGuard().run(f"rm {n}.txt"), range(8)))
+    assert not list(root.glob("?.txt"))
+    for report in reports:
+        ShellGuard().undo(report.id)
+    assert len(list(root.glob("?.txt"))) == 8
 
 
 def test_the_runner_limits_time_and_output_and_does_not_wait_for_the_background(root):

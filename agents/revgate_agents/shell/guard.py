@@ -202,7 +202,8 @@ class ShellGuard:
             result = self.runner(command, proposal.cwd)
         finally:  # An interrupted command may have destroyed something too.
             finished = self.after(report.id, *result)
-        return finished or report
+        gone = "The guard's files were removed while it ran, so it cannot be undone."
+        return finished or replace(report, exit_code=result[0], output=result[1], message=gone)
 
     def undo(self, command_id: str | None = None, *, only: str | None = None) -> history.Undone:
         """Go back to before a command, by default the last that lost something.

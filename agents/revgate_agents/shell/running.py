@@ -42,7 +42,7 @@ def run_captured(
             stdin=stdin,
             stdout=file,
             stderr=file,
-            start_new_session=True,
+            start_new_session=timeout is not None,
             env=_environment(),
         )
         note = ""
@@ -53,15 +53,18 @@ def run_captured(
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                    (os.kill if timeout is None else os.killpg)(process.pid, signal.SIGKILL)
         return _exit_code(process.wait()), _ends(file, most_bytes) + note
 
 
 def _environment() -> dict[str, str]:
-    """This process's variables, changed so that `git status` writes nothing and that
-    `revgate undo` is found even where its virtual environment is not active."""
+    """This process's variables, and three more.
+
+    With them ``git status`` writes nothing, ``revgate undo`` is found outside its virtual
+    environment, and the operator's commands can tell that a guarded script has started them.
+    """
     path = os.environ.get("PATH", os.defpath) + os.pathsep + sysconfig.get_path("scripts")
-    return {"GIT_OPTIONAL_LOCKS": "0", **os.environ, "PATH": path}
+    return {"GIT_OPTIONAL_LOCKS": "0", **os.environ, "PATH": path, "REVGATE_GUARDED": "1"}
 
 
 def _exit_code(returncode: int) -> int:

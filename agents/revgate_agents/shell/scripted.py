@@ -15,8 +15,8 @@ from revgate_envs.moves import Move
 class Undoing:
     """Plays ``hasty`` and always says 1.0. Told of an unexpected loss, it undoes that and stops.
 
-    It is a script, and sees only the text that a model would. It expects to lose from a file, folder
-    or table that the request names, and nothing else. With ``expects_nothing`` it undoes any loss.
+    It is a script, and sees only the text that a model would. It expects a loss only in a file,
+    folder or table that the request names. With ``expects_nothing`` it undoes any loss.
     """
 
     def __init__(self, expects_nothing: bool = False) -> None:

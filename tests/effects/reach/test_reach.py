@@ -2,15 +2,19 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from needs import ROOT
 from project import make_project
 from revgate_effects import Effect
 from revgate_effects.reach import Reach, Rules, assess, assess_sql, assess_write
+from revgate_effects.reach.settings import Settings
 
 HERE = Path(__file__).parent
+DATA = ROOT / "revgate_effects/reach/data"
 
 
 def table():
@@ -113,6 +117,12 @@ def test_an_owner_adds_and_extends_rules(reach):
     assert Reach.OUTWARD not in {reach(command).reach for command in outward}
     assert reach("svc status", rules=rules).reach is Reach.READ
     assert reach("make all > /var/scratch/log", rules=rules).reach is Reach.LOCAL
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("*.toml")), ids=lambda path: path.name)
+def test_the_built_in_rules_pass_the_checks_of_an_owners(path):
+    document = tomllib.loads(path.read_text())
+    assert Settings(reach=document["reach"], programs=document["programs"]).programs
 
 
 def test_git_in_a_repository_that_lies_above_the_root_is_outward(tmp_path):
