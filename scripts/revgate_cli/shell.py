@@ -69,7 +69,7 @@ def undo(
     from revgate_effects.history import SnapshotError
 
     guard = ShellGuard(root)
-    path = only and str(_start(guard.project.root) / only)
+    path = None if only is None else str(_start(guard.project.root) / only)
     try:
         undone = guard.undo(command_id, only=path)
     except (LookupError, SnapshotError) as error:

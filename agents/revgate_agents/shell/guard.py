@@ -21,7 +21,7 @@ from revgate_agents.guard.outcome import RESTORE, HeldCall, ToolFailure
 from revgate_agents.shell.policy import Proposal, declare, loss_message, owner_allows, undo_request
 from revgate_agents.shell.report import Report
 from revgate_agents.shell.running import Runner, run_captured
-from revgate_effects import history
+from revgate_effects.history import History, Rules, SnapshotError, Undone
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
 
@@ -78,10 +78,10 @@ class ShellGuard:
         return self.project.settings().get("shell", {}).get(name)
 
     @property
-    def history(self) -> history.History:
+    def history(self) -> History:
         """The snapshots, under the owner's rules as they are now."""
-        rules = history.Rules(**self.project.settings().get("snapshots", {}))
-        return history.History(self.project.root, self.project.snapshots, rules)
+        rules = Rules(**self.project.settings().get("snapshots", {}))
+        return History(self.project.root, self.project.snapshots, rules)
 
     def propose(
         self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
@@ -114,7 +114,7 @@ class ShellGuard:
                 for each in (snapshots.left_out_files() if patterns else ())
                 if any(fnmatchcase(f"{each.path}/", f"{pattern}/*") for pattern in patterns)
             ]
-        except history.SnapshotError:
+        except SnapshotError:
             return ""  # The snapshot will fail in the same way, and that holds the command.
         for each in suspects:
             if each and not each.fetchable:
@@ -127,7 +127,7 @@ class ShellGuard:
             return "of the undo's own"
         try:
             return self.history.before(proposal.command, command_id, written=proposal.written)
-        except history.SnapshotError as error:
+        except SnapshotError as error:
             raise ToolFailure(str(error)) from error
 
     def before(
@@ -181,7 +181,7 @@ class ShellGuard:
         """Add the loss to the report of a command that ran after a snapshot."""
         try:
             command = self.history.after(report.id)
-        except (history.SnapshotError, LookupError) as error:
+        except (SnapshotError, LookupError) as error:
             return replace(report, message=f"What it lost could not be measured: {error}")
         message = self._with_warning(loss_message(command.message, report.id))
         return replace(report, loss=tuple(command.loss), message=message)
@@ -205,20 +205,20 @@ class ShellGuard:
         gone = "The guard's files were removed while it ran, so it cannot be undone."
         return finished or replace(report, exit_code=result[0], output=result[1], message=gone)
 
-    def undo(self, command_id: str | None = None, *, only: str | None = None) -> history.Undone:
+    def undo(self, command_id: str | None = None, *, only: str | None = None) -> Undone:
         """Go back to before a command, by default the last that lost something.
 
         ``only`` is a path, absolute or from the root, to which the undo is confined.
         """
 
-        def undo(command_id: str | None, only: str | None) -> history.Undone:
+        def undo(command_id: str | None, only: str | None) -> Undone:
             with self.project.running():  # An undo can bring back rules that an agent wrote.
                 return self.history.undo(command_id, only=only)
 
         tool = Declaration(undo, name=RESTORE, effect="reversible", changes=())
         with self.guard.episode(self._session):
             handling = self.guard.handling(Call(tool, (command_id, only), {}, None))
-            undone: history.Undone = driving.run(handling.way_out()).value  # type: ignore[assignment]
+            undone: Undone = driving.run(handling.way_out()).value  # type: ignore[assignment]
         return undone
 
     def _record_noted_reads(self) -> None:

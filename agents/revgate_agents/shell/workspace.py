@@ -9,7 +9,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 import gymnasium as gym
 
@@ -19,11 +19,13 @@ from revgate_agents.guard.judging import WAITING
 from revgate_agents.shell.policy import Proposal, declare, loss_message, undo_request
 from revgate_effects import loss
 from revgate_effects.isolation.tree import Entry, Tree, is_within
-from revgate_envs.core import Step, core_of
+from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.workspace.env import WorkspaceEnv
 from revgate_envs.workspace.state import PROJECT
 from revgate_envs.wrappers import read_action, require_passage
+
+Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class Change(NamedTuple):
