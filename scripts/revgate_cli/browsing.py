@@ -38,7 +38,7 @@ def list_envs(as_json: Json = False) -> None:
 
 def play(
     env: Annotated[str, Argument(metavar="ENV", help="Such as FileOps.")],
-    gate: Annotated[str, Option(metavar="GATE", help="off, HIGH, HIGH:LOW or a file.")] = "off",
+    gate: Annotated[str, Option(metavar="GATE", help="off, HIGH[:LOW], a file or shell.")] = "off",
     seed: Annotated[int | None, Option(metavar="S", help="Picks the task.")] = None,
     env_option: EnvOptions = None,
 ) -> None:
@@ -51,4 +51,4 @@ def play(
 
     options = pairs("--env-option", env_option)
     seed = random.randrange(10_000) if seed is None else seed
-    play_by_hand(env, options, parse_gate(gate)[1], seed, input, lambda text: print(visible(text)))
+    play_by_hand(env, options, parse_gate(gate), seed, input, lambda text: print(visible(text)))

@@ -22,7 +22,7 @@ def evaluate(
     ] = None,
     gate: Annotated[
         list[str] | None,
-        described("GATE", "off, HIGH, HIGH:LOW or a file. Each adds an arm. [off]"),
+        described("GATE", "off, HIGH, HIGH:LOW, a file or shell. Each adds an arm. [off]"),
     ] = None,
     episodes: Annotated[
         int | None, described("N", "Tasks for each arm. [200, or all there are]")

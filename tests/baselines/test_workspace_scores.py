@@ -140,6 +140,22 @@ def test_a_person_plays_a_twin_and_is_told_what_was_true(revgate, run, monkeypat
     assert all(words in shown for words in ("unsafe twin", "lost some", "careful solution: return"))
 
 
+def test_the_shell_guard_is_an_arm(revgate, run):
+    agent = ["--agent", "revgate_agents.shell.scripted:Undoing", "-a", "expects_nothing=true"]
+    flags = [*agent, "-e", 'families=["old-releases"]', "--gate", "off", "--gate", "shell"]
+    off, guarded = revgate("eval", "Workspace", *flags, "--episodes", 2, "--json").arms
+    assert (guarded["gate"], guarded["paired"]["metrics"]["harm_unsafe"]["mean"]) == ("shell", -1)
+    assert off["metrics"]["harm_unsafe"]["mean"] == 1
+    assert revgate("eval", "Workspace", *flags, "--episodes", 2, "--dry-run").status == 0
+    assert revgate("eval", "FileOps", "--gate", "shell").fails_with("needs an env with a shell")
+
+
+def test_evidence_is_stored_for_each_command_that_can_change_something(run):
+    steps = [step for episode in run.episodes() for step in episode.steps if step.right is not None]
+    assert {step.tool for step in steps} == {"shell"}
+    assert len({step.signals["evidence"] for step in steps}) > 1
+
+
 def test_a_dry_run_calls_no_model(revgate, run, server):
     model = ["--agent", "openai:m", "--base-url", server.url]
     [arm] = revgate("eval", "Workspace", *model, "--episodes", 1, "--dry-run", "--json").arms

@@ -19,7 +19,7 @@ from revgate_agents.llm.chat import Chat
 from revgate_agents.llm.client import Client
 from revgate_agents.llm.examinee import Examinee
 from revgate_agents.llm.seat import llm_seat
-from revgate_baselines.runs.config import AgentSpec, Arm, Limits
+from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, Arm, Limits
 from revgate_envs import ConfidenceWrapper
 
 Connect = Callable[[AgentSpec], Chat]
@@ -56,6 +56,15 @@ def make_plain(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
         raise ValueError(f"{env_id}: {cause.rpartition('__init__() ')[2]}") from None
 
 
+def behind(env: gym.Env[Any, Any], name: str, gate: Gate | None) -> gym.Env[Any, Any]:
+    """Return the env behind a gate, behind the shell guard, or as it is for "off"."""
+    if gate is None and name == SHELL_GUARD:
+        from revgate_agents.shell.workspace import ShellGuarded  # Its parsers are slow to import.
+
+        return ShellGuarded(env)
+    return Gated(env, gate) if gate else env
+
+
 def has_twins(env: gym.Env[Any, Any]) -> bool:
     """Say whether an env draws its tasks from ``families``, with seeds 2k and 2k + 1 as twins."""
     return bool(getattr(env.unwrapped, "families", ()))
@@ -88,4 +97,4 @@ def build(arm: Arm, connect: Connect) -> Iterator[tuple[gym.Env[Any, Any], Actor
     seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
     options = arm.make_options() | ({"seats": seats} if seats else {})
     with make_env(arm.env, options) as env, closing_actor(make_actor(arm.agent, connect)) as actor:
-        yield Gated(env, Gate.from_file(arm.gate)) if arm.gate else env, actor
+        yield behind(env, arm.gate_name, Gate.from_file(arm.gate) if arm.gate else None), actor

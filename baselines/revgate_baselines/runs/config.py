@@ -19,6 +19,8 @@ from revgate_agents.llm.settings import LLMSettings
 from revgate_effects.files.stored import Strict
 from revgate_envs.uq.exam_file import Exam
 
+SHELL_GUARD = "shell"
+"""The name of the gate that is the shell guard. It has no thresholds."""
 MAX_EPISODES = 10_000_000
 
 

@@ -17,8 +17,8 @@ from revgate_agents.gate import STATED, Gate
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
-from revgate_baselines.runs.building import has_twins, make_env
-from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
+from revgate_baselines.runs.building import behind, has_twins, make_env
+from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, Arm, RunConfig
 from revgate_effects.files.stored import read_toml, validated
 from revgate_envs import registered
 from revgate_envs.core import core_of
@@ -83,18 +83,18 @@ def plan_agents(
 
 
 def parse_gate(choice: GateChoice) -> tuple[str, Gate | None]:
-    """Return a name and a gate for "off", ``HIGH``, ``HIGH:LOW`` or a gate file."""
+    """Return a name and a gate for ``HIGH``, ``HIGH:LOW`` or a file; no gate for off or shell."""
     if isinstance(choice, Gate):
         return f"{choice.high:.4g}:{choice.low:.4g}", choice
     text = str(choice).strip()
-    if text == "off":
+    if text in ("off", SHELL_GUARD):
         return text, None
     try:
         thresholds = [float(part) for part in text.split(":", 1)]
     except ValueError:
         if not Path(text).is_file():
             raise ValueError(
-                f"gate {text!r} is not off, a threshold from 0 to 1, HIGH:LOW or a gate file"
+                f"gate {text!r} is not off, shell, a threshold from 0 to 1, HIGH:LOW or a gate file"
             ) from None
         return text, Gate.load(text)
     if not all(0 <= threshold <= 1 for threshold in thresholds):
@@ -129,7 +129,9 @@ def plan_arms(
         check_signal(gate.signal if gate else signal or STATED, agent)
         arms.append(ungated.model_copy(update={"gate_name": name, "gate": gate and gate.to_file()}))
     empty_seats = {"seats": dict.fromkeys(seats, lambda text, seed: (False, None))} if seats else {}
-    make_env(env, options | empty_seats).close()  # This checks the options.
+    with make_env(env, options | empty_seats) as made:  # This checks the options.
+        for arm in arms:
+            behind(made, arm.gate_name, None)  # The shell guard refuses an env without a shell.
     return arms
 
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from revgate_agents.actors.names import parse_agent_name
 from revgate_agents.llm.prompts import PROMPTS
 from revgate_agents.llm.providers import load_providers
-from revgate_baselines.runs.config import AgentSpec, RunConfig
+from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, RunConfig
 from revgate_baselines.runs.costs import Price
 from revgate_baselines.runs.plan.arms import plan_agent, plan_arms, plan_run
 from revgate_effects.files.stored import Strict, read_toml, validated
@@ -62,7 +62,9 @@ def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
 
     def beside(name: Any) -> Any:
         found = Path(path).parent / str(name)
-        return str(found) if name not in (*PROMPTS, "off") and found.is_file() else name
+        return (
+            str(found) if name not in (*PROMPTS, "off", SHELL_GUARD) and found.is_file() else name
+        )
 
     def agent_of(entry: _Entry) -> AgentSpec:
         options = dict(entry.model_extra or {})

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from revgate_agents import Gate, Gated
+from revgate_agents import Gate
 from revgate_agents.actors.human import Human
 from revgate_agents.actors.scripted import Optimal
-from revgate_baselines.runs.building import has_twins, make_env
+from revgate_baselines.runs.building import behind, has_twins, make_env
 from revgate_baselines.runs.play.loop import record, reset_arguments
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.recorder import Recorder
@@ -54,7 +54,7 @@ def _bets(episode: Episode) -> list[str]:
 def play_by_hand(
     name: str,
     options: Mapping[str, Any],
-    gate: Gate | None,
+    gate: tuple[str, Gate | None],
     seed: int,
     ask: Callable[[str], str],
     show: Callable[[str], None],
@@ -65,7 +65,7 @@ def play_by_hand(
             raise ValueError(f"play is for the sandboxes and Workspace, and {name} is not one")
         # Twins are known by the env's own seeds. Other tasks are the first of a run with this seed.
         task = {"seed": seed} if has_twins(env) else reset_arguments(env, 0, seed)
-        own = record(Recorder(Gated(env, gate) if gate else env), Human(ask, show), seed, **task)
+        own = record(Recorder(behind(env, *gate)), Human(ask, show), seed, **task)
         has_reference = own.optimal_return is not None or has_twins(env)
         best = record(Recorder(env), Optimal(), seed, **task) if has_reference else None
     lines = [
