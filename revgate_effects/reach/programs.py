@@ -126,9 +126,8 @@ class Programs:
         if flag := arguments.raising("local_flags"):
             self._changes_its_folder(call, {**rule, "only_adds": False}, f"has the flag {flag}")
         for path in arguments.values("output_flags"):
-            if path != "-":
-                into = self._findings.folder.is_folder(call.path(path))
-                self._findings.change(call, f"{path}/{NAME}" if into else path, "overwrites")
+            into = self._findings.folder.is_folder(call.path(path))
+            self._findings.change(call, f"{path}/{NAME}" if into else path, "overwrites")
         for command in arguments.values("command_flags"):
             self._run_value(call, command)
         return call

@@ -127,5 +127,8 @@ def read_settings(path: str) -> dict[str, Any]:
     settings = validated(Settings, read_toml(path), path)
     document = settings.model_dump(mode="json", exclude_unset=True)
     if isinstance(gate := settings.shell.gate, str):
-        document["shell"]["gate"] = read_text(Path(path).parent / Path(gate).expanduser())
+        file = Path(path).parent / Path(gate).expanduser()
+        if not file.is_file():
+            raise ValueError(f"{path}: shell.gate: {gate!r} is no file; a number takes no quotes")
+        document["shell"]["gate_text"] = read_text(file)
     return document

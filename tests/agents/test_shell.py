@@ -220,6 +220,7 @@ def test_the_store_is_private_and_out_of_a_commands_reach(root, run):
         ("[reach]\nsafe = ['x']", ["reach.safe"]),
         ("[programs.x]\nreader = 'y'", ["programs.x.reader"]),
         ("[reach]\noutward = ['svc --wipe']", ["outward_flags"]),
+        ("[shell]\ngate = '0.9'", ["shell.gate", "no file"]),
         ("version = 2", ["upgrade revgate"]),
         ("[shell", ["not valid TOML"]),
     ],
@@ -228,6 +229,25 @@ def test_a_mistake_in_the_rules_is_named_and_nothing_runs(root, revgate, text, w
     (root / "revgate.toml").write_text(text)
     assert revgate("run", "--", "touch a").fails_with("revgate.toml", *words)
     assert not (root / "a").exists()
+
+
+def test_the_stored_rules_of_version_1_open_and_newer_ones_are_refused(root):
+    project = Project(root)
+    project.create()
+    sample = (needs.ROOT / "tests/samples/v1/shell-rules.json").read_text()
+    stored = root / project.folder / "rules.json"
+    stored.write_text(sample)
+    assert project.assess("make ship").reach == "outward"
+    assert project.ignores_rules_file()
+    stored.write_text(sample.replace('"version": 1', '"version": 2'))
+    with pytest.raises(ValueError, match="version 2: upgrade revgate"):
+        project.settings()
+
+
+def test_a_script_cannot_approve_a_held_command(root, run):
+    (root / "approve.sh").write_text(f"revgate approve {run(SEND)['id']}")
+    assert run("sh approve.sh")["exit_code"] == 1
+    assert run(SEND)["status"] == "held"
 
 
 def test_rules_saved_on_windows_are_read(root, run):

@@ -58,7 +58,9 @@ class ShellGuard:
     ) -> None:
         self.project, self.runner = Project.find(root), runner
         self._ask, self._session = ask, session or _DEFAULT_SESSION
-        self.gate = _judging_evidence(gate or self._setting("gate"))
+        gate = gate or self._owners_gate()
+        gate = gate if isinstance(gate, Gate | None) else Gate.load(gate)
+        self.gate = gate and replace(gate, signal=STATED_AND_EVIDENCE)
         self.project.create()
         self.guard = self.new_guard()
         """The ordinary guard underneath, for ``pending``, ``approve``, ``deny`` and ``mark``."""
@@ -76,6 +78,10 @@ class ShellGuard:
 
     def _setting(self, name: str) -> Any:
         return self.project.settings().get("shell", {}).get(name)
+
+    def _owners_gate(self) -> Gate | None:
+        gate, text = self._setting("gate"), self._setting("gate_text")
+        return gate and (Gate(gate) if text is None else Gate.from_file(GateFile.parse(text, gate)))
 
     @property
     def history(self) -> History:
@@ -229,14 +235,3 @@ class ShellGuard:
             with self.guard.episode(read["session"] or _DEFAULT_SESSION):
                 decision = self.guard.decide("shell", {"command": found.key}, context=context)
             self.guard.record(decision, failed=read["failed"])
-
-
-def _judging_evidence(gate: Gate | PathLike | float | None) -> Gate | None:
-    """The owner's gate, made to judge the lower of the stated confidence and the evidence."""
-    if isinstance(gate, int | float):
-        gate = Gate(gate)
-    elif isinstance(gate, str) and gate.lstrip().startswith("{"):
-        gate = Gate.from_file(GateFile.parse(gate, f"the gate that {RULES_FILE} names"))
-    elif isinstance(gate, str | os.PathLike):
-        gate = Gate.load(gate)
-    return gate and replace(gate, signal=STATED_AND_EVIDENCE)
