@@ -12,6 +12,15 @@ from revgate_effects.reach.unknown import ANY, NAME, UnreadableError, known, sho
 FRESH_TEMPORARY = "/tmp/<made by mktemp>"
 _STREAMS = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2"}
 _MAX_STEPS = 20_000
+# A coding agent's hook can be removed or turned off in these files.
+_HOOK_SETTINGS = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".gemini/settings.json",
+    ".cursor/hooks.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+)
 
 # How bad a finding is. The reason given is that of the first finding of the worst kind.
 _READS, _ADDS, _CHANGES, _OUTWARD, _TOUCHES_GUARD = range(5)
@@ -42,6 +51,13 @@ class Call(NamedTuple):
 
 def _program(call: Call) -> str:
     return f"<{posixpath.basename(call.words[0])}>"
+
+
+def _controls_guard(path: str, with_contents: bool) -> bool:
+    """Whether a path is the owner's rules or a hook's settings, or the folder of those settings."""
+    names = [RULES_FILE, *_HOOK_SETTINGS]
+    names += map(posixpath.dirname, _HOOK_SETTINGS if with_contents else ())
+    return posixpath.normpath(path).endswith(tuple(f"/{name}" for name in names))
 
 
 class Findings:
@@ -106,7 +122,8 @@ class Findings:
         """Note a word that is given to a program which might do anything with it."""
         if (path := self._existing(call, word)) and not path.startswith("/"):
             self._names.add(path)
-        if RULES_FILE in word or any(path in word for path in self._protected):
+        own_files = (RULES_FILE, *_HOOK_SETTINGS, *self._protected)
+        if any(own in word for own in own_files) or _controls_guard(f"/{path}", False):
             self.touches_guard(call, "names the guard's own files")
 
     def _existing(self, call: Call, word: str) -> str | None:
@@ -150,9 +167,10 @@ class Findings:
         path = self.folder.resolve(start, follow=how != "removes" or bool(unknown))
         relative = self.folder.relative(path)
         exists = self.folder.exists(path)
+        is_setting = any(_controls_guard(each, how == "removes") for each in (start, path))
         if ANY in path:
             self.outward(call, f"{how} a path behind a link whose target is not known")
-        elif path.rpartition("/")[2] == RULES_FILE or any(
+        elif is_setting or any(
             within(path, protected) or (how == "removes" and within(protected, path))
             for protected in self._protected
         ):

@@ -141,6 +141,10 @@ class Project:
         started = {"note": note, "rules": rules, "at": time.time()}
         self._save(os.path.join(self._running, _short(name)), started)
 
+    def is_running(self, name: str) -> bool:
+        """Whether a command has started under this name, and its end has not been recorded."""
+        return os.path.exists(os.path.join(self._running, _short(name)))
+
     def end(self, name: str) -> dict[str, Any] | None:
         """Record that a command has ended. Give its note, or None if it never started."""
         path = os.path.join(self._running, _short(name))
