@@ -25,16 +25,16 @@ _START = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serv
 
 
 def run(
-    paths: Iterable[str],
+    opened: Iterable[int],
     function: Callable[..., Result],
     *arguments: Any,
     callback: Callable[[Any], None] | None = None,
 ) -> Result:
-    """Return ``function(*arguments)``, which may open ``paths``.
+    """Return ``function(*arguments)``, which may open the files whose inodes are ``opened``.
 
     A ``callback`` is passed as one more argument, and always runs in this process.
     """
-    if not _could_hold_locks(paths):
+    if not _could_hold_locks(opened):
         return function(*arguments, callback) if callback else function(*arguments)
 
     from subprocess import PIPE, Popen
@@ -82,19 +82,18 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def _could_hold_locks(paths: Iterable[str]) -> bool:
+def inodes(places: Iterable[int | str]) -> set[int]:
+    """Return the inode of each path or descriptor that exists. Hard links share theirs."""
+    found = set()
+    for place in places:
+        with suppress(OSError):
+            found.add(os.stat(place).st_ino)
+    return found
+
+
+def _could_hold_locks(opened: Iterable[int]) -> bool:
     if os.name == "nt":  # There a lock belongs to its handle.
         return False
     if threading.active_count() > 1 or not os.path.isdir("/dev/fd"):
         return True
-    return not _files(map(int, os.listdir("/dev/fd"))).isdisjoint(_files(paths))
-
-
-def _files(places: Iterable[int | str]) -> set[tuple[int, int]]:
-    """Return the device and inode of each descriptor or path, which hard links share."""
-    found = set()
-    for place in places:
-        with suppress(OSError):
-            status = os.stat(place)
-            found.add((status.st_dev, status.st_ino))
-    return found
+    return not inodes(map(int, os.listdir("/dev/fd"))).isdisjoint(opened)

@@ -28,20 +28,25 @@ class Contents(NamedTuple):
 
 
 def read_files(
-    paths: list[str], objects: Objects | None, timeout: float = TIMEOUT
+    paths: dict[str, int], with_logs: list[str], objects: Objects | None, timeout: float = TIMEOUT
 ) -> dict[str, Contents | PermissionError]:
-    """Save each file in ``objects``, or only hash it. A file that has gone is left out."""
+    """Save each file in ``objects``, or only hash it. A file that has gone is left out.
+
+    ``paths`` gives each file's inode. Those ``with_logs`` may have a database's logs beside them.
+    """
     if not paths:
         return {}
-    opened = copying.with_sidecars(paths)
-    found, added = helper.run(opened, _read_files, paths, objects and objects.folder, timeout)
+    opened = helper.inodes(copying.with_sidecars(with_logs)).union(paths.values())
+    found, added = helper.run(
+        opened, _read_files, list(paths), set(with_logs), objects and objects.folder, timeout
+    )
     if objects:
         objects.unsynced += added
     return found
 
 
 def _read_files(
-    paths: list[str], store: Path | None, timeout: float
+    paths: list[str], with_logs: set[str], store: Path | None, timeout: float
 ) -> tuple[dict[str, Contents | PermissionError], list[str]]:
     objects = Objects(store) if store else None
     add = objects.add if objects else digest_of
@@ -56,7 +61,8 @@ def _read_files(
                     suppress(FileNotFoundError, NotADirectoryError),
                     open(path, "rb", 0, opener=copying.never_follow) as file,
                 ):
-                    if copying.header(file).startswith(copying.MAGIC) or copying.logs(path):
+                    has_logs = path in with_logs and copying.logs(path)
+                    if has_logs or copying.header(file).startswith(copying.MAGIC):
                         found[path] = _read_database(file, path, add, scratch, timeout)
                     else:
                         found[path] = Contents(_read_file(file, add), False, {})

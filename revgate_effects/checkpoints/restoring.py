@@ -73,7 +73,9 @@ def restore_database(
 ) -> None:
     """Write an object over a live database, as ``databases.restoring.restore`` describes."""
     arguments = path, str(objects.verify(digest)), str(objects.scratch), timeout, exact
-    helper.run(copying.with_sidecars([path]), restoring.restore, *arguments, callback=keep)
+    helper.run(
+        helper.inodes(copying.with_sidecars([path])), restoring.restore, *arguments, callback=keep
+    )
 
 
 def _with_logs_applied(wanted: Listing, objects: Objects) -> Listing:
@@ -117,7 +119,7 @@ def _databases_to_restore_in_place(
     changing |= tree.owners_of_logs(changing)
     names = sorted(changing & files.keys() & {*now.databases, *wanted.databases, *with_logs})
     paths = [tree.place(root, name) for name in names]
-    in_use = helper.run(paths, users.in_use, paths) if paths else {}
+    in_use = helper.run(helper.inodes(paths), users.in_use, paths) if paths else {}
 
     links: dict[int, list[str]] = {}
     # Of a database's hard links, connections use the one beside which its logs lie.
@@ -136,7 +138,7 @@ def _databases_to_restore_in_place(
         # Writing to a hard link that is new would change a file that may lie anywhere.
         if (
             fits
-            and os.access(path, os.W_OK)
+            and all(os.access(each, os.W_OK) for each in (path, os.path.dirname(path)))
             and (name in same_file or os.lstat(path).st_nlink == 1)
         ):
             in_place[same_file[0] if same_file else name] = same_file or [name]

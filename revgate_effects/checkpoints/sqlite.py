@@ -47,7 +47,9 @@ class SQLiteCheckpoint:
         """Save the whole database."""
         path = str(self.path)
         with self._store.locked():
-            contents = read_files([path], self._store, self._timeout).get(path)
+            contents = read_files(
+                {path: self.path.stat().st_ino}, [path], self._store, self._timeout
+            ).get(path)
             if contents is None:
                 raise FileNotFoundError(f"{path} is no longer there")
             if isinstance(contents, PermissionError):
@@ -81,7 +83,7 @@ class SQLiteCheckpoint:
         """Return a hash of the table that the target names, or else of the whole database."""
         # The helper process could not unpickle a subclass of str, such as an enum's member.
         path, table = str(self.path), str.__str__(target) if isinstance(target, str) else None
-        opened = copying.with_sidecars([path])
+        opened = helper.inodes(copying.with_sidecars([path]))
         return helper.run(opened, tables.fingerprint, path, table, self._timeout)
 
     def _save(self, copy: str, replaced_by: str) -> str:

@@ -93,7 +93,8 @@ def read(root: str, listing: Listing, known: Listing, objects: Objects | None) -
         if not entry.content and stat.S_ISREG(entry.mode)
     }
     log_times = {name: _log_times(unread[name]) for name in with_logs & unread.keys()}
-    found = read_files(list(unread.values()), objects)
+    inodes = {path: entries[name].inode for name, path in unread.items()}
+    found = read_files(inodes, [unread[name] for name in log_times], objects)
     for name, path in reversed(unread.items()):  # A file's logs come before it.
         contents = found.get(path)
         if contents is None:

@@ -18,7 +18,7 @@ from revgate_effects.history.records import Command, Index, Undone
 from revgate_effects.history.rules import LeftOut, Rules
 from revgate_effects.history.scanning import Scanner
 from revgate_effects.history.store import HistoryStore
-from revgate_effects.history.undoing import plan_undo, replaced_state
+from revgate_effects.history.undoing import make_readable, plan_undo, replaced_state
 from revgate_effects.loss import LostItem, OwnContent, find_loss
 
 _LONGEST_COMMAND = 2000
@@ -115,6 +115,8 @@ class History:
         with _failing("The undo failed"), self._store.opened() as index:
             target = index.find(id) if id is not None else self._last_loss(index, scope)
             before = self._store.load(target.before)
+            measured = self._store.load(target.after) if target.after else Listing()
+            opened = make_readable(str(self.root), before, measured, scope)
             saved, now = self._scanner.before_undo(index, before)
             after = self._end_of(index, target, now)
             plan = plan_undo(self._store, index, target, before, after, now, scope)
@@ -139,6 +141,7 @@ class History:
                 self._store.commit(index, {record.id, target.id})
 
             restored, removed = plan.changes()
+            restored = list(dict.fromkeys(opened + restored))
             plan.carry_out(str(self.root), self._store, keep)
             made = {entry.content for entry in after.entries.values()}
             record.loss = find_loss(

@@ -52,21 +52,10 @@ class Scanner:
         """Save the folder, with every path that the undo may overwrite, however large it is now."""
 
         def reason(name: str, entry: Entry) -> str:
-            if name not in wanted.entries:
-                return self._reason(name, entry)
-            old, path = wanted.entries[name], tree.path_of(self._root, name)
-            if entry.mode != old.mode and entry.kind == old.kind != stat.S_IFLNK:
-                needed = os.R_OK | os.X_OK if entry.kind == stat.S_IFDIR else os.R_OK
-                if not os.access(path, needed):  # The command may have been "chmod 0".
-                    with suppress(PermissionError):
-                        Path(path).chmod(stat.S_IMODE(old.mode))
-                        unlocked.append(name)
-            return ""
+            return "" if name in wanted.entries else self._reason(name, entry)
 
-        known, unlocked = self._known(index), list[str]()
+        known = self._known(index)
         listing = tree.walk(self._root, known, "", reason)
-        if unlocked:
-            listing = tree.walk(self._root, known, "", reason)
         for name in list(listing.entries):
             if name.rpartition("/")[2].startswith(tree.DRAFT):  # A killed undo left it.
                 Path(tree.place(self._root, name)).unlink()

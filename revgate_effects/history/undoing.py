@@ -4,14 +4,33 @@ from __future__ import annotations
 
 import os
 import re
+import stat
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from revgate_effects.checkpoints.listing import Listing
+from revgate_effects.checkpoints.tree import UNREADABLE, place
 from revgate_effects.history.measuring import ancestors, as_trees, changed_names, differs, is_within
 from revgate_effects.history.plan import Plan
 from revgate_effects.history.records import Command, Index
 from revgate_effects.history.store import HistoryStore
 from revgate_effects.loss import changed_paths
+
+
+def make_readable(root: str, before: Listing, after: Listing, scope: str) -> list[str]:
+    """Give back the modes of what a command made unreadable, so that it can be saved again."""
+    locked = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
+    changed = []
+    for name in sorted(before.entries) if locked else ():
+        if is_within(name, locked) and (is_within(name, {scope}) or name in ancestors(scope)):
+            with suppress(OSError):
+                path, old = Path(place(root, name)), before.entries[name]
+                mode = path.lstat().st_mode
+                if mode != old.mode and stat.S_IFMT(mode) == old.kind != stat.S_IFLNK:
+                    path.chmod(stat.S_IMODE(old.mode))
+                    changed.append(name or ".")
+    return changed
 
 
 def plan_undo(
@@ -40,6 +59,12 @@ def plan_undo(
     if indexes:
         names -= indexes - set(changed_paths(*as_trees(store, before, after)))
     others = {} if scope else _changed_by_others(store, index, target, names)
+    # A server that wrote to its database while the command ran has gone on writing since.
+    at_stake = {item.path for item in target.loss} | _words(target.command)
+    for name in names & before.databases.keys() & after.databases.keys() & now.databases.keys():
+        is_busy = now.entries[name].content != after.entries[name].content
+        if is_busy and target.written is None and not (scope or target.undoes or name in at_stake):
+            others[name] = "changed since, and the command lost none of its rows"
     plan = Plan(before, after, now, names - others.keys(), unsaved)
     plan.kept |= others
     return plan

@@ -61,6 +61,7 @@ class Repository:
         self._names = {path[len(folder) :] for path in paths if path.startswith(folder)}
         is_sha256 = re.search(rb"objectformat\s*=\s*sha256", self._read("config"), re.IGNORECASE)
         self._algorithm = "sha256" if is_sha256 else "sha1"
+        self._trees: dict[bytes, dict[str, tuple[bool, bytes]]] = {}
         self._reached: set[bytes] = set()
         self._unreached = self._all_blobs()
 
@@ -168,13 +169,15 @@ class Repository:
 
     def entries(self, tree: bytes | None) -> dict[str, tuple[bool, bytes]]:
         """Return a tree's files and folders by name: whether each is a folder, and its id."""
-        with suppress(Exception):
-            return {
-                _name(name): (stat.S_ISDIR(mode), id)
-                for name, mode, id in (self._object(tree, b"tree").iteritems() if tree else ())
-                if stat.S_ISDIR(mode) or stat.S_ISREG(mode)
-            }
-        return {}
+        if tree and tree not in self._trees:
+            self._trees[tree] = {}
+            with suppress(Exception):
+                self._trees[tree] = {
+                    _name(name): (stat.S_ISDIR(mode), id)
+                    for name, mode, id in self._object(tree, b"tree").iteritems()
+                    if stat.S_ISDIR(mode) or stat.S_ISREG(mode)
+                }
+        return self._trees[tree] if tree else {}
 
     def committed(self, path: str) -> bytes | None:
         """Return the id of a file at HEAD."""

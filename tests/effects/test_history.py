@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from folders import contents, run_in
+from revgate_effects.checkpoints import helper
 from revgate_effects.checkpoints.objects import Objects
 from revgate_effects.history import History, Rules, SnapshotError, store
 from sqlite_process import SQLiteProcess
@@ -147,6 +148,18 @@ def test_a_database_is_saved_and_restored_while_a_server_has_it_open(command):
         assert db.execute("SELECT count(*) FROM t").fetchall() == [(3,)]
 
 
+def test_rows_that_a_server_wrote_meanwhile_are_not_undone():
+    with SQLiteProcess(ROOT / "data/app") as server:
+        id = history().before("rm notes")
+        (ROOT / "notes").unlink()
+        server.execute("INSERT INTO t VALUES (3)")
+        history().after(id)
+        server.execute("INSERT INTO t VALUES (4)")
+        undone = history().undo()
+        assert (undone.restored, list(undone.kept)) == (["notes"], ["data/app"])
+        assert server.execute("SELECT count(*) FROM t") == [[4]]
+
+
 def test_what_the_agent_has_just_made_or_spelled_out_is_no_news():
     guarded("echo scratch > scratch")
     assert guarded("rm scratch").loss == []
@@ -275,6 +288,30 @@ def killed_at(step, action):
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status in (0, -9)
     return status == -9
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_permissions_that_stop_an_ordinary_user_come_back(monkeypatch):
+    def as_a_user():
+        if os.getuid() == 0:
+            os.chroot(".")  # The folders above the test's are root's alone.
+            os.setuid(65534)
+        before, own = contents(ROOT), History(ROOT, "their-store")
+        id = own.before("chmod")
+        with closing(sqlite3.connect(ROOT / "data/app", isolation_level=None)) as db:
+            db.execute("DELETE FROM t")
+        for name, mode in (("src/deep", 0), ("src", 0), ("notes", 0), ("data", 0o500)):
+            (ROOT / name).chmod(mode)
+        assert [item.path for item in own.after(id).loss] == ["data/app"]
+        assert [each.path for each in own.left_out_files()] == ["notes", "src"]
+        assert own.undo().restored == ["notes", "src", "src/deep", "data/app"]
+        assert contents(ROOT) == before
+
+    guarded("echo other > link")  # This imports all that the child will need.
+    monkeypatch.setattr(helper, "_could_hold_locks", lambda paths: False)
+    for path in (Path(), ROOT, *ROOT.rglob("*")) if os.getuid() == 0 else ():
+        os.lchown(path, 65534, -1)
+    assert not killed_at(10**6, as_a_user)
 
 
 def damage():
