@@ -83,19 +83,21 @@ class Arguments:
 
     def value(self, *names: str) -> str | None:
         """The last value of one of these flags. It is empty for a flag without one."""
-        return next((v or "" for flag, v in reversed(self.flags) if flag in names), None)
+        values = (v or "" for flag, v in self.flags if any(self._is(flag, n) for n in names))
+        return [None, *values][-1]
+
+    def _is(self, flag: str, name: str) -> bool:
+        """Whether a flag is the named one, or may be an abbreviation of it."""
+        may_be_short = flag.startswith("--") and not self._rule.get("exact_flags")
+        return matches(flag, name) or (may_be_short and name.startswith(flag))
 
     def raising(self, field: str) -> str | None:
         """The first flag that could be one of those in a field, even as an abbreviation."""
-        abbreviates = not self._rule.get("exact_flags")
         for flag, value in self.flags:
             for entry in self._rule.get(field, ()):
                 name, equals, pattern = entry.partition("=")
-                same = matches(flag, name) or (
-                    abbreviates and flag.startswith("--") and name.startswith(flag)
-                )
                 fits = not equals or ANY in (value or "") or matches(value or "", pattern)
-                if same and fits and not self._harmless(flag, value):
+                if self._is(flag, name) and fits and not self._harmless(flag, value):
                     return flag
         return None
 
