@@ -1,6 +1,7 @@
 """The entry point. A hook runs before each of an agent's commands, so it skips loading the rest."""
 
 import gc
+import os
 import sys
 
 from revgate_cli.hooks.answering import answer_host
@@ -25,7 +26,9 @@ def main() -> None:
 
 
 def _run_hook(host: str, timeout: int) -> None:
-    # The process is short, so collecting garbage while it imports and as it exits is wasted time.
+    # A hook is short and starts no user's program, so it does without collecting garbage,
+    # NumPy's threads, and pydantic's search of all installed packages for plugins.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="1")
     gc.disable()
     status = answer_host(HOSTS[host], timeout)
     gc.freeze()

@@ -1,0 +1,187 @@
+"""`hook install` and `hook remove`, in a temporary home and project."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hook_hosts import BEFORE, HOSTS, decision, shell
+from revgate_cli.hooks import json_text
+
+FILES = {
+    "claude": Path(".claude/settings.json"),
+    "gemini": Path(".gemini/settings.json"),
+    "cursor": Path(".cursor/hooks.json"),
+    "codex": Path(".codex/hooks.json"),
+}
+every_host = pytest.mark.parametrize("host", HOSTS)
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    root = tmp_path / "home" / "my project"
+    (root / ".git").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(root.parent))
+    for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(root)
+    return root
+
+
+def saved(host, data):
+    FILES[host].parent.mkdir(exist_ok=True)
+    FILES[host].write_bytes(data if isinstance(data, bytes) else data.encode())
+    return FILES[host]
+
+
+def before_handler(host):
+    [entry] = json.loads(FILES[host].read_bytes())["hooks"][BEFORE[host]]
+    return entry if host == "cursor" else entry["hooks"][0]
+
+
+@every_host
+def test_install_makes_one_file_at_the_root_and_remove_takes_it_back(
+    host, project, revgate, monkeypatch
+):
+    (project / "sub").mkdir()
+    monkeypatch.chdir("sub")
+    untouched, file = set(project.parent.rglob("*")), project / FILES[host]
+    shown = revgate("hook", "install", host).out.splitlines()
+    assert set(project.parent.rglob("*")) == untouched | {file, file.parent}
+    assert [line[1:] for line in shown[2:] if line[0] == "+"] == file.read_text().splitlines()
+    assert "already" in revgate("hook", "install", host).out
+    assert '-  "hooks": {' in revgate("hook", "remove", host).out
+    assert "is not in" in revgate("hook", "remove", host).out
+    assert set(project.parent.rglob("*")) == untouched
+
+
+def test_each_host_gets_its_own_unit_of_time_and_its_fail_closed_switch(revgate):
+    for host in HOSTS:
+        revgate("hook", "install", host, "--timeout", 200)
+    assert [before_handler(host)["timeout"] for host in HOSTS] == [200, 200_000, 200, 200]
+    assert all(" --timeout 200" in before_handler(host)["command"] for host in HOSTS)
+    assert before_handler("claude")["onFailure"] == "block"
+    assert before_handler("cursor")["failClosed"] is True
+
+
+def run_as_host(host, project):
+    event, command = shell(host, project, "git push").before(), before_handler(host)["command"]
+    return subprocess.run(["sh", "-c", command], input=event, capture_output=True, text=True)
+
+
+def test_the_installed_line_works_in_a_shell(project, revgate):
+    revgate("hook", "install", "gemini")
+    assert decision("gemini", json.loads(run_as_host("gemini", project).stdout))[0] == "deny"
+
+
+@pytest.mark.parametrize("host", ["gemini", "codex"])
+def test_a_host_without_a_switch_denies_when_the_program_is_gone(host, project, revgate):
+    revgate("hook", "install", host, "--program", "./gone/revgate")
+    result = run_as_host(host, project)
+    assert (result.returncode, "gone/revgate" in result.stderr) == (2, True)
+
+
+@every_host
+@pytest.mark.parametrize(
+    ("indent", "newline", "mark"),
+    [(2, "\n", ""), (4, "\r\n", "\ufeff"), ("\t", "\n", ""), (None, "\n", "")],
+)
+def test_all_that_was_in_the_file_is_kept(host, indent, newline, mark, revgate):
+    theirs = {"matcher": "x", "hooks": [{"type": "command", "command": "revgate log # ]}"}]}
+    content = {"version": 1, "hooks": {BEFORE[host]: [theirs], "Stop": []}, "née": ["ODD"]}
+    text = json.dumps(content, indent=indent, ensure_ascii=False).replace('"ODD"', '1.50,"\\/"')
+    original = (mark + text.replace("\n", newline)).encode()
+    file = saved(host, original)
+    file.chmod(0o600)
+
+    assert revgate("hook", "install", host).status == 0
+    installed = file.read_bytes()
+    hooks = json.loads(installed)["hooks"]
+    assert (hooks[BEFORE[host]][0], len(hooks[BEFORE[host]])) == (theirs, 2)
+    assert installed.count(b"\r\n") == (installed.count(b"\n") if newline == "\r\n" else 0)
+    if indent:
+        restyled = json.dumps(hooks, indent=indent).split()
+        assert "".join(restyled) in "".join(installed.decode().split())
+        assert installed.count(b"\n\t") if indent == "\t" else b"\t" not in installed
+    assert file.stat().st_mode & 0o777 == 0o600
+    revgate("hook", "install", host)
+    assert file.read_bytes() == installed
+    revgate("hook", "remove", host)
+    assert file.read_bytes() == original
+
+
+def test_installing_again_replaces_the_hook_and_keeps_a_neighbour_in_its_group(revgate):
+    ours, theirs = {"command": "'/old place/revgate' hook claude-code"}, {"command": "lint"}
+    file = saved("claude", json.dumps({"hooks": {"PreToolUse": [{"hooks": [ours, theirs]}]}}))
+    revgate("hook", "install", "claude", "--program", "uv run revgate")
+    assert file.read_text().count("revgate") == file.read_text().count("uv run revgate hook") == 3
+    revgate("hook", "remove", "claude")
+    assert json.loads(file.read_text()) == {"hooks": {"PreToolUse": [{"hooks": [theirs]}]}}
+
+
+@pytest.mark.parametrize("action", ["install", "remove"])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ('{\n  // Mine.\n  "a": 1\n}', "comment on line 2"),
+        ('{"a": 1 /* Mine. */}', "comment on line 1"),
+        ('{"a": 1,}', "not valid JSON"),
+        ("[]", "not a JSON object"),
+        ("[" * 100_000, "nested"),
+        ('{"hooks": []}', '"hooks"'),
+        ('{"hooks": {"preToolUse": {}}}', "not a list"),
+        ('{"hooks": {}, "hooks": {}}', "twice"),
+        ('{"version": 2}', "version 2"),
+        ("{}".encode("utf-16"), "UTF-8"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_that_cannot_be_edited_safely_is_refused(action, data, cause, revgate):
+    file = saved("cursor", data)
+    original = file.read_bytes()
+    result = revgate("hook", action, "cursor")
+    assert (result.status, cause in result.err, file.read_bytes()) == (1, True, original)
+
+
+@pytest.mark.parametrize("data", ["", "\n", "{}", '{"hooks": {}}'])
+def test_an_empty_file_is_no_obstacle(data, revgate):
+    saved("codex", data)
+    revgate("hook", "install", "codex")
+    assert "hook codex" in before_handler("codex")["command"]
+
+
+def test_nothing_outside_a_project_is_changed(project, revgate):
+    (project.parent / ".claude").mkdir()
+    Path(".claude").symlink_to("../.claude")
+    assert "outside the project" in revgate("hook", "install", "claude").err
+    assert "home folder" in revgate("hook", "install", "claude", "--root", "..").err
+    assert list((project.parent / ".claude").iterdir()) == []
+
+
+def test_mistakes_are_named(revgate):
+    assert "claude, gemini, cursor, codex" in revgate("hook", "install", "vim").err
+    assert "--program" in revgate("hook", "install", "codex", "--program", "guard").err
+    assert revgate("hook", "vim").status == 2
+    saved("claude", '{"disableAllHooks": true}')
+    assert "turns all hooks off" in revgate("hook", "install", "claude").out
+
+
+TEXT = st.text('a"\\,:]} \n\u2028é', max_size=4)
+VALUES = st.recursive(
+    st.none() | st.integers() | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(VALUES, max_size=3), VALUES, st.sampled_from([None, 0, 3, "\t"]))
+def test_an_item_is_added_and_deleted_exactly(items, value, indent):
+    text = json.dumps({"a": items, "b": items}, indent=indent, ensure_ascii=False)
+    longer = json_text.append(text, ["b"], value)
+    assert json.loads(longer) == {"a": items, "b": [*items, value]}
+    assert json_text.delete(longer, ["b", len(items)]) == text
+    assert json.loads(json_text.delete(longer, ["b", 0]))["b"] == [*items, value][1:]
