@@ -247,6 +247,8 @@ class Script:
         delimiter = "".join(c for c in opener if c not in "'\"\\")
         first = parts.get("heredoc_body", closer).start_byte
         start = self._source.rfind("\n", 0, first) + 1
+        if "<<" in self._source[parts["heredoc_start"].end_byte : start].replace("<<<", ""):
+            raise UnreadableError("it starts two here-documents on one line")
         text = self._source[start : closer.end_byte] + self._source[closer.end_byte :][:1]
         lines = text.removesuffix("\n").split("\n")
         lines = [line.lstrip("\t") for line in lines] if sign == "<<-" else lines
