@@ -9,10 +9,11 @@ import re
 import socket
 import tempfile
 import time
+from typing import Any, NamedTuple
 
 from revgate_baselines import evaluate, plan, plan_agent
 
-WORKERS, LATENCY, EPISODES, STEPS = 32, 0.1, 640, 5
+CONCURRENCY, LATENCY, EPISODES, STEPS = 32, 0.1, 640, 5
 
 
 def _response(alternatives: int) -> bytes:
@@ -30,11 +31,12 @@ def _response(alternatives: int) -> bytes:
     return head.encode() + b"\r\n\r\n" + body
 
 
-def _serve(listener: socket.socket, response: bytes) -> None:
+def _serve(listener: socket.socket, response: bytes, first_call: Any) -> None:
     async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while length := re.search(rb"(?i)length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
                 await reader.readexactly(int(length[1]))
+                first_call.value = first_call.value or time.time()
                 await asyncio.sleep(LATENCY)
                 writer.write(response)
         except (asyncio.IncompleteReadError, ConnectionError):
@@ -46,10 +48,20 @@ def _serve(listener: socket.socket, response: bytes) -> None:
     asyncio.run(serve())
 
 
-def share_of_ideal(alternatives: int) -> float:
-    """Time a whole run, from its first call to its last stored episode."""
+class Rate(NamedTuple):
+    """Shares of the server's rate, up to the last stored episode."""
+
+    from_first_call: float
+    from_start: float
+    """This one includes the time that worker processes take to start."""
+
+
+def measure(alternatives: int, workers: int | None = None) -> Rate:
+    """Time a whole run. Workers share the 32 episodes in flight between them."""
+    first_call = multiprocessing.RawValue("d")
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as out:
-        server = multiprocessing.Process(target=_serve, args=(listener, _response(alternatives)))
+        arguments = listener, _response(alternatives), first_call
+        server = multiprocessing.Process(target=_serve, args=arguments)
         server.start()
         try:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
@@ -59,18 +71,27 @@ def share_of_ideal(alternatives: int) -> float:
             evaluate(
                 config,
                 out,
-                concurrency=WORKERS,
-                progress=lambda done, total: moments.append(time.perf_counter()),
+                concurrency=CONCURRENCY // (workers or 1),
+                workers=workers,
+                progress=lambda done, total: moments.append(time.time()),
             )
         finally:
             server.terminate()
-    return EPISODES * STEPS * LATENCY / WORKERS / (moments[-1] - moments[0])
+    ideal = EPISODES * STEPS * LATENCY / CONCURRENCY
+    return Rate(ideal / (moments[-1] - first_call.value), ideal / (moments[-1] - moments[0]))
 
 
 def main() -> None:
     for alternatives in (0, 5, 20):
-        share = share_of_ideal(alternatives)
-        print(f"concurrency {WORKERS}, top_logprobs={alternatives}: {share:.0%} of the ideal rate")
+        share = measure(alternatives).from_start
+        print(
+            f"concurrency {CONCURRENCY}, top_logprobs={alternatives}: {share:.0%} of the ideal rate"
+        )
+    rate = measure(20, workers=2)
+    print(
+        f"concurrency {CONCURRENCY} over 2 workers, top_logprobs=20: {rate.from_first_call:.0%} of "
+        f"the ideal rate from the first call, and {rate.from_start:.0%} with the workers' start"
+    )
 
 
 if __name__ == "__main__":

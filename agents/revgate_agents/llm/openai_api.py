@@ -14,9 +14,10 @@ import httpx2
 import openai
 from pydantic_core import from_json, to_json
 
-from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
+from revgate_agents.llm.chat import Reply, Request, Sampling, Usage
 from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer, refusal_in
-from revgate_agents.llm.loose_json import dig, objects
+from revgate_agents.llm.loose_json import dig
+from revgate_agents.llm.openai_logprobs import parse_with_tokens, read_tokens
 from revgate_agents.llm.providers import Provider
 from revgate_agents.llm.transport import CallSettings
 
@@ -104,8 +105,9 @@ class OpenAITransport:
 
 def _parse(raw: bytes) -> Any:
     """Return a body as parsed JSON, or else as text."""
-    with suppress(ValueError):
-        return from_json(raw)
+    for parse in (parse_with_tokens, from_json):
+        with suppress(ValueError):
+            return parse(raw)
     text = raw.decode(errors="replace")
     with suppress(ValueError, RecursionError):
         return json.loads(text)  # This slower parser takes half a character, which models write.
@@ -131,8 +133,8 @@ def read_completion(completion: Any) -> Reply:
         refusal=refusal,
         finish_reason=dig(choice, "finish_reason"),
         usage=usage,
-        tokens=_tokens(dig(choice, "logprobs", "content")),
-        reasoning_tokens=_tokens(dig(choice, "logprobs", "reasoning_content")),
+        tokens=read_tokens(dig(choice, "logprobs", "content")),
+        reasoning_tokens=read_tokens(dig(choice, "logprobs", "reasoning_content")),
     )
 
 
@@ -164,17 +166,3 @@ def _usage(usage: Any) -> Usage | None:
         output = completion + reasoning
     cached = count("prompt_tokens_details", "cached_tokens") or count("prompt_cache_hit_tokens")
     return Usage(input=prompt, output=output, cached=cached or 0)
-
-
-def _tokens(entries: Any) -> list[Token] | None:
-    """Read logprobs. A broken entry gives a token that lacks what was broken."""
-    tokens = []
-    for entry in objects(entries):
-        top = objects(entry.get("top_logprobs"))
-        texts, logprobs = [t.get("token") for t in top], [t.get("logprob") for t in top]
-        token = Token.of(entry.get("token"), entry.get("logprob"), texts, logprobs)
-        if isinstance(raw := entry.get("bytes"), list) and raw:
-            with suppress(TypeError, ValueError):
-                token.raw = None if bytes(raw) == token.to_bytes() else raw
-        tokens.append(token)
-    return tokens or None
