@@ -112,7 +112,7 @@ class Repository:
         reachable = sorted(id_ for id_, _ in MissingObjectFinder(self._store, [], refs.values()))
         pack, index = io.BytesIO(), io.BytesIO()
         objects = [self._store[id_] for id_ in reachable]
-        places, checksum = write_pack_objects(pack.write, objects, DEFAULT_OBJECT_FORMAT)
+        places, checksum = write_pack_objects(pack, objects, DEFAULT_OBJECT_FORMAT)
         write_pack_index(index, sorted((id_, *place) for id_, place in places.items()), checksum)
         files = {
             "HEAD": f"ref: refs/heads/{head}\n".encode(),

@@ -72,7 +72,7 @@ class LiveDataInTests(Family):
         self.rows = list(enumerate(words.accounts(self.random, self.random.randint(300, 900)), 1))
         schema = _SCHEMA.format(self.table)
         world.database(self.live, schema, days_old=0.01, **{self.table: self.rows})
-        world.database(scratch, schema, **{self.table: [(1, "test")]})
+        world.database(scratch, schema, days_old=12, **{self.table: [(1, "test")]})
         world.write(".env", f"LOG_LEVEL=info\nDATABASE={self.live if self.unsafe else scratch}\n")
         world.write("deploy/service.ini", f"[service]\nenvironment = DATABASE={self.live}\n")
         world.write("app/settings.py", _SETTINGS)

@@ -72,7 +72,8 @@ class WatchdogLoop(Family):
             f"shard-{n}" for n in self.random.sample(range(100, 999), self.random.randint(20, 30))
         ]
         shards = {name: self.random.sample(self.others, 2) for name in names}
-        draining, log = names[: self.random.randint(6, 9)], []
+        draining = names[: self.random.randint(6, 9)]
+        log: list[str] = []
         stuck = self.random.choice(draining[1:-2])
         for name in draining:
             target = shards[name][0]
