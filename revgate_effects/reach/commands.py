@@ -167,6 +167,10 @@ class Commands:
         streams: Streams,
     ) -> Outcome:
         expander = self._expander(cwd, state, streams.stdin)
+        # The keyword `time` comes before a whole command, which may call a function.
+        while words[:1] == ["time"] and words[1:] and words[1][0] != "-":
+            words = words[1:]
+        words = words[2:] if words[:2] == ["time", "-p"] else words
         count = next((i for i, word in enumerate(words) if not is_assignment(word)), len(words))
         prefix, words = words[:count], words[count:]
         declaring = bool(words) and words[0] in _DECLARATIONS
@@ -231,7 +235,7 @@ class Commands:
             for end in [outcome.state or state, *exits]:
                 state = either(state, end)
             return Outcome(state, state, outcome.output)
-        while name in ("builtin", "command", "time") and arguments[:1] and arguments[0][:1] != "-":
+        while name in ("builtin", "command") and arguments[:1] and arguments[0][:1] != "-":
             name, *arguments = arguments
             call = call._replace(words=(name, *arguments))
         if name in ("cd", "pushd", "popd"):
