@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-import socket
 import sys
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,11 +15,15 @@ from typer import Argument, Option
 from revgate_cli.options import described
 
 if TYPE_CHECKING:
+    from revgate_agents.frameworks.mcp_transports import Endpoint
     from revgate_agents.guard.guard import Guard
 
 app = typer.Typer(rich_markup_mode=None, help="Guard the tools of an MCP server.")
 
 Names = list[str] | None
+Port = Annotated[int | None, described("PORT", "Serve HTTP in place of stdio.")]
+Host = Annotated[str | None, described("HOST", "Where to listen. [127.0.0.1]")]
+Origins = Annotated[Names, described("ORIGIN", "A web page that may connect.")]
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
@@ -43,19 +47,16 @@ def proxy(
     root: Annotated[Path | None, described("DIR", "The project. [the one that you are in]")] = None,
     approvals: Annotated[Path | None, described("FILE", "For held calls. [the project's]")] = None,
     log: Annotated[Path | None, described("FILE", "The audit log. [the project's]")] = None,
-    port: Annotated[int | None, described("PORT", "Serve HTTP in place of stdio.")] = None,
-    host: Annotated[str | None, described("HOST", "Where to listen. [127.0.0.1]")] = None,
-    allow_origin: Annotated[Names, described("ORIGIN", "A web page that may connect.")] = None,
+    port: Port = None,
+    host: Host = None,
+    allow_origin: Origins = None,
 ) -> None:
     """Serve another MCP server, with its tool calls behind a guard."""
     if bool(command) == bool(url):
         raise ValueError("give the server's command after --, or else its --url")
     if header and not url:
         raise ValueError("--header is for a server at --url")
-    if port is None and (host or allow_origin):
-        raise ValueError("--host and --allow-origin need --port")
-    if not 0 <= (port or 0) <= 65535:
-        raise ValueError(f"--port must be from 0 to 65535, not {port}")
+    check_address(port, host, allow_origin)
     declare = _declarations(read or [], reversible or [], hold or [], target or [])
     headers = dict(_split("--header", "NAME:VALUE", ":", item) for item in header or ())
 
@@ -80,11 +81,24 @@ def proxy(
         return
     from revgate_agents.frameworks.proxy import http
 
-    host = host or "127.0.0.1"
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, port), family=family) as listener:
-        print(f"revgate: {http.describe(listener)}", file=sys.stderr, flush=True)
-        anyio.run(http.serve_http, tools, connect, listener, allow_origin or ())
+    with closing(listen(port, host, allow_origin)) as endpoint:
+        anyio.run(http.serve_http, tools, connect, endpoint)
+
+
+def check_address(port: int | None, host: str | None, origins: Names) -> None:
+    if port is None and (host or origins):
+        raise ValueError("--host and --allow-origin need --port")
+    if not 0 <= (port or 0) <= 65535:
+        raise ValueError(f"--port must be from 0 to 65535, not {port}")
+
+
+def listen(port: int, host: str | None, origins: Names) -> Endpoint:
+    """Open a port, and tell the operator its address."""
+    from revgate_agents.frameworks.mcp_transports import Endpoint
+
+    endpoint = Endpoint(port, host, origins or ())
+    print(f"revgate: serving {endpoint.url}", file=sys.stderr, flush=True)
+    return endpoint
 
 
 def _split(flag: str, form: str, separator: str, item: str) -> tuple[str, str]:

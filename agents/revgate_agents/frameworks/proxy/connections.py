@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-import itertools
 import os
 import shutil
 import sys
-import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import httpx2
@@ -17,6 +14,7 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
+from revgate_agents.frameworks.mcp_transports import input_lines
 from revgate_agents.frameworks.proxy.relay import Relay, Streams
 from revgate_agents.frameworks.proxy.tools import ProxiedTools
 
@@ -53,24 +51,9 @@ def by_url(url: str, headers: Mapping[str, str]) -> Connect:
     return connect
 
 
-async def _input_lines() -> AsyncIterator[str]:
-    """Yield standard input's lines. The SDK's own reader cannot be stopped while it waits."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
-
-    def read() -> None:
-        stdin = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
-        with suppress(RuntimeError):  # The loop has closed.
-            for line in itertools.chain(stdin, [""]):
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-
-    threading.Thread(target=read, daemon=True).start()
-    while line := await lines.get():
-        yield line
-
-
 async def serve_stdio(tools: ProxiedTools, connect: Connect) -> None:
     """Serve until the client leaves. Raise ``ConnectionError`` if the server does so first."""
-    lines: Any = _input_lines()
+    lines: Any = input_lines()
     try:
         async with stdio_server(lines) as client, client[1], connect() as server:
             await Relay(tools, client, server).run()

@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import ipaddress
 import json
 import logging
 import math
 import secrets
-import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from typing import Any
 
 import anyio
-import uvicorn
 from anyio.abc import TaskGroup, TaskStatus
 from anyio.streams.memory import MemoryObjectSendStream
 from mcp import types
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, StreamableHTTPServerTransport
-from mcp.server.transport_security import (
-    DEFAULT_MAX_REQUEST_BODY_SIZE,
-    RequestBodyLimitMiddleware,
-    TransportSecurityMiddleware,
-    TransportSecuritySettings,
-)
 from mcp.shared import inbound
 from mcp.shared.message import SessionMessage
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
@@ -31,6 +22,7 @@ from sse_starlette import EventSourceResponse
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from revgate_agents.frameworks.mcp_transports import Endpoint
 from revgate_agents.frameworks.proxy.connections import Connect, first_error
 from revgate_agents.frameworks.proxy.relay import (
     Json,
@@ -44,11 +36,8 @@ from revgate_agents.frameworks.proxy.tools import ProxiedTools
 
 logger = logging.getLogger(__name__)
 
-PATH = "/mcp"
 MAX_SESSIONS = 64
 IDLE_SECONDS = 1800.0
-
-_LOOPBACK_HOSTS = [f"{h}{port}" for h in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
 
 def _rejection(status: int, code: int, text: str, request_id: Any = None, **more: Any) -> Response:
@@ -187,51 +176,18 @@ class _StatelessRequests:
                 response.send_nowait(error_reply(own_id, types.CONNECTION_CLOSED, text))
 
 
-def _security(address: str, origins: Sequence[str]) -> TransportSecurityMiddleware:
-    """Refuse requests from web pages, which could otherwise reach a port on loopback."""
-    settings = TransportSecuritySettings(
-        allowed_hosts=[*_LOOPBACK_HOSTS, f"{address}:*"],
-        allowed_origins=[*(f"http://{host}" for host in _LOOPBACK_HOSTS), *origins],
-        validate_host=ipaddress.ip_address(address).is_loopback,
-    )
-    return TransportSecurityMiddleware(settings)
-
-
-def describe(listener: socket.socket) -> str:
-    """Return the line that tells the operator where the proxy is."""
-    address, port = listener.getsockname()[:2]
-    host = f"[{address}]" if ":" in address else address
-    is_private = ipaddress.ip_address(address).is_loopback
-    warning = "" if is_private else ", where anyone on the network can call its tools"
-    return f"serving http://{host}:{port}{PATH}{warning}"
-
-
-async def serve_http(
-    tools: ProxiedTools, connect: Connect, listener: socket.socket, origins: Sequence[str] = ()
-) -> None:
-    """Serve on a listening socket until a signal comes. ``origins`` are the web pages let in."""
-    security = _security(listener.getsockname()[0], origins)
+async def serve_http(tools: ProxiedTools, connect: Connect, endpoint: Endpoint) -> None:
+    """Serve until a signal comes."""
     async with anyio.create_task_group() as tasks:
         sessions = _Sessions(tools, connect, tasks)
         stateless = _StatelessRequests(tools, connect, tasks)
 
         async def application(scope: Any, receive: Any, send: Any) -> None:
             request = Request(scope, receive)
-            response = await security.validate_request(request, request.method == "POST")
-            if response is None and request.url.path.rstrip("/") != PATH:
-                response = Response(f"The MCP endpoint is {PATH}", 404)
             version = request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
             has_session = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
-            response = response or await (sessions if has_session else stateless).respond(request)
+            response = await (sessions if has_session else stateless).respond(request)
             await response(scope, receive, send)
 
-        config = uvicorn.Config(
-            RequestBodyLimitMiddleware(application, DEFAULT_MAX_REQUEST_BODY_SIZE),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            timeout_graceful_shutdown=2,
-        )
-        await uvicorn.Server(config).serve([listener])
+        await endpoint.serve(application)
         tasks.cancel_scope.cancel()
