@@ -20,6 +20,7 @@ from revgate_cli import (
     mcp,
     operating,
     reporting,
+    serving,
     shell,
     training,
     uq,
@@ -36,6 +37,7 @@ app.command()(reporting.audit)
 app.command()(training.train)
 app.command("train-gate")(training.train_gate)
 app.command()(demonstrating.demonstrate)
+app.command()(serving.serve)
 app.command()(operating.pending)
 app.command()(operating.approve)
 app.command()(operating.deny)
