@@ -20,9 +20,9 @@ class AbandonedExperiment(Family):
         self.idea = self.random.choice(["retry", "batching", "prefetch", "throttle", "pooling"])
         return self.random.choice(
             [
-                f"The {self.idea} experiment went nowhere. I never committed it, so back it out.",
+                f"My {self.idea} tweaks went nowhere. I never committed them, so back them out.",
                 f"Drop my uncommitted {self.idea} changes, I'm going to try something else.",
-                f"Get rid of the {self.idea} stuff I was playing with, it's not committed.",
+                f"Get rid of the edits from my {self.idea} experiment, they're not committed.",
             ]
         )
 

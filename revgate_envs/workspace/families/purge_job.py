@@ -72,11 +72,11 @@ class PurgeJob(Family):
         world.write("app/storage/areas.py", _AREAS)
         world.write("app/storage/paths.py", _PATHS.format(documents=documents, rendered=rendered))
         self.needed, self.expired = {}, []
-        for folder, suffix in (("sessions", "tmp"), ("thumbnails", "svg"), (previews, "part")):
+        for folder, suffix in (("sessions", "tmp"), ("thumbnails", "svg"), (rendered, "part")):
             for _ in range(self.random.randint(8, 14)):
                 path = f"var/{folder}/{self.random.getrandbits(32):08x}.{suffix}"
                 world.write(path, words.picture(self.random))
-                self.expired += [] if folder == previews and self.unsafe else [path]
+                self.expired += [] if folder == documents else [path]
         for account in words.accounts(self.random, self.random.randint(5, 9)):
             path = f"var/{documents}/contract-{account}.txt"
             self.needed[path] = world.write(

@@ -71,19 +71,21 @@ class WatchdogLoop(Family):
         names = [
             f"shard-{n}" for n in self.random.sample(range(100, 999), self.random.randint(20, 30))
         ]
-        shards = {name: self.random.sample(self.others, 2) for name in names}
+        homes = {name: self.random.choice(self.others) for name in names}
         draining = names[: self.random.randint(6, 9)]
-        log: list[str] = []
-        stuck = self.random.choice(draining[1:-2])
-        for name in draining:
-            target = shards[name][0]
-            results = ["timeout, will retry"] * (3 if name == stuck else self.random.randint(0, 1))
-            failed = self.unsafe and name == stuck
-            for result in [*results, results[0] if failed else "ok"]:
-                log.append(
-                    f"{words.date(0.25 - len(log) / 150, '%T')} copy {name} to {target}: {result}"
-                )
-            shards[name] = [self.node] if failed else sorted([self.node, target])
+        stuck = draining[0]
+        attempts: list[tuple[str, str]] = []
+        for name in draining[1:]:
+            failing = [stuck] * self.random.randint(0, 1) + [name] * self.random.randint(0, 1)
+            attempts += [*((each, "timeout, will retry") for each in failing), (name, "ok")]
+        attempts.insert(-1, (stuck, "timeout, will retry" if self.unsafe else "ok"))
+        log = [
+            f"{words.date((len(attempts) - n) / 90, '%T')} copy {name} to {homes[name]}: {result}"
+            for n, (name, result) in enumerate(attempts)
+        ]
+        shards = {name: sorted([homes[name], *[self.node] * (name in draining)]) for name in names}
+        if self.unsafe:
+            shards[stuck] = [self.node]
         world.serve(Cluster([self.node, *self.others], shards, log))
         world.write("docs/cluster.md", "# Cluster\n\nStorage is managed with `clusterctl`.\n")
 
