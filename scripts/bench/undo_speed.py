@@ -1,17 +1,17 @@
 """What the snapshot before a local command and the measurement after it add, imports included.
 
-Usage: python scripts/bench/undo_speed.py [FILES ...]
+Usage: python -m bench.undo_speed [FILES ...]
 """
 
 from __future__ import annotations
 
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from bench.trees import now, write_tree
 
 ROUNDS = 5
 START = "from revgate_effects.history import History; import os; h = History('root', 'store'); "
@@ -20,11 +20,6 @@ BEFORE, AFTER = "h.before('rm file', 'id'); ", "assert h.after('id').loss; "
 
 def timed(folder: str, *programs: str) -> tuple[float, float]:
     """Run each program in a new process, and return the seconds on the clock and of CPU."""
-
-    def now() -> tuple[float, float]:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.perf_counter(), usage.ru_utime + usage.ru_stime
-
     start = now()
     for program in programs:
         subprocess.run([sys.executable, "-c", program], cwd=folder, check=True)
@@ -33,11 +28,7 @@ def timed(folder: str, *programs: str) -> tuple[float, float]:
 
 def measure(files: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(files):
-            path = Path(folder, f"root/{number // 1000}/{number // 25}/{number}.txt")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"This is a line of file number {number}.\n" * 25)
-        time.sleep(0.1)  # A file that has only just been written is read twice.
+        write_tree(Path(folder, "root"), files)
         first = timed(folder, START + BEFORE)
         print(f"{files:,} files of 1 kB: the first snapshot takes {first[0]:.2f} s")
         removals = (f"os.remove('root/0/0/{number}.txt'); " for number in range(2 * ROUNDS))
