@@ -248,7 +248,7 @@ class Handling:
     def _ask(self, judgment: Judgment, receipt: Receipt) -> Procedure[Decision | None]:
         assert self._parts.ask is not None
         call, holds, asked_about = self._call, self._parts.holds, judgment.fingerprint
-        self._stage = "asking a person"
+        self._stage, [question] = "asking a person", judgment.plan.moves
         answer = yield Do(self._parts.ask, (call.shown,))
         receipt.ran.append(ASK_HUMAN)
         if answer is False:
@@ -259,6 +259,8 @@ class Handling:
         if answer is True and judgment.fingerprint == asked_about:
             receipt.approved = True
             yield Do(holds.lift_denial, (call, judgment.keys))
+            # A yes is for one run, so the person may be asked about the next.
+            yield Do(judgment.situation().release, (question,))
             return None
         changed = "the target changed while a person was asked"
         reason = changed if answer is True else "nobody has said yes"

@@ -116,6 +116,14 @@ def test_only_a_persons_yes_runs_it(answer, runs):
     assert desk.do("delete", 0.5).ran is runs
 
 
+def test_after_a_yes_the_person_is_asked_about_the_same_call_again():
+    answers = [None, True, True]
+    desk = Desk(checks=[], ask=lambda call: answers.pop())
+    desk.checkpoint.fingerprint = lambda target: "the call changes nothing that is seen"
+    assert [desk.do("delete", 0.5).ran for _ in range(4)] == [True, True, False, False]
+    assert answers == []
+
+
 def test_a_persons_no_outlasts_new_evidence():
     desk = Desk(checks=[], ask=lambda call: False)
     desk.do("delete", 0.5)
