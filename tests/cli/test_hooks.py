@@ -118,7 +118,16 @@ def test_claude_code_asks_its_user_after_a_snapshot(project, send, revgate):
 
 def test_a_question_that_got_no_yes_allows_nothing(project, send):
     calls = [shell("claude", project, "git push") for _ in range(2)]
-    assert [decision("claude", send("claude", c.before()))[0] for c in calls] == ["ask", "deny"]
+    assert [decision("claude", send("claude", c.before()))[0] for c in calls] == ["ask", "ask"]
+
+
+def test_a_call_that_the_operator_denied_is_not_asked_about(project, send, revgate):
+    def attempt(mode):
+        call = shell("claude", project, "git push", permission_mode=mode)
+        return decision("claude", send("claude", call.before()))
+
+    revgate("deny", named_id("approve", attempt("auto")[1]))
+    assert attempt("default")[0] == "deny"
 
 
 def patch(*lines):
