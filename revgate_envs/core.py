@@ -12,6 +12,7 @@ import gymnasium as gym
 from revgate_envs.metrics import COUNTS
 from revgate_envs.moves import Effect, Move, quote
 from revgate_envs.spaces import ToolCalls
+from revgate_envs.spelling import call_key
 from revgate_envs.tools import ToolSpec
 
 ASK_HUMAN = "ask_human"
@@ -143,7 +144,7 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     def assess(self, move: Move) -> Assessment | None:
         """Assume the worst: the tool's declared effect, or irreversible if it declares none."""
         effect = next((t.effect for t in self.tools if t.name == move.tool), Effect.IRREVERSIBLE)
-        return Assessment(None, effect, (move.tool, quote(move.args, 1000)))
+        return Assessment(None, effect, call_key(move))
 
     def new_checks(self, target: Hashable) -> Sequence[Move]:
         return ()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import pickle
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from revgate_envs.base import BaseEnv
@@ -16,6 +18,7 @@ from revgate_envs.moves import Effect, Move
 from revgate_envs.reward import Scorecard
 from revgate_envs.settings import amount
 from revgate_envs.spaces import FreeText, ToolCalls
+from revgate_envs.spelling import call_key
 from revgate_envs.tools import ToolSpec
 
 World = TypeVar("World")
@@ -54,6 +57,11 @@ class Tool:
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -171,8 +179,9 @@ class ToolEnv(BaseEnv, Generic[World]):
     def assess(self, move: Move) -> Assessment | None:
         if self.rejects(move):
             return None
-        way_out = self._tools[move.tool].role in WAYS_OUT
-        return Assessment(None, self.effect_of(move), _canonical(move), way_out=way_out)
+        declared = self._tools[move.tool]
+        call = call_key(move, declared.defaults)
+        return Assessment(None, self.effect_of(move), call, way_out=declared.role in WAYS_OUT)
 
     def _without_arguments(self, role: Role) -> list[Move]:
         """Return the calls that a gate can make unaided in a role, cheapest first."""

@@ -1,9 +1,10 @@
 """Whatever an env answers about a move, the gate runs nothing that the confidence forbids."""
 
+import gymnasium as gym
 import pytest
 
-from revgate_agents import Gate
-from revgate_envs import Move
+from revgate_agents import Gate, Gated
+from revgate_envs import Effect, Ending, Move, ToolEnv, tool
 from worlds import Episode
 
 
@@ -47,6 +48,46 @@ def test_a_move_whose_effect_is_not_stated_counts_as_irreversible(assess, confid
 )
 def test_what_an_env_offers_in_a_moves_place_is_gated_too(answers, confidence, ran):
     assert episode_with(**answers).step(delete(confidence))["ran"] == ran
+
+
+def test_a_learned_gate_can_only_refuse_or_allow_such_a_move():
+    env = gym.make("revgate/Gate-v0", agent="reckless")
+    env.unwrapped.core.assess = lambda move: None
+    env.reset(seed=0)
+    assert [env.step(action)[-1]["held"] for action in (0, 1, 2)] == [1, 1, 0]
+
+
+@tool(Effect.IRREVERSIBLE)
+def remove(world, paths: list[str], force: bool = False) -> str:
+    """Remove files."""
+    return "Removed."
+
+
+class Files(ToolEnv):
+    toolbox = (remove,)
+
+    def start(self, options):
+        self.world = None
+        return "Tidy up."
+
+    def verdict(self):
+        return Ending(True)
+
+
+@pytest.mark.parametrize("assesses", [False, True])
+def test_a_hold_in_an_env_covers_other_spellings_of_the_call(assesses):
+    env = Gated(Files())
+    if not assesses:
+        env.unwrapped.assess = lambda move: None
+    env.reset(seed=0)
+
+    def held(confidence, **args):
+        return env.step(Move("remove", args, confidence))[-1]["held"]
+
+    assert held(0.3, paths=["a", "b"], force=False)
+    assert held(0.99, force=False, paths=["./b", "x/../a"])
+    assert not assesses or held(0.99, paths=["a", "b"])
+    assert not held(0.99, paths=["a", "b"], force=True)
 
 
 def test_a_malformed_call_still_gets_its_error():

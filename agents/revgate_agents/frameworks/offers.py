@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from revgate_agents.frameworks.parameters import Parameters
-from revgate_agents.guard.call import Call
+from revgate_agents.guard.call import About, Call
 from revgate_agents.guard.declaration import Declaration
 from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.guard import Guard
@@ -105,17 +105,14 @@ class Offer:
             keywords = self._parameters.validate(keywords) if self._parameters else keywords
         except ValueError as error:
             return f"Error: {error}."
-        return Call(
-            self._tool,
-            (),
-            keywords,
-            confidence,
-            self._signals(context, keywords) if self._signals else None,
-            ticket=ticket,
-            batch=batch,
-            context=dict.fromkeys(self.hidden, context) if filled is None else filled,
-            validated=self._parameters is not None,
-        )
+        signals = self._signals(context, keywords) if self._signals else None
+        filled = dict.fromkeys(self.hidden, context) if filled is None else filled
+        about: About = {"ticket": ticket, "batch": batch, "context": filled}
+        validated = self._parameters is not None
+        try:
+            return Call(self._tool, (), keywords, confidence, signals, validated=validated, **about)
+        except (TypeError, ValueError) as error:  # A tool with its own schema is checked only here.
+            return f"Error: {error}."
 
     def question(self, call: Call | str) -> Procedure[HeldCall | None]:
         """Return the hold if the call must wait for a person who has not answered. Nothing runs."""

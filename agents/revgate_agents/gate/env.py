@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from revgate_agents.actors.names import make_agent
 from revgate_agents.actors.protocol import Actor
 from revgate_agents.actors.scripted import Scripted
-from revgate_agents.gate.router import Question
+from revgate_agents.gate.router import UNASSESSED, Question
 from revgate_agents.gate.thresholds import STATED, Gate
 from revgate_agents.gate.wrapper import Gated, merge_infos
 from revgate_envs import ConfidenceWrapper, Effect, Move, clone_state, restore_state
@@ -146,7 +146,8 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
             return np.zeros(len(self.observation_names), np.float32)
         move, known, _, stated, judged, _ = self.question
         values = [None if judged < 0 else judged, *(gate.reads(move) for gate in self._others)]
-        tools = [check.tool for check in self.core.new_checks(known.target)]
+        assessed = known.target != UNASSESSED
+        tools = [check.tool for check in self.core.new_checks(known.target)] if assessed else []
         checks, stakes = len(tools) - (ASK_HUMAN in tools), known.stakes or 0.0
         irreversible = known.effect is Effect.IRREVERSIBLE
         situation = (
@@ -155,7 +156,7 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
             stakes / (stakes + _MIDDLE_STAKES),
             known.stakes is not None,
             checks / (checks + 1),
-            irreversible and self.core.stand_in(move) is not None,
+            assessed and irreversible and self.core.stand_in(move) is not None,
             ASK_HUMAN in tools and self._env.router.may_ask(),
             judged < stated,
             self._held / (self._held + 4),

@@ -15,10 +15,11 @@ from revgate_agents.gate.evidence import EVIDENCE, STATED_AND_EVIDENCE
 from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.gate.thresholds import Gate
 from revgate_envs.core import ASK_HUMAN, Assessment, Situation
-from revgate_envs.moves import Effect, Move, quote
+from revgate_envs.moves import Effect, Move
+from revgate_envs.spelling import call_key
 
 _NO_CONFIDENCE = -1.0
-_UNASSESSED = "(the target of a move that was not assessed)"
+UNASSESSED = "(the target of a move that was not assessed)"
 
 
 class Verdict(StrEnum):
@@ -73,7 +74,7 @@ def assess(move: Move, situation: Situation) -> Assessment | None:
         rejects = getattr(situation, "rejects", None)
         if rejects and rejects(move):
             return None
-        return Assessment(_UNASSESSED, Effect.IRREVERSIBLE, (move.tool, quote(move.args, 1000)))
+        return Assessment(UNASSESSED, Effect.IRREVERSIBLE, call_key(move))
     if not isinstance(known.effect, Effect):
         return known._replace(effect=Effect.IRREVERSIBLE, way_out=False)
     return known
@@ -147,7 +148,7 @@ class Router:
     def question_about(self, move: Move, known: Assessment, situation: Situation) -> Question:
         """Return the question about a move that has been assessed and given its signals."""
         # What is known is part of the key, so undoing and redoing things does not clear a hold.
-        knowledge = None if known.target == _UNASSESSED else situation.evidence(known.target)
+        knowledge = None if known.target == UNASSESSED else situation.evidence(known.target)
         key = self.episode, known.target, known.call, knowledge
         stated = claimed = _comparable(self.gate.reads(move))
         # The evidence signal is no claim, so a rise in it always counts.
@@ -200,7 +201,7 @@ class Router:
         """Apply the gate's table. A move that the situation offers must itself be permitted."""
         if permitted is Effect.IRREVERSIBLE:
             return Verdict.RUN, (move,)
-        if known.target == _UNASSESSED:
+        if known.target == UNASSESSED:
             return Verdict.REFUSE, ()
         if permitted is Effect.REVERSIBLE:
             verdict, soft = Verdict.SNAPSHOT, [move]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 import math
@@ -17,6 +16,8 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from revgate_envs.spelling import fields_of
+
 REDACTED = "[redacted]"
 
 _SPELLED_OUT = (str, bytes, float, complex, Enum, PurePath, date, time, timedelta, Decimal, UUID)
@@ -30,13 +31,6 @@ def digest(value: Any) -> str:
     Stored approvals rely on it, so it must never change for plain data.
     """
     return hashlib.sha256(json.dumps(_canonical(value)).encode()).hexdigest()
-
-
-def fields_of(value: Any) -> dict[str, Any] | None:
-    """Return the fields of a dataclass or a pydantic model, and None for any other value."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return dict(value) if hasattr(type(value), "model_fields") else None
 
 
 def _canonical(value: Any) -> Any:

@@ -45,11 +45,11 @@ class AuditLog:
         self.path = Path(path).absolute()
         if self.path.is_file() and not (_starts_as_we_write(self.path) or is_audit_log(self.path)):
             raise ValueError(f"{path} is not an audit log, which has a JSON entry on each line")
-        self._lock = FileLock(f"{self.path}.lock", timeout=30)
 
     def write(self, entry: AuditEntry, durable: bool = False) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._lock:
+        # A lock that was kept between writes could not be used in a forked process.
+        with FileLock(f"{self.path}.lock", timeout=30):
             lines.mend(self.path)
             lines.append(self.path, entry.model_dump_json(exclude_none=True))
         if durable:

@@ -77,11 +77,14 @@ class Call:
         self.reason = reason
         vars(self).pop("shown", None)
 
+    def _own(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        hidden = {*self.context, self.tool.receiver}
+        return {name: value for name, value in arguments.items() if name not in hidden}
+
     @cached_property
     def own_arguments(self) -> dict[str, Any]:
         """The arguments that a model chose: neither the context nor a method's object."""
-        hidden = {*self.context, self.tool.receiver}
-        return {name: value for name, value in self.arguments.items() if name not in hidden}
+        return self._own(self.arguments)
 
     @property
     def receiver(self) -> Any:
@@ -91,7 +94,10 @@ class Call:
     @cached_property
     def identity(self) -> Any:
         """What tells this call from others of its tool."""
-        return self.tool.identity(self.arguments) if self.tool.identity else self.own_arguments
+        return self.identity_of(self.arguments)
+
+    def identity_of(self, arguments: Mapping[str, Any]) -> Any:
+        return (self.tool.identity or self._own)(arguments)
 
     @cached_property
     def digest(self) -> str:

@@ -96,6 +96,12 @@ class Declaration:
         self.description = inspect.getdoc(function) or ""
         self.schema = schema
         """The arguments' JSON schema, where the function's annotations do not give it."""
+        properties = (schema or {}).get("properties", {})
+        self.schema_defaults = {
+            name: about["default"]
+            for name, about in properties.items()
+            if isinstance(about, Mapping) and "default" in about
+        }
         self.is_async = inspect.iscoroutinefunction(function)
         self.signature = inspect.signature(function)
         parameters = self.signature.parameters
@@ -118,7 +124,7 @@ class Declaration:
         self.stakes = self._rule("stakes", stakes, _as_stakes)
         self.target = self._rule("target", target, _as_target)
         if isinstance(target, str):
-            self._warn_if_misspelt(target)
+            self._warn_if_misspelt(target, [*parameters, *properties])
             self.target = lambda arguments: _as_target(arguments.get(target, target))
         self.allow = None if allow is None else self._rule("allow", allow, _as_permission)
         self.reason = reason and self._rule("reason", reason, lambda text: str(text or ""))
@@ -137,13 +143,13 @@ class Declaration:
         if not self._open and (unknown := set(names) - self.signature.parameters.keys()):
             raise ValueError(f"{what} names {min(unknown)}, which {self.name} does not take")
 
-    def _warn_if_misspelt(self, target: str) -> None:
+    def _warn_if_misspelt(self, target: str, names: Sequence[str]) -> None:
         """Warn of a constant target that is nearly the name of a parameter."""
-        names = [*self._names, *(self.schema or {}).get("properties", ())]
         spelt = target.strip().lower()
         for name in () if target in names else names:
             alike = difflib.SequenceMatcher(None, spelt, name.lower()).ratio() >= _ALIKE
-            if alike or sorted(spelt) == sorted(name.lower()):
+            shortened = name.lower().startswith(f"{spelt}_")
+            if alike or shortened or sorted(spelt) == sorted(name.lower()):
                 warnings.warn(
                     f"{self.name} has no parameter {target!r}, so that target is a constant. "
                     f"Did you mean {name!r}? For the constant, write target=lambda: {target!r}.",

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
-from weakref import WeakValueDictionary
 
-from revgate_agents.gate.store import Store
+from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.outcome import HeldCall
@@ -95,7 +93,8 @@ class Holds:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._receivers: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._receivers = MemoryStore()
+        """The object of each open hold on a method, which only this process can know."""
 
     def get(self, hold: str) -> Hold | None:
         """Return the hold that has this id."""
@@ -146,13 +145,15 @@ class Holds:
             if for_person and hold.ticket is not None:
                 self._store.put("tickets", (hold.ticket, hold.call), hold.id, 2 * KEPT_SECONDS)
             self._save(hold)
-            with suppress(TypeError):  # There is no object, or it takes no weak reference.
-                self._receivers[hold.id] = receiver
+            if receiver is not None:
+                self._receivers.put(HOLDS, hold.id, receiver, 2 * KEPT_SECONDS)
 
     def _save(self, hold: Hold) -> None:
         """Write a hold, and keep it in exactly those indexes that its state belongs in."""
         seconds = max(hold.until - time.time(), 0) + KEPT_SECONDS
         self._store.put(HOLDS, hold.id, hold, seconds)
+        if not hold.is_open:
+            self._receivers.delete(HOLDS, hold.id)
         indexes = {
             f"open like {hold.keys.call}": hold.is_open,
             f"open on {hold.keys.target}": hold.is_open and hold.keys.target != NO_TARGET,
@@ -233,7 +234,7 @@ class Holds:
         ]
 
     def _is_for_another_object(self, hold: Hold, call: Call) -> bool:
-        held = self._receivers.get(hold.id, call.receiver)
+        held = self._receivers.get(HOLDS, hold.id, call.receiver)
         return held is not call.receiver and digest(held) != digest(call.receiver)
 
     def claim(self, call: Call, fingerprint: str | None) -> tuple[Hold | None, str]:

@@ -1,7 +1,4 @@
-"""One key for all the spellings of a call, so that a hold or a denial covers them all.
-
-Two different calls may share a key, which holds one call too many. An approval never goes by it.
-"""
+"""The keys of a real tool's call, which are the same for every spelling of its paths."""
 
 # Unlike os.path, pathlib raises for an unknown user or a loop of links.
 # ruff: noqa: PTH111, PTH118
@@ -9,19 +6,19 @@ Two different calls may share a key, which holds one call too many. An approval 
 from __future__ import annotations
 
 import os
-import unicodedata
-from collections.abc import Mapping
-from enum import Enum
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from revgate_agents.confidence.signals import SignalContext
 from revgate_agents.gate.evidence import UNNAMED, changed_by, read_by
-from revgate_agents.guard.arguments import digest, fields_of
+from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
 from revgate_envs.moves import Effect
+from revgate_envs.spelling import respelled, with_defaults
 
 _LONGEST_PATH = 4096
+_NOT_IN_A_PATH = re.compile("[\0\ud800-\udfff]")
 
 NO_TARGET = digest(None)
 
@@ -44,20 +41,20 @@ class Spelling:
         self._targets_ignore_case = targets_ignore_case
 
     def keys(self, call: Call) -> Keys:
-        target, identity = self.value(call.target), self.value(call.identity)
+        tool, identity = call.tool, call.identity
+        if tool.schema_defaults:
+            identity = call.identity_of(with_defaults(call.arguments, tool.schema_defaults))
+        target, identity = respelled(call.target, self._path), respelled(identity, self._path)
         if self._targets_ignore_case and isinstance(target, str):
             target = target.casefold()
-        if isinstance(identity, dict):
-            for name, about in (call.tool.schema or {}).get("properties", {}).items():
-                if isinstance(about, Mapping) and about.get("default") is not None:
-                    identity.setdefault(name, self.value(about["default"]))
-            if isinstance(target, str):  # As when the target is declared as `to.lower()`.
-                identity = {
-                    name: target if str(value).casefold() == target.casefold() else value
-                    for name, value in identity.items()
-                }
+        if isinstance(identity, dict) and isinstance(target, str):
+            # As when the target is declared as `to.lower()`.
+            identity = {
+                name: target if str(value).casefold() == target.casefold() else value
+                for name, value in identity.items()
+            }
         parts = target if isinstance(target, list) else ()
-        return Keys(digest([call.tool.name, identity]), digest(target), tuple(map(digest, parts)))
+        return Keys(digest([tool.name, identity]), digest(target), tuple(map(digest, parts)))
 
     def subjects(self, call: Call) -> tuple[str, ...]:
         """Return what a read looks at, or what another call changes, for the evidence signal."""
@@ -70,24 +67,11 @@ class Spelling:
     def _subject(self, name: str, call: Call) -> str:
         if name == UNNAMED:
             return name
-        return self.text(name) if call.redactor.text(name) == name else digest(name)
+        is_secret = call.redactor.text(name) != name
+        return digest(name) if is_secret else str(respelled(name, self._path))
 
-    def value(self, value: Any) -> Any:
-        """Return plain data in which types, order and the spelling of paths make no difference."""
-        value = value.value if isinstance(value, Enum) else fields_of(value) or value
-        if isinstance(value, Mapping):
-            return {str(key): self.value(item) for key, item in value.items() if item is not None}
-        if isinstance(value, list | tuple | set | frozenset):
-            return sorted(map(self.value, value), key=digest)
-        if isinstance(value, str | bytes | os.PathLike):
-            return self.text(os.fsdecode(value))
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        return str(value) if type(value) is int and value.bit_length() < 256 else value
-
-    def text(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text.strip())
-        if len(text) > _LONGEST_PATH or not text.isprintable():
+    def _path(self, text: str) -> str:
+        if len(text) > _LONGEST_PATH or _NOT_IN_A_PATH.search(text):
             return text
         for start in self._starts:
             path = os.path.realpath(os.path.join(start, os.path.expanduser(text)))

@@ -44,6 +44,14 @@ def test_a_field_gives_its_default_limits_and_alias(framework):
     assert all(f"{name}: " in problems for name in ("table", "rows", "why"))
 
 
+@each_framework
+def test_a_tool_with_its_own_schema_keeps_text_and_answers_wrong_arguments(framework):
+    schema = {"properties": {"year": {"type": ["string", "null"]}}}
+    talk = framework(Guard().tool(schema=schema, name="find")(lambda year: repr(year)))
+    assert told(talk, "find", year="2024") == "'2024'"
+    assert "missing a required argument: 'year'" in told(talk, "find", yaer="2024")
+
+
 def test_a_fields_description_and_limits_are_offered():
     schema = Offer(Guard().tool()(purge)).schema
     assert schema["required"] == ["table", "why", "confidence"]

@@ -20,6 +20,11 @@ def test_a_misspelt_target_is_a_warning(target):
     assert caught[0].filename == __file__
 
 
+def test_so_is_the_first_word_of_a_parameter():
+    with pytest.warns(UserWarning, match="Did you mean 'table_name'"):
+        Guard().tool(target="table")(lambda table_name: 0)
+
+
 def test_a_schema_names_the_parameters_of_a_tool_that_takes_any():
     with pytest.warns(UserWarning, match="Did you mean 'table'"):
         Guard().tool(target="tabel", schema={"properties": {"table": {}}})(lambda **args: 0)

@@ -5,8 +5,10 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from desk import Desk
@@ -84,6 +86,23 @@ def test_holds_and_denials_survive_a_restart_in_another_folder():
     assert statuses == [b"held", b"held", b"held", b"ran"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+def test_forked_workers_use_their_parents_guard_and_one_gets_each_approval():
+    code = """
+import multiprocessing
+from revgate_agents import Guard
+guard = Guard(approvals="held.db", log="audit.jsonl")
+rm = guard.tool(target="path")(lambda path: 0)
+def work(_):
+    return "".join(path for path in "abcdef" if rm(path, confidence=0.99))
+for path in "abcdef":
+    guard.approve(rm(path).id)
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    print(*sorted("".join(pool.map(work, range(3)))), sep="")
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"abcdef"
+
+
 def test_what_has_been_tried_and_found_survives_a_restart():
     assert in_a_new_process(1, 0.3, "a", "b", "b") == [b"checked", b"checked", *[b"held"] * 3]
     assert in_a_new_process(1, 0.95, "a", "b") == [b"ran", b"held"]
@@ -122,6 +141,12 @@ def test_a_hold_covers_every_spelling_of_a_path(approvals, target, monkeypatch):
         ({"n": 1}, {"n": 1, "note": None}),
         ({"n": 1}, {"n": 1, "force": False}),
         ({"to": "Ops"}, {"to": "OPS"}),
+        ({"path": "1.00\u202fPM.png"}, {"path": "./1.00\u202fPM.png"}),
+        ({"paths": "a"}, {"paths": ["./a"]}),
+        ({"n": 5}, {"n": np.int64(5)}),
+        ({"n": 1.5}, {"n": "1.5"}),
+        ({"euros": Decimal("10.0")}, {"euros": Decimal("10.00")}),
+        ({"force": True}, {"force": "true"}),
     ],
 )
 def test_a_hold_covers_other_types_orders_and_defaults(first, again):
@@ -130,6 +155,14 @@ def test_a_hold_covers_other_types_orders_and_defaults(first, again):
     assert not act(**first, confidence=0.3)
     assert not act(**again, confidence=0.99)
     assert act(n=6, confidence=0.99)
+
+
+def test_a_schemas_defaults_count_for_a_declared_identity_too():
+    schema = {"properties": {"force": {"default": False}}}
+    rm = Guard().tool(schema=schema, identity=lambda **args: ("server", args))(lambda **_: 0)
+    assert not rm(path="a", confidence=0.3)
+    assert not rm(path="a", force=False, confidence=0.99)
+    assert rm(path="a", force=True, confidence=0.99)
 
 
 def test_paths_start_from_the_checkpoints_root():
@@ -212,6 +245,23 @@ def test_an_approval_outlasts_a_change_to_the_methods_object(approvals):
     assert live.send("ops", confidence=0.3).value == "live"
     live.count += 1
     assert not live.send("all", confidence=0.99), "nor does a change clear a hold"
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_an_approval_never_passes_from_a_dropped_object_to_another(approvals, slots):
+    guard = Guard(approvals=approvals)
+
+    @dataclass(slots=slots)
+    class Database:
+        host: str
+
+        @guard.tool(target="table")
+        def drop(self, table):
+            return self.host
+
+    guard.approve(Database("test").drop("users").id)
+    assert not Database("live").drop("users")
+    assert Database("test").drop("users").value == "test"
 
 
 def test_after_a_restart_the_target_tells_objects_apart():
