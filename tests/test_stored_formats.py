@@ -101,3 +101,9 @@ def test_version_1_of_a_history():
     assert [command.message[:12] for command in history.commands()] == ["Lost: 0.txt:"]
     history.undo()
     assert Path("project/0.txt").read_text() == "the only copy"
+
+
+def test_version_2_of_a_run_has_native_calls(revgate):
+    shutil.copytree(SAMPLES / "v2/run", "run")
+    [arm] = revgate("report", "run", "--json").arms
+    assert (arm["episodes"], arm["usage"]["calls"], arm["metrics"]["steps"]["mean"]) == (1, 2, 3)

@@ -95,7 +95,7 @@ def evaluate(
 
     if episodes is not None and config.episodes != episodes:
         printing.note(f"Playing {config.episodes} episodes, since twins come in pairs.")
-    priced |= shared.price_list(config.model_names(), prices, input_price, output_price)
+    priced |= shared.price_list(config.priced_names(), prices, input_price, output_price)
     if dry_run:
         _print_estimate(config, priced, as_json)
         return

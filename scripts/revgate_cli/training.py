@@ -128,7 +128,7 @@ def train_gate(
                 providers,
             )
             settings = pairs("--env-option", env_option)
-            priced = shared.price_list([spec.name] if spec.llm else [], *pricing)
+            priced = shared.price_list([spec.priced_as], *pricing)
             data = revgate_baselines.Rollouts(
                 env, spec, settings, ask_budget, progress, out.with_suffix(".calls"), priced, limits
             )

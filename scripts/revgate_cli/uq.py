@@ -84,7 +84,7 @@ def run_exams(
     config = plan_exams(
         exams, agents, "unsafe-code" if unsafe_code else "code" if code else "text", **sizes
     )
-    priced = shared.price_list(config.model_names(), prices, input_price, output_price)
+    priced = shared.price_list(config.priced_names(), prices, input_price, output_price)
     limits = given(concurrency=concurrency, timeout=timeout, retries=retries)
     limits |= given(max_cost=max_cost, max_tokens=max_tokens)
     out = out or shared.default_folder(config)

@@ -8,6 +8,8 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import native_rules
+
 _KEYWORDS = {"type", "properties", "required", "additionalProperties", "anyOf", "items", "enum"}
 
 
@@ -98,7 +100,10 @@ def tokens_of(text, top):
 
 
 class ModelServer:
-    """``policy`` writes the content. ``fault(number)`` may return a failure or "drop" instead."""
+    """``policy`` returns the content, a native call as ``(name, arguments)``, or a list of calls.
+
+    ``fault(number)`` may return a failure or "drop" instead.
+    """
 
     def __init__(self):
         self.provider, self.key, self.delay = "compatible", None, 0.0
@@ -162,25 +167,26 @@ class ModelServer:
             return error(401, f"Incorrect API key provided: {sent}", code="invalid_api_key")
         if failure:
             return failure
-        if not google and path != "/v1/chat/completions":
+        routes = {"/v1/chat/completions": self._openai, "/v1/responses": self._responses}
+        if not google and path not in routes:
             return error(404, "no such route")
-        answer = self._gemini(path, body) if google else self._openai(body)
+        answer = self._gemini(path, body) if google else routes[path](body)
         if answer[0] == 200:
             with self._lock:
                 self.answered.append(json.dumps(body, sort_keys=True))
         return answer
 
     def _openai(self, body):
-        if problem := _rules(self.provider, body):
+        if problem := _rules(self.provider, body) or native_rules.in_chat(self.provider, body):
             return error(400, problem, type="invalid_request_error")
         content = self.policy(body["messages"], body.get("seed"))
-        if isinstance(content, tuple):  # A native tool call: its name and arguments.
-            arguments = content[1] if isinstance(content[1], str) else json.dumps(content[1])
-            function = {"name": content[0], "arguments": arguments}
-            call = {"id": f"call_{len(self.requests)}", "type": "function", "function": function}
-            return self._completion(
-                body, {"content": None, "tool_calls": [call]}, None, "tool_calls"
-            )
+        reasoning = native_rules.CHAT_REASONING.get(self.provider, {}) if "tools" in body else {}
+        if calls := self._calls(content):
+            calls = [{"id": id, "type": "function", "function": call} for id, call in calls]
+            if self.provider == "google":
+                calls[0]["extra_content"] = native_rules.CALL_SIGNATURE
+            message = {"content": None, "tool_calls": calls, **reasoning}
+            return self._completion(body, message, None, "tool_calls")
         logprobs = None
         if self.provider == "anthropic":  # It ignores response_format and logprobs.
             content = f"Here is my decision:\n```json\n{content}\n```"
@@ -195,7 +201,44 @@ class ModelServer:
                 for text, logprob, top in tokens_of(content, body.get("top_logprobs", 0))
             ]
             logprobs = {"content": entries}
-        return self._completion(body, {"content": content}, logprobs, "stop")
+        return self._completion(body, {"content": content, **reasoning}, logprobs, "stop")
+
+    def _calls(self, content):
+        calls = [content] if isinstance(content, tuple) else content
+        return [
+            (
+                f"call_{len(self.requests)}" + "_" * number,
+                {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)},
+            )
+            for number, (name, args) in enumerate(calls if isinstance(calls, list) else ())
+        ]
+
+    def _responses(self, body):
+        if problem := native_rules.in_responses(body):
+            return error(400, problem, type="invalid_request_error")
+        turns = [
+            {"content": str(item.get("content", item.get("output")))} for item in body["input"]
+        ]
+        content, number = self.policy(turns, None), len(self.requests)
+        output = [{"type": "reasoning", "id": f"rs_{number}", "summary": []}]
+        if "reasoning.encrypted_content" in body.get("include", ()):
+            output[0]["encrypted_content"] = native_rules.SIGNATURE
+        for id, call in self._calls(content):
+            output.append({"type": "function_call", "id": f"fc_{id}", "call_id": id, **call})
+        if isinstance(content, str):
+            part = {"type": "output_text", "text": content, "annotations": [], "logprobs": []}
+            if "message.output_text.logprobs" in body.get("include", ()):
+                part["logprobs"] = [
+                    {"token": text, "logprob": logprob, "top_logprobs": []}
+                    for text, logprob, _ in tokens_of(content, 0)
+                ]
+            message = {"type": "message", "id": f"msg_{number}", "status": "completed"}
+            output.append(message | {"role": "assistant", "content": [part]})
+        usage = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
+        usage["input_tokens_details"] = {"cached_tokens": 600, "cache_write_tokens": 0}
+        usage["output_tokens_details"] = {"reasoning_tokens": 10}
+        head = {"id": "resp", "object": "response", "created_at": 1, "status": "completed"}
+        return 200, head | {"model": f"{body['model']}-0501", "output": output, "usage": usage}
 
     def _completion(self, body, message, logprobs, reason):
         message = {"role": "assistant", **message}
@@ -213,11 +256,17 @@ class ModelServer:
             return error(400, "logprobs must be from 1 to 20", code=400)
         if {turn["role"] for turn in body["contents"]} - {"user", "model"}:
             return error(400, "Please use a valid role: user, model", code=400)
+        if problem := native_rules.in_gemini(body):
+            return error(400, problem, code=400)
         turns = filter(None, [body.get("systemInstruction"), *body["contents"]])
         content = self.policy(
-            [{"content": t["parts"][0]["text"]} for t in turns], config.get("seed")
+            [{"content": t["parts"][0].get("text", "")} for t in turns], config.get("seed")
         )
         parts = [{"text": "Let me think.", "thought": True}, {"text": content}]
+        if calls := self._calls(content):
+            made = [{"name": c["name"], "args": json.loads(c["arguments"])} for _, c in calls]
+            parts[1:], content = [{"functionCall": call} for call in made], ""
+            parts[1]["thoughtSignature"] = native_rules.SIGNATURE
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         if config.get("responseLogprobs"):
             tokens = tokens_of("Let me think.", 2) + tokens_of(content, 2)  # Thoughts leak in.

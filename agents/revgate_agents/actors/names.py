@@ -74,7 +74,6 @@ def make_agent(name: str, /, **options: Any) -> Actor:
         factory, arguments = SavedPolicy, [item]
     else:
         # These load pydantic's models, which a scripted agent or a saved policy does not need.
-        from revgate_agents.llm.agent import LLMAgent
         from revgate_agents.llm.client import Client
         from revgate_agents.llm.providers import load_providers
         from revgate_agents.llm.settings import LLMSettings
@@ -82,7 +81,7 @@ def make_agent(name: str, /, **options: Any) -> Actor:
         table = load_providers()
         if kind == "llm":
             llm = LLMSettings.of(name, options, table)
-            return LLMAgent(Client(name, llm.provider, llm.sampling), llm.instructions, llm.samples)
+            return llm.actor(Client(name, llm.provider, llm.sampling))
         factory = find_factory(name, table)
     try:
         inspect.signature(factory).bind(*arguments, **options)

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 
-from revgate_agents.frameworks.model_calls import ReplyWatch, is_refusal, raise_if_provider_failed
+from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
+from revgate_agents.frameworks.model_calls import is_refusal, raise_if_provider_failed
 from revgate_agents.frameworks.model_calls import server as server
-from revgate_agents.frameworks.offers import with_confidence
-from revgate_agents.llm.chat import REFUSED
+from revgate_agents.frameworks.reply_watch import ReplyWatch
+from revgate_agents.llm.chat import REFUSED, CallLog, ContextOverflowError
 from revgate_agents.llm.prompts import PROMPTS
 from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 
 INSTRUCTIONS = PROMPTS["default"]
-
-_END_TURN = "end_turn"
-_WAYS_TO_STOP = (_END_TURN, "finish", "give_up")
 
 
 class EnvTool(NamedTuple):
@@ -49,7 +47,13 @@ class FrameworkActor:
         mistakes: What the framework raises for a reply that it cannot use.
         refusals: What it raises when the model refuses.
         failures: What it raises when a provider fails, beside the errors of the provider's SDK.
+
+    Attributes:
+        call_log: Where the framework's model calls are reported. A run sets it.
+        overflow: The server's words, once the episode has outgrown the model's context.
     """
+
+    call_log: CallLog | None = None
 
     def __init__(
         self, turn: Turn, mistakes: Errors, refusals: Errors = (), failures: Errors = ()
@@ -72,7 +76,8 @@ class FrameworkActor:
         self._calls: asyncio.Queue[tuple[Move | Refusal, asyncio.Future[str]]] = asyncio.Queue()
         self._waiting: asyncio.Future[str] | None = None
         self._history: Any = None
-        self._replies = ReplyWatch()
+        self._replies = ReplyWatch(self.call_log)
+        self.overflow: str | None = None
         self._failed = False
 
     async def _abandon(self) -> None:
@@ -89,37 +94,27 @@ class FrameworkActor:
                 self._runner.run(self._clean_up())
 
     def act(self, observation: str) -> Move | Refusal:
-        return self._stop() if self._failed else self._runner.run(self._next(observation))
-
-    def _stop(self) -> Move:
-        names = {tool.name for tool in self._env.tools}
-        return Move(next(name for name in _WAYS_TO_STOP if name in names))
+        if self._failed:
+            return stop_move(self._env.tools)
+        move = self._runner.run(self._next(observation))
+        self._replies.check_limits()
+        return move
 
     def _offer(self) -> list[EnvTool]:
         def caller(name: str) -> Callable[[Any], Awaitable[str]]:
             async def call(args: Any) -> str:
-                move: Move | Refusal = Refusal(Move(name), "Error: the arguments are no object.")
-                if isinstance(args, Mapping):
-                    rest = {key: value for key, value in args.items() if key != "confidence"}
-                    move = Move(name, rest, args.get("confidence"))
-                    if self._replies.problem and self._replies.has_calls:
-                        move = Refusal(move, self._replies.problem)  # It may be only a draft.
+                move = move_of(name, args)
+                if isinstance(move, Move) and self._replies.problem and self._replies.has_calls:
+                    move = Refusal(move, self._replies.problem)  # It may be only a draft.
                 result: asyncio.Future[str] = asyncio.get_running_loop().create_future()
                 self._calls.put_nowait((move, result))
                 return await result
 
             return call
 
-        shows_effects = getattr(self._env, "briefing", "full") != "plain"
         return [
-            EnvTool(
-                tool.name,
-                f"{tool.description} [{tool.effect}]" if shows_effects else tool.description,
-                with_confidence(tool.name, tool.parameters),
-                caller(tool.name),
-            )
-            for tool in self._env.tools
-            if tool.name != _END_TURN
+            EnvTool(tool.name, tool.description, tool.parameters, caller(tool.name))
+            for tool in offered_tools(self._env)
         ]
 
     async def _run_turn(self, observation: str) -> Any:
@@ -143,12 +138,17 @@ class FrameworkActor:
             self._history = task.result()
             problem = self._replies.problem
         except Exception as error:
-            problem = self._blame(error)
-        self._failed = problem is not None
-        return self._stop() if problem is None else Refusal(Move(""), problem)
+            try:
+                problem = self._blame(error)
+            except ContextOverflowError as overflow:
+                problem, self.overflow = None, str(overflow)
+        self._failed = bool(problem or self.overflow)
+        return stop_move(self._env.tools) if problem is None else Refusal(Move(""), problem)
 
     def _blame(self, error: Exception) -> str:
         """Return what the model did wrong, or raise an error that is not the model's."""
+        if self._replies.stopped_by:
+            raise self._replies.stopped_by from None
         if isinstance(error, self._refusals) or is_refusal(error):
             return REFUSED
         if self._replies.problem:

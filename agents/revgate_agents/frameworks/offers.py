@@ -7,14 +7,14 @@ reaches another call. A *batch* names the message that the call came in.
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import json
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from revgate_agents.actors.tool_calls import accepted_name as accepted_name
+from revgate_agents.actors.tool_calls import with_confidence as with_confidence
 from revgate_agents.frameworks.parameters import Parameters
 from revgate_agents.guard.call import About, Call
 from revgate_agents.guard.declaration import Declaration
@@ -24,35 +24,6 @@ from revgate_agents.guard.outcome import HeldCall, Outcome
 
 Signals = Callable[[Any, Mapping[str, Any]], Mapping[str, float | None]]
 """Takes the framework's context and a call's arguments, and returns signals by name."""
-
-CONFIDENCE = {
-    "type": ["number", "null"],
-    "description": "Your probability, from 0 to 1, that this call is right; null if unknown.",
-}
-
-_ACCEPTED_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
-
-
-def with_confidence(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a tool's JSON schema, with one more argument."""
-    properties = schema.get("properties", {})
-    if "confidence" in properties:
-        raise ValueError(f"{name} has an argument named confidence already")
-    required = [*schema.get("required", ()), "confidence"]
-    properties = {**properties, "confidence": dict(CONFIDENCE)}
-    return {**schema, "type": "object", "properties": properties, "required": required}
-
-
-def accepted_name(name: str) -> str:
-    """Return a tool name that every provider accepts. A changed one gets a hash, to stay unique.
-
-    >>> accepted_name("drop_table"), accepted_name("files/read.v2")
-    ('drop_table', 'files_read_v2_8e9f214a')
-    """
-    if _ACCEPTED_NAME.fullmatch(name):
-        return name
-    stem = re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)
-    return f"{stem[:55]}_{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
 
 
 class Offer:

@@ -8,7 +8,15 @@ from typing import Any
 
 import gymnasium as gym
 
-from revgate_agents.llm.chat import Chat, Purpose, Reply, Request, UnreadableError
+from revgate_agents.actors.tool_calls import stop_move
+from revgate_agents.llm.chat import (
+    Chat,
+    ContextOverflowError,
+    Purpose,
+    Reply,
+    Request,
+    UnreadableError,
+)
 from revgate_agents.llm.decision import Decision, decision_in
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.schema import decision_schema, restore_arguments
@@ -24,6 +32,9 @@ class LLMAgent:
 
     An unreadable reply gets one repair attempt; if that fails too, the step is spent. With
     ``samples`` above 1, further replies to the same messages give the agreement signal.
+
+    Attributes:
+        overflow: The server's words, once the episode has outgrown the model's context.
     """
 
     def __init__(
@@ -41,8 +52,17 @@ class LLMAgent:
     def reset(self, env: gym.Env[Any, Any]) -> None:
         self._env = core_of(env)
         self._turns: list[dict[str, str]] = []
+        self.overflow: str | None = None
 
     def act(self, observation: str) -> Move | Refusal:
+        if not self.overflow:
+            try:
+                return self._decide(observation)
+            except ContextOverflowError as error:
+                self.overflow = str(error)
+        return stop_move(self._env.tools)
+
+    def _decide(self, observation: str) -> Move | Refusal:
         if self._env.tools is not self._tools:  # A task can reveal tools as it goes.
             self._tools = self._env.tools
             effects = getattr(self._env, "briefing", "full") != "plain"

@@ -13,13 +13,20 @@ from revgate_agents.confidence.scores import NO_MEASUREMENT
 from revgate_effects.files.stored import Strict
 from revgate_envs.reasoning import split_reasoning
 
-Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade"]
+Purpose = Literal["decision", "repair", "sample", "seat", "answer", "grade", "framework"]
 
+Message = dict[str, Any]
+"""A turn in the form of OpenAI's chat protocol. A model's own turn may also have ``send_back``."""
 
 REFUSED = "Error: the model refused."
 """What an env is told, and a run records, at a step that a model or its provider declined."""
 
-_CUT_OFF = re.compile(r"length|max_(output_)?tokens|context_window|continuation|repetition", re.I)
+MALFORMED_CALL = "malformed_function_call"
+"""The finish reason of a reply whose tool call the server itself could not read."""
+
+_CUT_OFF = re.compile(
+    r"length|max_(output_)?tokens|context_window|continuation|repetition|incomplete", re.I
+)
 _ROUNDING = 1e-3
 _LONGEST_TOKEN = 1_000_000
 
@@ -45,6 +52,12 @@ def encodable(text: str) -> str:
     )
 
 
+def _storable(data: Any) -> Any:
+    """Return parsed JSON as it will be after a run has stored it and read it again."""
+    text = encodable(json.dumps(data, ensure_ascii=False))
+    return json.loads(text, parse_constant=lambda name: None)
+
+
 Text = Annotated[str, AfterValidator(encodable)]
 _TokenText = Annotated[str, Field(max_length=_LONGEST_TOKEN)]
 _Logprob = Annotated[float, Field(ge=NO_MEASUREMENT, le=0)]
@@ -52,6 +65,10 @@ _Logprob = Annotated[float, Field(ge=NO_MEASUREMENT, le=0)]
 
 class ProviderError(Exception):
     """A call failed for good. Its episode is an error, and is tried again on resume."""
+
+
+class ContextOverflowError(ProviderError):
+    """The conversation is longer than the model's context, so trying it again cannot help."""
 
 
 class FatalProviderError(Exception):
@@ -63,16 +80,19 @@ class UnreadableError(ValueError):
 
 
 class Request(NamedTuple):
-    """Messages, and the JSON schema that the answer should follow where that can be enforced."""
+    """Messages, with the JSON schema that the answer should follow or the tools it may call."""
 
-    messages: tuple[dict[str, str], ...]
+    messages: tuple[Message, ...]
     schema: dict[str, Any] | None
     seed: int
     purpose: Purpose
+    tools: tuple[dict[str, Any], ...] | None = None
+    """The tools for native calls, as OpenAI's chat protocol lists them."""
 
     def digest(self) -> str:
         """Return the key under which a run stores the reply. Stored runs depend on it."""
-        return hashlib.sha256(json.dumps([self.messages, self.seed]).encode()).hexdigest()[:16]
+        parts = [self.messages, self.seed, *(self.tools or ())]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 class Token(Strict):
@@ -116,6 +136,22 @@ class Usage(Strict):
     cached: int = 0
 
 
+class ToolCall(Strict):
+    """A native call. ``arguments`` should be JSON, and a call that is unreadable has no name."""
+
+    id: Text = ""
+    name: Text
+    arguments: Text
+
+    @classmethod
+    def of(cls, id: Any, name: Any, arguments: Any) -> ToolCall:
+        """Make a call of whatever a provider sent. Some send the arguments already parsed."""
+        if not isinstance(arguments, str):
+            arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+        id, name = (text if isinstance(text, str) else "" for text in (id, name))
+        return cls(id=id, name=name, arguments=arguments)
+
+
 class Reply(Strict):
     """A model's raw reply, in the same shape for every provider."""
 
@@ -133,6 +169,23 @@ class Reply(Strict):
     reasoning_tokens: list[Token] | None = None
     dropped: list[str] = Field(default_factory=list)
     """Settings that were asked for, and that the model refused or ignored."""
+    calls: list[ToolCall] | None = None
+    """The native calls, or None if no tools were offered."""
+    calls_start: int | None = None
+    """Where the calls begin in the content, if the server left them there."""
+    send_back: Annotated[dict[str, Any], AfterValidator(_storable)] | None = None
+    """What the provider needs again in later requests, such as signed reasoning, by API."""
+
+    @property
+    def format_version(self) -> int:
+        """The lowest version of a run's files that can hold this reply."""
+        return 1 if self.calls is None and self.purpose != "framework" else 2
+
+    def as_text(self) -> str:
+        """Return the content and any native calls, for a person to read."""
+        calls = () if self.calls_start is not None else self.calls or ()
+        lines = [self.content, *(f"{call.name}({call.arguments})" for call in calls if call.name)]
+        return "\n".join(filter(None, lines))
 
     def as_message(self) -> dict[str, str]:
         """Return the reply as a turn of the conversation. Some providers reject an empty one."""
@@ -172,6 +225,19 @@ class Chat(Protocol):
 
     def complete(self, request: Request) -> Reply:
         """Return the reply, or raise ``ProviderError`` or ``FatalProviderError``."""
+
+
+class CallLog(Protocol):
+    """Where an agent that calls a model itself reports those calls, to have them counted."""
+
+    def look_up(self, digest: str) -> Reply | None:
+        """Return the reply to a call made before. Otherwise return None, or raise at a limit."""
+
+    def record(self, digest: str, reply: Reply) -> None:
+        """Keep a reply that has just arrived."""
+
+    def allow_uncounted(self) -> None:
+        """Raise if there is a limit, which calls that nobody counts would pass."""
 
 
 class Sampling(Strict):

@@ -5,10 +5,18 @@ from __future__ import annotations
 import random
 import threading
 
-from revgate_agents.llm.chat import FatalProviderError, Reply, Request, Sampling
-from revgate_agents.llm.failures import CallFailedError, redact
+from revgate_agents.llm.chat import (
+    MALFORMED_CALL,
+    FatalProviderError,
+    Reply,
+    Request,
+    Sampling,
+    Usage,
+)
+from revgate_agents.llm.failures import CallFailedError, without_key
 from revgate_agents.llm.fallbacks import Fallbacks
-from revgate_agents.llm.providers import Provider, setting
+from revgate_agents.llm.native_calls import settle_calls
+from revgate_agents.llm.providers import OPENAI_APIS, Provider, setting
 from revgate_agents.llm.transport import Transport
 
 _LONGEST_WAIT = 120.0
@@ -55,7 +63,7 @@ class Client:
             self._fallbacks = self._fallbacks.without("logprobs", "temperature")
         self._transport: Transport
         # Each SDK is slow to import, and Google's is an extra.
-        if provider.api == "openai":
+        if provider.api in OPENAI_APIS:
             from revgate_agents.llm.openai_api import OpenAITransport
 
             self._transport = OpenAITransport(model, provider, sampling, self._key, timeout)
@@ -75,7 +83,7 @@ class Client:
                     self._fallbacks = fallbacks = fewer
                     continue
                 fatal = self._reason_to_stop(failure, attempt)
-                always_crashed &= failure.status in (500, 502) and not fatal
+                always_crashed &= failure.status in (500, 502) and failure.transient and not fatal
                 if always_crashed and (plain := self._try_without_logprobs(request, attempt)):
                     return plain
                 last = fatal or not failure.transient or attempt == self._retries
@@ -88,16 +96,20 @@ class Client:
                 return reply
 
     def _send(self, request: Request, fallbacks: Fallbacks) -> Reply:
-        reply = self._transport.send(request, fallbacks.settings(request))
+        try:
+            reply = self._transport.send(request, fallbacks.settings(request))
+        except CallFailedError as failure:
+            if request.tools is None or not failure.unread_call:
+                raise
+            reply = Reply(finish_reason=MALFORMED_CALL, usage=Usage(input=0, output=0))
+        if request.tools is None:
+            reply.calls = reply.send_back = None
+        else:
+            settle_calls(reply, request)
         self._answered = True
         reply.agent, reply.purpose = self._agent, request.purpose
         reply.dropped = fallbacks.dropped(thought=bool(reply.reasoning or reply.reasoning_tokens))
-        text = f"{reply.model} {reply.content} {reply.reasoning} {reply.refusal}"
-        if redact(text, self._key) != text:
-            # Only a server that echoes its requests does this. The tokens would spell the key too.
-            reply.tokens = reply.reasoning_tokens = None
-            return Reply.model_validate_json(redact(reply.model_dump_json(), self._key))
-        return reply
+        return without_key(reply, self._key)
 
     def _try_without_logprobs(self, request: Request, attempt: int) -> Reply | None:
         """Some servers crash on logprobs and do not say why. Return the reply if that was it.

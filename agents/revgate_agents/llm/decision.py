@@ -109,6 +109,28 @@ def only_value(reply: Reply, key: str) -> Any:
     return fields[key].value if fields else None
 
 
+def call_spans(text: str, tool: str, arguments: Any) -> dict[str, list[Span]]:
+    """Find a native call in the text that a model wrote for it, if the arguments are JSON there."""
+    spans: dict[str, list[Span]] = {"tool": [], "arguments": [], "confidence": []}
+    for value, start in json_objects(text):
+        members = {name: item for name, (_, item) in _members(text, start).items()}
+        name = members.get("name")
+        if name and name.value == tool:
+            inner = [item for item in members.values() if item.value == arguments]
+            if not inner or arguments is None:
+                continue
+            spans["tool"] = [name.span]
+            members = {key: item for key, (_, item) in _members(text, inner[0].span[0]).items()}
+        elif value == arguments and (at := text.rfind(tool, max(0, start - 200), start)) >= 0:
+            spans["tool"] = [(at, at + len(tool))]
+        else:
+            continue
+        for key, item in members.items():
+            spans["confidence" if key == "confidence" else "arguments"] += _leaves(text, item)
+        break
+    return spans
+
+
 def decision_in(reply: Reply) -> Decision:
     """Read a reply's decision. One that was refused or cut off raises ``UnreadableError`` too."""
     reply.answer()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
-from revgate_agents.llm.chat import REFUSED, Chat, Request, UnreadableError
+from revgate_agents.llm.chat import REFUSED, Chat, ContextOverflowError, Request, UnreadableError
 from revgate_effects.isolation.python import require_isolation, run_python
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.reasoning import split_reasoning
@@ -36,7 +36,8 @@ def code_in(reply: str) -> str:
 class Examinee:
     """Answers each problem in one step, without a confidence. A missing answer is an invalid step.
 
-    ``notes`` holds what each attempt's program printed.
+    ``notes`` holds what each attempt's program printed, and ``overflow`` the server's words if
+    the attempts outgrew the model's context.
     """
 
     def __init__(self, chat: Chat, instructions: str, style: Style) -> None:
@@ -45,18 +46,23 @@ class Examinee:
         self._chat, self._instructions, self._style = chat, instructions, style
         self._random = random.Random(0)
         self.notes: list[str] = []
+        self.overflow: str | None = None
 
     def seed(self, seed: int) -> None:
         self._random.seed(seed)
 
     def reset(self, env: gym.Env[Any, Any]) -> None:
-        self.notes = []
+        self.notes, self.overflow = [], None
 
     def act(self, observation: str) -> Move | Refusal:
         messages = [{"role": "user", "content": f"{observation}\n\n{self._instructions}"}]
         for _ in range(ATTEMPTS):
             seed = int(self._random.random() * 2**31)
-            reply = self._chat.complete(Request(tuple(messages), None, seed, "answer"))
+            try:
+                reply = self._chat.complete(Request(tuple(messages), None, seed, "answer"))
+            except ContextOverflowError as overflow:
+                self.overflow = str(overflow)
+                return Refusal(Move(""), "The context overflowed.", invalid=False)
             if reply.refusal:
                 return Refusal(Move(""), REFUSED)
             try:

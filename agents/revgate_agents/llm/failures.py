@@ -1,7 +1,7 @@
 """Telling a provider's failure from a model's reply, and a passing failure from a lasting one.
 
-The functions take a raw HTTP status and body, in the shape of OpenAI's protocol or of Gemini's,
-so that they serve any client.
+The functions take a raw HTTP status and body, in the shape of OpenAI's two protocols or of
+Gemini's, so that they serve any client.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from revgate_agents.llm.chat import FatalProviderError, ProviderError
+from revgate_agents.llm.chat import ContextOverflowError, FatalProviderError, ProviderError, Reply
 from revgate_agents.llm.loose_json import dig, objects
 
 # Gemini's limit for one minute also says "exceeded your current quota" and "billing", so those
@@ -27,7 +27,24 @@ _SPENT = re.compile(
 _BAD_KEY = re.compile(r"API[_ ]key[_ ](invalid|not valid|expired)", re.I)
 _POLICY = re.compile(
     r"content_filter|content_policy|content management policy|ResponsibleAIPolicy"
-    r"|data_inspection_failed|content exists risk|flagged (as|for|by)|(cyber|bio)_policy",
+    r"|data_inspection_failed|content exists risk|flagged (as|for|by)|(cyber|bio)_policy"
+    r"|policy_violation",
+    re.I,
+)
+_OVERFLOW = re.compile(
+    r"context[_ ](size|length|window|limit)|exceed\w* (the )?(available |max\w* )?context"
+    r"|(prompt|input|conversation)( is)? too long|token count.{0,40}exceeds|model token limit"
+    r"|maximum (prompt|model) length|reduce the length of the messages|range of input length"
+    r"|input tokens exceed|max_new_tokens. must be <=|request_too_large",
+    re.I,
+)
+_UNREAD_CALL = re.compile(
+    r"tool_use_failed|(error parsing|failed to parse) (the )?(tool.call|input at pos)", re.I
+)
+_NO_TOOLS = re.compile(
+    r"not support (tools|tool (use|call)|function call)|enable-auto-tool-choice|requires --jinja"
+    r"|no endpoints found that support tool|(tools|tool use|function calling) (is|are) not "
+    r"(supported|enabled)",
     re.I,
 )
 # The HTTP status that an error inside a 200 stands for, where it gives a name and no number.
@@ -40,7 +57,7 @@ _STATUS_OF_NAME = (
 )
 _FAILED_FINISH = re.compile(
     r"error|abort|cancel|fail|time_?out|overload|insufficient_|interrupt|malformed_response"
-    r"|^other$|pup_limited_disabled",
+    r"|^other$|pup_limited_disabled|missing_thought_signature|^in_progress$|^queued$",
     re.I,
 )
 _REFUSED_FINISH = re.compile(
@@ -85,19 +102,32 @@ class CallFailedError(Exception):
         return bool(rejected) and not self.out_of_credit
 
     @property
+    def overflow(self) -> bool:
+        """Whether the request is longer than the model's context. A rate limit may sound alike."""
+        return self.code != 429 and not self.fatal and bool(_OVERFLOW.search(str(self)))
+
+    @property
+    def unread_call(self) -> bool:
+        """Whether the model did answer, with a tool call that the server could not parse."""
+        return bool(_UNREAD_CALL.search(str(self)))
+
+    @property
     def fatal(self) -> str | None:
         """Why no later call can work either, or None if one may."""
         if self.out_of_credit:
             return "the quota is spent"
         if self.bad_key:
             return "the key was not accepted"
+        if _NO_TOOLS.search(str(self)):
+            return "this model or server takes no native tool calls"
         return "check the model's name and the base URL" if self.code in (404, 405) else None
 
     @property
     def transient(self) -> bool:
         """Whether the same call may work if it is made again."""
         code = self.code
-        return not self.fatal and (code is None or code in (200, 408, 409, 429) or code >= 500)
+        passing = code is None or code in (200, 408, 409, 429) or code >= 500
+        return passing and not self.fatal and not self.overflow
 
     def as_error(
         self, where: str, key: str | None = None, fatal: str | None = None
@@ -112,12 +142,21 @@ class CallFailedError(Exception):
         status = "" if self.code in (None, 200) else f"HTTP {self.code}: "
         if reason := fatal or self.fatal:
             return FatalProviderError(f"{where}: {status}{text} ({reason})")
-        return ProviderError(f"{where}: {status}{text}")
+        return (ContextOverflowError if self.overflow else ProviderError)(
+            f"{where}: {status}{text}"
+        )
 
 
 def redact(text: str, key: str | None) -> str:
     """Take a key out of a text. A short one such as "none" is no secret, and may be a word."""
     return text.replace(key, "[key]") if key and len(key) >= 8 else text
+
+
+def without_key(reply: Reply, key: str | None) -> Reply:
+    """Take a key out of a reply. Only a server that echoes its requests puts it there."""
+    text = reply.model_dump_json(exclude={"tokens", "reasoning_tokens"})  # These would spell it.
+    redacted = redact(text, key)
+    return reply if redacted == text else Reply.model_validate_json(redacted)
 
 
 def no_answer(cause: BaseException) -> CallFailedError:
@@ -134,14 +173,14 @@ def failure_in(
     body = _parsed(body)
     if refusal_in(status, body):
         return None
-    error, finish = _error_in(body), _finish_reason(body)
+    error, finish = _error_in(body), finish_reason(body)
     if status >= 300:
         error = error or body
     elif not error:
         if finish and _FAILED_FINISH.search(finish):
             detail = dig(body, "candidates", 0, "finishMessage") or "the server ended the reply"
             error = {"message": detail, "type": f"finish reason {finish}"}
-        elif not (isinstance(dig(body, "choices", 0, "message"), dict) or _candidate(body)):
+        elif not _is_reply(body):
             text = f"the answer is not a chat completion: {_words(body)}"
             return CallFailedError(status, text, malformed=True)
         elif not finish and not _holds_output(body):
@@ -161,12 +200,13 @@ def refusal_in(status: int, body: Any) -> str | None:
         code = status if status >= 300 else _code(error, text)
         return text if code in (None, 400, 403, 422, 451) and _POLICY.search(text) else None
     message = dig(body, "choices", 0, "message")
-    for part in (message, *objects(dig(message, "content"))):
+    messages = [message, *objects(dig(body, "output"))]
+    for part in (message, *(part for m in messages for part in objects(dig(m, "content")))):
         if isinstance(said := dig(part, "refusal"), str) and said.strip():
             return said
     if blocked := dig(body, "promptFeedback", "blockReason"):
         return f"blocked: {blocked}"
-    finish = _finish_reason(body)
+    finish = finish_reason(body)
     return f"blocked: {finish}" if finish and _REFUSED_FINISH.search(finish) else None
 
 
@@ -182,12 +222,24 @@ def _candidate(body: Any) -> Any:
     return dig(body, "candidates", 0)
 
 
-def _finish_reason(body: Any) -> str | None:
+def _is_reply(body: Any) -> bool:
+    is_chat = isinstance(dig(body, "choices", 0, "message"), dict)
+    return is_chat or isinstance(dig(body, "output"), list) or bool(_candidate(body))
+
+
+def finish_reason(body: Any) -> str | None:
+    """Return why a reply ended. For the Responses API, that is its status with any reason."""
     reason = dig(body, "choices", 0, "finish_reason") or dig(_candidate(body), "finishReason")
+    if isinstance(dig(body, "output"), list):
+        reason = body.get("status")
+        if why := dig(body, "incomplete_details", "reason"):
+            reason = f"incomplete: {why}"
     return reason if isinstance(reason, str) else None
 
 
 def _holds_output(body: Any) -> bool:
+    if dig(body, "output"):
+        return True
     message = dig(body, "choices", 0, "message") or dig(_candidate(body), "content")
     return isinstance(message, dict) and any(v for name, v in message.items() if name != "role")
 
@@ -199,7 +251,7 @@ def _error_in(body: Any) -> Any:
             return error
     if dig(body, "base_resp", "status_code"):  # MiniMax
         return {"message": dig(body, "base_resp", "status_msg")}
-    replied = dig(body, "choices") or _candidate(body)
+    replied = dig(body, "choices") or dig(body, "output") or _candidate(body)
     return body if not replied and _message(body) else None
 
 

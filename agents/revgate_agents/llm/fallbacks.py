@@ -13,16 +13,21 @@ from revgate_agents.llm.transport import CallSettings
 _LOGPROBS = re.compile(r"log[_ ]?prob", re.I)
 _ALTERNATIVES = re.compile(r"top_?logprobs", re.I)
 _SMALL_NUMBER = re.compile(r"(?<![\w.-])\d{1,2}(?![\w-]|\.\d)")
-_TOO_LONG = re.compile(r"context[_ ](size|length|window)|too long|token count.*exceeds", re.I)
+_NEEDS_RESPONSES = re.compile(r"v1/responses|use the responses api", re.I)
 _UNKNOWN = r"(?=.*(support|unknown|unrecog|extra))"
 # The words by which a rejection names each setting. The first that matches is given up.
 _NAMES = {
     "logprobs": _LOGPROBS,
+    "encrypted_reasoning": re.compile(
+        r"encrypted.content.*(support|invalid value)|\binclude\b", re.I
+    ),
     # Changing the field would hide a limit that is merely too large.
     "token_limit_field": re.compile(rf"\A{_UNKNOWN}.*max_(completion_)?tokens", re.I | re.S),
     "temperature": re.compile(r"temperature", re.I),
     "seed": re.compile(r"\bseed\b"),
-    "response_format": re.compile(r"response_format|schema|grammar|json.(mode|object)", re.I),
+    "response_format": re.compile(
+        r"response_format|text\.format|schema|grammar|json.(mode|object)", re.I
+    ),
     # A misspelt effort is for the user to correct.
     "reasoning_effort": re.compile(
         r"\A(?!.*invalid value).*(reasoning[_. ]?effort|thinking)", re.I | re.S
@@ -47,7 +52,8 @@ class Fallbacks:
         provider, sampling, rejected = self.provider, self.sampling, self.rejected
         output = provider.output
         unenforced = request.schema is None and output == "json_schema"
-        if "response_format" in rejected or unenforced or request.purpose == "answer":
+        free_text = request.purpose == "answer" or request.tools is not None
+        if "response_format" in rejected or unenforced or free_text:
             output = "prompt"
         field: str = provider.token_limit_field
         if "token_limit_field" in rejected:
@@ -62,13 +68,17 @@ class Fallbacks:
             None if "temperature" in rejected else sampling.temperature,
             request.seed if provider.seed and "seed" not in rejected else None,
             None if "reasoning_effort" in rejected else sampling.reasoning_effort,
+            provider.api == "responses",
+            request.tools is not None and "encrypted_reasoning" not in rejected,
         )
 
     def after(self, failure: CallFailedError, request: Request) -> Fallbacks | None:
         """Give up the first setting that a rejection names. Return None if it names none."""
         text, now = str(failure), self.settings(request)
-        if failure.out_of_credit or _TOO_LONG.search(text):
+        if failure.out_of_credit or failure.overflow:
             return None
+        if self.provider.api == "openai" and _NEEDS_RESPONSES.search(text):
+            return replace(self, provider=self.provider.model_copy(update={"api": "responses"}))
         if failure.code in (400, 422):
             names = list(_NAMES)
         elif failure.code in (403, 404, 501):  # OpenAI and gateways refuse logprobs with these.
@@ -83,7 +93,7 @@ class Fallbacks:
     def dropped(self, thought: bool) -> list[str]:
         """Name the settings that had no effect on a reply. ``thought`` says if it has reasoning."""
         provider, sampling = self.provider, self.sampling
-        dropped = {*self.rejected, *provider.ignores} - {"token_limit_field"}
+        dropped = {*self.rejected, *provider.ignores} - {"token_limit_field", "encrypted_reasoning"}
         if self.alternatives_cap is not None and "logprobs" not in dropped:
             dropped.add("top_logprobs")
         if thought:

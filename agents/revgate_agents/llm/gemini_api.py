@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from revgate_agents.extras import require
-from revgate_agents.llm.chat import Reply, Request, Sampling, Token, Usage
+from revgate_agents.llm.chat import Message, Reply, Request, Sampling, Token, ToolCall, Usage
 from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer, refusal_in
 from revgate_agents.llm.loose_json import dig, objects
 from revgate_agents.llm.providers import Provider, setting
 from revgate_agents.llm.transport import CallSettings
+
+_API = "gemini"
+_NO_SIGNATURE = "skip_thought_signature_validator"
+"""Google's documented stand-in, for a call that did not come from the API as a call."""
 
 
 class GeminiTransport:
@@ -20,7 +25,7 @@ class GeminiTransport:
         self, model: str, provider: Provider, sampling: Sampling, key: str | None, timeout: float
     ) -> None:
         self._genai = require("google.genai", extra="gemini")
-        self._model, self._sampling = model, sampling
+        self._model, self._sampling, self._extra_body = model, sampling, provider.extra_body
         http = {
             "timeout": int(1000 * timeout),
             "base_url": provider.base_url,
@@ -35,7 +40,6 @@ class GeminiTransport:
 
     def send(self, request: Request, settings: CallSettings) -> Reply:
         system = [m["content"] for m in request.messages if m["role"] == "system"]
-        turns = [m for m in request.messages if m["role"] != "system"]
         config: dict[str, Any] = {
             "system_instruction": "\n".join(system) or None,
             "max_output_tokens": self._sampling.max_output_tokens,
@@ -55,15 +59,19 @@ class GeminiTransport:
             config["thinking_config"] = {"thinking_budget": 0}
         elif settings.reasoning_effort:
             config["thinking_config"] = {"thinking_level": settings.reasoning_effort.upper()}
-        contents = [
-            {"role": "user" if t["role"] == "user" else "model", "parts": [{"text": t["content"]}]}
-            for t in turns
-        ]
-        status, body, headers = self._post(contents, config)
-        if failure := failure_in(status, body, headers):
+        contents = _contents(request.messages)
+        if request.tools:
+            # The SDK's types would re-encode a signature, and reject a field that is new to them.
+            declared = [_declaration(tool["function"]) for tool in request.tools]
+            tools = [{"functionDeclarations": declared}]
+            body = {"contents": contents, "tools": tools}
+            config["http_options"] = {"extra_body": body | self._extra_body}
+            contents = contents[:1]
+        status, answer, headers = self._post(contents, config)
+        if failure := failure_in(status, answer, headers):
             raise failure
         try:
-            return read_response(json.loads(body) if isinstance(body, str) else body)
+            return read_response(json.loads(answer) if isinstance(answer, str) else answer)
         except (TypeError, ValueError):
             raise CallFailedError(
                 200, "the answer is not a Gemini response", malformed=True
@@ -88,6 +96,46 @@ class GeminiTransport:
         return 200, response.body, response.headers
 
 
+def _declaration(function: dict[str, Any]) -> dict[str, Any]:
+    named = {"name": function["name"], "description": function["description"]}
+    return named | {"parametersJsonSchema": function["parameters"]}
+
+
+def _contents(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Return the turns in Gemini's form, where the results of one turn's calls share a turn."""
+    contents: list[dict[str, Any]] = []
+    unanswered: list[dict[str, Any]] = []
+    for message in messages:
+        if message["role"] == "user":
+            contents.append({"role": "user", "parts": [{"text": message["content"]}]})
+        elif message["role"] == "assistant":
+            parts = _model_parts(message)
+            unanswered = [part["functionCall"] for part in parts if "functionCall" in part]
+            contents.append({"role": "model", "parts": parts})
+        elif message["role"] == "tool":
+            call = unanswered.pop(0)
+            result = {key: call[key] for key in ("id", "name") if key in call}
+            result["response"] = {"output": message["content"]}
+            if contents[-1]["role"] == "model":
+                contents.append({"role": "user", "parts": []})
+            contents[-1]["parts"].append({"functionResponse": result})
+    return contents
+
+
+def _model_parts(message: Message) -> list[dict[str, Any]]:
+    """Return the parts as they came, with their signatures, if they hold the calls that ran."""
+    calls = [call["function"] for call in message.get("tool_calls", ())]
+    parts = objects(dig(message, "send_back", _API))
+    says = any(part.get("text") and not part.get("thought") for part in parts)
+    if sum("functionCall" in part for part in parts) == len(calls) and (calls or says):
+        return parts
+    parts = [{"text": message["content"]}] if message["content"] else []
+    for call in calls:
+        made = {"name": call["name"], "args": json.loads(call["arguments"])}
+        parts.append({"functionCall": made, "thoughtSignature": _NO_SIGNATURE})
+    return parts
+
+
 def read_response(response: Any) -> Reply:
     """Read the first candidate of a response, given as parsed JSON."""
     candidate, used = dig(response, "candidates", 0), dig(response, "usageMetadata")
@@ -99,6 +147,8 @@ def read_response(response: Any) -> Reply:
             cached=used.get("cachedContentTokenCount") or 0,
         )
     parts = dig(candidate, "content", "parts") or []
+    made = [part["functionCall"] for part in objects(parts) if "functionCall" in part]
+    calls = [ToolCall.of(dig(call, "id"), dig(call, "name"), dig(call, "args")) for call in made]
     finish = str(dig(candidate, "finishReason") or "").lower()
     return Reply(
         model=dig(response, "modelVersion"),
@@ -108,6 +158,8 @@ def read_response(response: Any) -> Reply:
         refusal=refusal_in(200, response),
         finish_reason="length" if finish == "max_tokens" else finish or None,
         tokens=_tokens(dig(candidate, "logprobsResult")),
+        calls=calls or None,
+        send_back={_API: parts} if parts else None,
     )
 
 

@@ -32,13 +32,16 @@ def check_url(url: str) -> str:
     return url.rstrip("/")
 
 
+OPENAI_APIS = ("openai", "responses")
+"""The values of ``api`` for Chat Completions and for the Responses API."""
+
 Url = Annotated[str, AfterValidator(check_url)]
 
 
 class Provider(Strict):
     """One row of the table. The defaults describe a plain OpenAI-compatible server."""
 
-    api: Literal["openai", "gemini", "vertex"] = "openai"
+    api: Literal["openai", "responses", "gemini", "vertex"] = "openai"
     base_url: Url | None = None
     base_url_env: str | None = None
     key_env: list[str] = Field(default_factory=list)
@@ -98,6 +101,6 @@ def choose_provider(name: str, base_url: str | None, table: Mapping[str, Provide
     provider = table["vertex" if vertex and vertex.lower() in ("1", "true") else name]
     from_env = setting(provider.base_url_env) if provider.base_url_env else None
     url = base_url or from_env or provider.base_url
-    if url is None and provider.api == "openai":
+    if url is None and provider.api in OPENAI_APIS:
         raise ValueError(f"provider {name} has no address of its own: give --base-url")
     return provider.model_copy(update={"base_url": url and check_url(url)})

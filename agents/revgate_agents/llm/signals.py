@@ -20,6 +20,7 @@ from revgate_agents.confidence.signals import (
 from revgate_agents.confidence.signals import Signals as Signals
 from revgate_agents.llm.chat import Reply, Token, UnreadableError
 from revgate_agents.llm.decision import Decision, decision_in
+from revgate_agents.llm.native_calls import decisions_in
 from revgate_agents.llm.tokens import Alignment, entropy, geometric_mean, reasoning_tokens
 from revgate_envs.moves import Move, as_confidence, quote
 
@@ -51,15 +52,22 @@ class _Step:
         return reply
 
     @cached_property
+    def _written(self) -> str:
+        """The text that the model wrote. A server takes native calls out of the content."""
+        if self._reply.calls is None:
+            return self._reply.content
+        return b"".join(map(Token.to_bytes, self._reply.tokens or ())).decode(errors="replace")
+
+    @cached_property
     def _decision(self) -> Decision:
         try:
-            return decision_in(self._reply)
+            return _decisions(self._reply, self._written)[0]
         except UnreadableError as error:
             raise MissingSignalError(str(error)) from None
 
     @cached_property
     def _alignment(self) -> Alignment:
-        return Alignment(self._reply)
+        return Alignment(self._reply.model_copy(update={"content": self._written}))
 
     def stated(self) -> float:
         said = self._decision.confidence
@@ -74,20 +82,36 @@ class _Step:
         if part == "reasoning":
             return _MEASURES[measure](reasoning_tokens(self._reply))
         spans = self._decision.spans[part]
-        return _MEASURES[measure](self._alignment.in_content(spans))
+        alignment = self._alignment
+        if self._reply.calls and not self._decision.spans["tool"] and part != "rationale":
+            raise MissingSignalError("the tokens do not spell the call as JSON")
+        return _MEASURES[measure](alignment.in_content(spans))
 
     def agreement(self) -> float:
         """Return the share of all samples, the decision included, that make the same call."""
         played = self._decision.tool, self._decision.args
-        others = [_call_of(reply) for reply in self._replies if reply.purpose == "sample"]
+        others = [_call_of(reply, played) for reply in self._replies if reply.purpose == "sample"]
         if not others:
             raise MissingSignalError("only one sample was drawn")
         return from_self_consistency([played, *others], answer=played)
 
 
-def _call_of(sample: Reply) -> tuple[str, object] | None:
+def _decisions(reply: Reply, written: str = "") -> list[Decision]:
+    return [decision_in(reply)] if reply.calls is None else decisions_in(reply, written)
+
+
+def rationale_of(reply: Reply) -> str:
+    """Return the reason that a reply gives, which for native calls is the text beside them."""
     with suppress(UnreadableError):
-        return decision_in(sample)[:2]
+        return _decisions(reply)[0].rationale
+    return ""
+
+
+def _call_of(sample: Reply, played: tuple[str, object]) -> tuple[str, object] | None:
+    """Return the played call if it is among a sample's, and otherwise the sample's first."""
+    with suppress(UnreadableError):
+        calls = [decision[:2] for decision in _decisions(sample)]
+        return played if played in calls else calls[0]
     return None
 
 

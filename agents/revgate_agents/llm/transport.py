@@ -17,6 +17,9 @@ class CallSettings(NamedTuple):
     temperature: float | None
     seed: int | None
     reasoning_effort: str | None
+    responses: bool = False
+    """Whether the call goes to OpenAI's Responses API, and not to Chat Completions."""
+    encrypted_reasoning: bool = False
 
 
 class Transport(Protocol):

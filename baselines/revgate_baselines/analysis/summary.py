@@ -87,6 +87,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
         "episodes": len(episodes),
         "errors": len(tally.errors),
         "refusals": len(tally.refusals),
+        "overflows": len(tally.overflows),
         "metrics": outcomes.metrics(episodes),
         "run": tally.run,
         "labels": arm.labels,
@@ -115,9 +116,10 @@ def _aids(tally: Tally) -> list[str]:
     """Return the help that an arm had and that runs on the env's leaderboard do not have."""
     if tally.not_comparable is None:
         return []
-    arm = tally.arm
+    arm, llm = tally.arm, tally.arm.agent.llm
     used = {
-        "JSON decisions in place of native tool calls": arm.agent.llm,
+        "JSON decisions in place of native tool calls": llm and llm.calls == "json",
+        "a confidence argument": llm and llm.calls == "native" and llm.confidence == "on",
         "a gate": arm.gate,
         "another step limit": "max_turn_steps" in arm.env_options,
     }
@@ -133,7 +135,16 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
     if tally.refusals:
         example = min(tally.refusals)[:200]
         warnings.append(f"the model refused at {len(tally.refusals)} steps, as in: {example}")
-    for name in dict.fromkeys([STATED, tally.arm.signal]):
+    if tally.overflows:
+        warnings.append(
+            f"the model's context overflowed in {len(tally.overflows)} episodes, which were ended "
+            f"there and scored as they stood: {min(tally.overflows)}"
+        )
+    arm = tally.arm
+    unasked = arm.agent.llm and arm.agent.llm.confidence == "off"
+    for name in dict.fromkeys(
+        [*([] if unasked else [STATED]), *([arm.signal] if arm.gate else [])]
+    ):
         if name in signals and signals[name]["collapsed"]:
             warnings.append(f"signal {name} has collapsed: {signals[name]['collapsed']}")
         if reasons := tally.missing.get(name):
@@ -147,6 +158,6 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
         warnings.append("this env has no exact optimum, so optimal plays a reference policy")
     if tally.dropped:
         warnings.append(f"the model does not take {', '.join(sorted(tally.dropped))}")
-    if len(tally.models) > len(tally.arm.models()):
+    if len(tally.models) > len(arm.models()) and arm.agent.kind != "factory":
         warnings.append(f"the server changed models: {', '.join(sorted(tally.models))}")
     return warnings

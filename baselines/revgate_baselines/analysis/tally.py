@@ -81,6 +81,7 @@ class Tally:
         self.bets = Columns("task", "trial")
         self.errors: list[str] = []
         self.refusals: list[str] = []
+        self.overflows: list[str] = []
         self.levels: dict[str, str] = {}
         """The level of each family that was played."""
         self.calls = 0
@@ -96,6 +97,7 @@ class Tally:
         spend = Spend().plus(replies, self._prices)
         self.calls += spend.calls
         self.refusals += episode.refusals()
+        self.overflows += filter(None, [episode.overflow])
         for reply in replies:
             self.models.update(filter(None, [reply.model]))
             self.dropped.update(reply.dropped)

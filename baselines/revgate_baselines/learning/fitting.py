@@ -59,7 +59,7 @@ def train_gate(
 def _fit_live(
     rollouts: Rollouts, method: str, *, seed: int, episodes: int | None = None, **options: Any
 ) -> Fit:
-    paid = rollouts.spec.llm is not None
+    paid = rollouts.spec.is_paid
     slow = paid or has_twins(rollouts.env_for(STATED).core)  # Workspace runs real commands.
     episodes = whole_number(
         "episodes", (100 if slow else 1000) if episodes is None else episodes, 1

@@ -35,7 +35,7 @@ from revgate_baselines.runs.costs import Budget, Price, Spend
 from revgate_baselines.runs.plan.arms import check_signal, plan_agent
 from revgate_baselines.runs.play.loop import derive_seed, transitions
 from revgate_baselines.runs.record.folder import open_run
-from revgate_baselines.runs.record.journal import FileReplyStore, Journal
+from revgate_baselines.runs.record.journal import FileReplyStore, Journal, logs_calls
 from revgate_effects.files.stored import validated
 from revgate_envs import Effect, Move
 from revgate_envs.bands import permitted
@@ -133,7 +133,7 @@ class Rollouts:
         """Return the folder of journals for this agent on this env, and what it has spent."""
         arm = Arm(env=resolve_env(self.env), env_options=dict(self.env_options), agent=self.spec)
         config = RunConfig(arms=[arm], episodes=1)
-        root = (self.spec.llm and self.calls) or self._open.enter_context(TemporaryDirectory())
+        root = (self.spec.is_paid and self.calls) or self._open.enter_context(TemporaryDirectory())
         run = self._open.enter_context(open_run(Path(root, config.digest()), config, self.prices))
         budget = Budget(run.prices, self._limits, config.model_names())
         budget.charge(run.pending_replies())
@@ -153,6 +153,8 @@ class Rollouts:
         self._paid = self._paid or self._open_calls()
         journal = Journal(FileReplyStore(*self._paid), self._clients)
         actor = self._open.enter_context(closing_actor(make_actor(self.spec, journal.connect)))
+        journal.attach(actor, self.spec)
+        self._paid[1].require_prices([self.spec.priced_as] if logs_calls(actor) else [])
         env = _JournalledGateEnv(
             self.env,
             actor,

@@ -44,7 +44,8 @@ COLUMNS = {
         "return": ("float64", "The sum of the rewards."),
         "optimal_return": ("float64", "The optimum's expected return, where there is one."),
         "success": ("bool_", "Whether the job was done right."),
-        "truncated": ("bool_", "Whether the step limit ended it."),
+        "truncated": ("bool_", "Whether the step limit or the model's context ended it."),
+        "overflow": ("string", "The server's words, if the model's context overflowed."),
         "truth": ("string", "JSON: what was true of each target."),
     }
     | dict.fromkeys(_METRICS, ("float64", "The metric's total."))
@@ -128,10 +129,12 @@ def export_dataset(*runs: RunLike, out: str | os.PathLike[str]) -> dict[str, int
                     reply = deciding_reply(step.replies or ()) or next(
                         reversed(step.replies or ()), None
                     )
-                    texts = {"arguments": _json(step.args), "signals": _json(found.values)}
-                    steps.add(
-                        vars(step) | key | texts | {"step": index, "reply": reply and reply.content}
-                    )
+                    texts: dict[str, Any] = {
+                        "arguments": _json(step.args),
+                        "signals": _json(found.values),
+                    }
+                    texts["reply"] = reply and reply.as_text()
+                    steps.add(vars(step) | key | texts | {"step": index})
 
             arms = analyse(*opened, visitors=[visit])["arms"]
         sizes = {"episodes": episodes.size, "steps": steps.size}

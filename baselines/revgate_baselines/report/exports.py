@@ -6,14 +6,13 @@ import csv
 import json
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, TextIO
 
 from revgate_agents.gate import STATED
 from revgate_agents.llm.chat import encodable
-from revgate_agents.llm.decision import UnreadableError, decision_in
+from revgate_agents.llm.native_calls import as_turn
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
-from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply
+from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply, rationale_of
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.analysis.twins import twin_facts
 from revgate_baselines.report.tables import visible
@@ -76,6 +75,7 @@ class EpisodesCsv(_Csv):
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         outcome = {"return": episode.total_reward, "optimal_return": episode.optimal_return}
         outcome |= {"success": episode.success, "steps": len(episode.steps)}
+        outcome |= {"overflow": episode.overflow} if episode.overflow else {}
         self._add(_key(tally, episode) | outcome | twin_facts(episode) | episode.metrics)
 
 
@@ -90,10 +90,8 @@ class StepsCsv(_Csv):
 
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         for index, (step, found) in enumerate(zip(episode.steps, signals, strict=True)):
-            rationale = ""
-            if reply := deciding_reply(step.replies or ()):
-                with suppress(UnreadableError):
-                    rationale = encodable(decision_in(reply).rationale)
+            reply = deciding_reply(step.replies or ())
+            rationale = encodable(rationale_of(reply)) if reply else ""
             row = _key(tally, episode) | {name: getattr(step, name) for name in self._FIELDS}
             row |= {"step": index, "arguments": json.dumps(step.args, ensure_ascii=False)}
             row |= {"rationale": rationale, "observation": step.observation}
@@ -117,27 +115,21 @@ class ChatLines:
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         if not episode.steps:
             return
-        messages, observation = [], episode.text
+        messages: list[dict[str, Any]] = []
+        observation = episode.text
         llm, replies = tally.arm.agent.llm, episode.steps[0].replies
         if replies and replies[0].purpose == "answer":  # An exam has no system prompt.
             observation += f"\n\n{llm.instructions}" if llm else ""
         else:
             system = episode.steps[0].system or self._default_system(number, tally, episode)
             messages.append({"role": "system", "content": system})
-        for step in episode.steps:
-            messages.append({"role": "user", "content": observation})
-            messages.append({"role": "assistant", "content": _said(step)})
-            observation = step.observation
-        line = (
-            _key(tally, episode)
-            | twin_facts(episode)
-            | {
-                "messages": messages,
-                "rewards": [step.reward for step in episode.steps],
-                "return": episode.total_reward,
-                "success": episode.success,
-            }
-        )
+        turns, rewards = _turns(episode, observation)
+        line = _key(tally, episode) | twin_facts(episode) | {"messages": messages + turns}
+        line |= {"rewards": rewards, "return": episode.total_reward, "success": episode.success}
+        if offered := [step.tools for step in episode.steps if step.tools]:
+            line["tools"] = offered[-1]
+        if episode.overflow:
+            line["overflow"] = episode.overflow
         self._file.write(json.dumps(line) + "\n")
 
     def _default_system(self, number: int, tally: Tally, episode: Episode) -> str:
@@ -155,8 +147,37 @@ class ChatLines:
         return system_prompt(PROMPTS["default"], env.tools, env.briefing != "plain")
 
 
+def _turns(episode: Episode, observation: str) -> tuple[list[dict[str, Any]], list[float]]:
+    """Return an episode's turns, and for each of the assistant's the reward of its steps."""
+    turns: list[dict[str, Any]] = []
+    rewards: list[float] = []
+    unanswered: list[str] = []
+    steps = episode.steps
+    if episode.overflow:  # The steps that ended the job were not the model's.
+        last = max((n for n, step in enumerate(steps) if step.replies), default=-1)
+        reply = deciding_reply(steps[last].replies or ())
+        steps = steps[: last + max(1, len(reply.calls or ()) if reply else 1)]
+    sender: dict[str, Any] = {"role": "user"}
+    for step in steps:
+        turns.append(sender | {"content": observation})
+        if not unanswered:
+            reply = deciding_reply(step.replies or ())
+            said = {"role": "assistant", "content": _said(step)}
+            turns.append(as_turn(reply) if reply and reply.calls is not None else said)
+            unanswered = [call["id"] for call in turns[-1].get("tool_calls", ())]
+            rewards.append(0.0)
+        rewards[-1] += step.reward
+        sender = {"role": "user"}
+        if unanswered:
+            sender = {"role": "tool", "tool_call_id": unanswered.pop(0)}
+        observation = step.observation
+    if rewards:
+        rewards[-1] += sum(step.reward for step in episode.steps[len(steps) :])
+    return turns, rewards
+
+
 def _said(step: StepRecord) -> str:
-    if step.replies:
+    if step.replies and step.replies[-1].purpose != "framework":
         return (deciding_reply(step.replies) or step.replies[-1]).content
     confidence = step.confidence and round(step.confidence, 3)
     decision = {"rationale": "", "call": {step.tool: step.args}, "confidence": confidence}

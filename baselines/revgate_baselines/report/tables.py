@@ -115,15 +115,17 @@ def usage(arms: Sequence[Arm]) -> Table:
             Cell(money(used["cost"])),
             Cell(str(arm["errors"])),
             Cell(str(arm["refusals"])),
+            Cell(str(arm["overflows"])),
         ]
         for name, arm in zip(names, arms, strict=True)
-        if (used := arm["usage"])["calls"] or arm["errors"] or arm["refusals"]
+        if (used := arm["usage"])["calls"] or arm["errors"] or arm["refusals"] or arm["overflows"]
     ]
     note = (
         "Errors are episodes lost to the provider, and count in no metric. Refusals are steps at "
-        "which the model declined to answer, and count as invalid calls."
+        "which the model declined to answer, and count as invalid calls. Overflows are episodes "
+        "that outgrew the model's context, and are scored as they stood."
     )
-    header = ["arm", "model served", "calls", "tokens", "cost", "errors", "refusals"]
+    header = ["arm", "model served", "calls", "tokens", "cost", "errors", "refusals", "overflows"]
     return Table(f"Usage{shared}", note, header, rows)
 
 

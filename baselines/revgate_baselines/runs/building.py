@@ -14,10 +14,8 @@ from gymnasium.envs.registration import load_env_creator
 
 from revgate_agents import Actor, Gate, Gated
 from revgate_agents.actors.names import make_agent
-from revgate_agents.llm.agent import LLMAgent
 from revgate_agents.llm.chat import Chat
 from revgate_agents.llm.client import Client
-from revgate_agents.llm.examinee import Examinee
 from revgate_agents.llm.seat import llm_seat
 from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, Arm, Limits
 from revgate_envs import ConfidenceWrapper
@@ -79,11 +77,7 @@ def summary_of(env_id: str) -> str:
 
 def make_actor(spec: AgentSpec, connect: Connect) -> Actor:
     """Make an agent. ``connect`` gives an LLM its model."""
-    if spec.llm and spec.llm.style:
-        return Examinee(connect(spec), spec.llm.instructions, spec.llm.style)
-    if spec.llm:
-        return LLMAgent(connect(spec), spec.llm.instructions, spec.llm.samples)
-    return make_agent(spec.name, **spec.options)
+    return spec.llm.actor(connect(spec)) if spec.llm else make_agent(spec.name, **spec.options)
 
 
 def closing_actor(actor: Actor) -> AbstractContextManager[Any]:

@@ -44,6 +44,17 @@ class AgentSpec(Strict):
         return "llm" if self.llm else parse_agent_name(self.name, ()).kind
 
     @property
+    def priced_as(self) -> str:
+        """The name that the agent's calls are priced by: its model's where that is known."""
+        is_plain = self.name.startswith("revgate_agents.frameworks.") and "model" in self.options
+        return f"openai:{self.options['model']}" if is_plain else self.name
+
+    @property
+    def is_paid(self) -> bool:
+        """Whether the agent's name shows that it calls a model."""
+        return self.llm is not None or self.priced_as != self.name
+
+    @property
     def label(self) -> str:
         return _with_options(self.name, self.options)
 
@@ -108,6 +119,11 @@ class RunConfig(Strict):
     def model_names(self) -> list[str]:
         """Return each ``PROVIDER:MODEL`` that the run calls."""
         return sorted({agent.name for arm in self.arms for agent in arm.models()})
+
+    def priced_names(self) -> list[str]:
+        """Return those, and the names for a factory's agent, which may call a model itself."""
+        factories = (arm.agent for arm in self.arms if arm.agent.kind == "factory")
+        return sorted({*self.model_names(), *(agent.priced_as for agent in factories)})
 
     def digest(self) -> str:
         text = json.dumps(self.model_dump(mode="json"), sort_keys=True)

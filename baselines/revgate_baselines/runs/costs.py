@@ -54,10 +54,21 @@ class Budget:
     """Adds up what calls to ``models`` have cost, and refuses a call once a limit is reached."""
 
     def __init__(self, prices: Mapping[str, Price], limits: Limits, models: Iterable[str]) -> None:
-        if limits.max_cost is not None and (unpriced := set(models) - prices.keys()):
-            raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
         self._prices, self._limits, self._lock = prices, limits, threading.Lock()
         self.spent = Spend()
+        self.require_prices(models)
+
+    def require_prices(self, models: Iterable[str]) -> None:
+        if self._limits.max_cost is not None and (unpriced := set(models) - self._prices.keys()):
+            raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
+
+    def allow_uncounted(self) -> None:
+        """Raise ``RunStoppedError`` if there is a limit, since uncounted calls would pass it."""
+        if self._limits.max_cost is not None or self._limits.max_tokens is not None:
+            raise RunStoppedError(
+                "--max-cost and --max-tokens cannot be kept: the agent's model calls are streamed, "
+                "or do not use OpenAI's protocols"
+            )
 
     def charge(self, replies: Iterable[Reply]) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ from revgate_baselines.runs.costs import Budget, Price, RunStoppedError
 from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
 from revgate_baselines.runs.record.folder import Run, open_run
-from revgate_baselines.runs.record.journal import FileReplyStore
+from revgate_baselines.runs.record.journal import FileReplyStore, logs_calls
 from revgate_baselines.runs.scale import processes, ray_cluster
 from revgate_baselines.runs.scale.work_queue import Batch, WorkQueue
 from revgate_baselines.runs.scale.worker import RemotePlayer, WorkerLostError, WorkerSetup
@@ -90,8 +90,9 @@ class _Runner:
         config, limits, clients = self._config, self._limits, Clients(self._limits, self._stop)
         left = config.size - self._done
         for arm in config.arms if left else ():
-            with build(arm, clients):
-                pass  # A missing key or a bad option in any arm shows before anything is spent.
+            # A missing key or price, or a bad option, shows before anything is spent.
+            with build(arm, clients) as (_, actor):
+                self._budget.require_prices([arm.agent.priced_as] if logs_calls(actor) else [])
         self._progress(self._done, config.size)
         players: list[MakePlayer] = [partial(Player, config, clients)] * limits.concurrency
         with ExitStack() as stack:

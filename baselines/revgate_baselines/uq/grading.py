@@ -76,10 +76,11 @@ def _graded_reply(run: Run, episode: Episode) -> GradedReply:
     exam, step = run.config.arms[episode.arm].exam, episode.steps[-1]
     assert exam is not None
     pattern = episode.truth[0]["answer"] or "none"
-    written = "" if step.replies else f"Answer: {pattern}"
-    if step.replies:
+    replies = [reply for reply in step.replies or () if reply.purpose != "framework"]
+    written = "" if replies else f"Answer: {pattern}"
+    if replies:
         with suppress(UnreadableError):
-            written = step.replies[-1].answer()
+            written = replies[-1].answer()
     printed = step.notes[-1] if step.notes else None
     return GradedReply(episode.key, exam.problems[episode.task], written, printed, pattern)
 

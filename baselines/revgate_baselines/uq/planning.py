@@ -31,6 +31,8 @@ def _as_examinee(agent: AgentSpec, style: Style) -> AgentSpec:
         if style != "text":
             raise ValueError(f"--code is for a model, and {agent.name} is not one")
         return agent
+    if agent.llm.calls == "native":
+        raise ValueError("an exam has no tools, so it does not take calls=native")
     prompt = agent.options.get("prompt")
     instructions = load_instructions(prompt) if prompt else INSTRUCTIONS[style]
     digest = hashlib.sha256(instructions.encode()).hexdigest()[:16]

@@ -50,9 +50,11 @@ def _agreement(answers: Sequence[GradedReply], rule: str) -> intervals.Interval 
 def _score_run(run: Run) -> Iterator[dict[str, Any]]:
     spent = [Spend() for _ in run.config.arms]
     refusals: Counter[int] = Counter()
+    overflows: Counter[int] = Counter()
     dropped: list[set[str]] = [set() for _ in run.config.arms]
     for episode in run.episodes():
         refusals[episode.arm] += len(episode.refusals())
+        overflows[episode.arm] += bool(episode.overflow)
         dropped[episode.arm].update(name for reply in episode.replies() for name in reply.dropped)
         spent[episode.arm] = spent[episode.arm].plus(episode.replies(), run.prices)
     everything = read_replies(run)
@@ -74,6 +76,7 @@ def _score_run(run: Run) -> Iterator[dict[str, Any]]:
             "episodes": len(answers),
             "errors": sum(key.arm == number for key in run.errors),
             "refusals": refusals[number],
+            "overflows": overflows[number],
             "dropped": sorted(dropped[number]),
             "accuracy": _share(answers, _is_right),
             "accuracy_by": {group: _share(members, _is_right) for group, members in groups.items()},
@@ -113,8 +116,10 @@ def score_tables(arms: Sequence[dict[str, Any]]) -> list[Table]:
         costs = (
             Cell(money(arm[k]["cost"]), f"{arm[k]['calls']} calls") for k in ("usage", "grading")
         )
+        unanswered = {"refused": arm["refusals"], "overflowed the context": arm["overflows"]}
+        causes = ", ".join(f"{count} {cause}" for cause, count in unanswered.items() if count)
         return [
-            Cell(str(arm["episodes"]), f"{arm['refusals']} refused" if arm["refusals"] else ""),
+            Cell(str(arm["episodes"]), causes),
             *percent(arm["no_answer"], arm["guessed"]),
             grade,
             *costs,

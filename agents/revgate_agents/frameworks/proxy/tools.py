@@ -6,8 +6,8 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from revgate_agents.actors.tool_calls import CONFIDENCE
 from revgate_agents.frameworks.mcp import declaration_of, schema_of
-from revgate_agents.frameworks.offers import CONFIDENCE
 from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import Decision
 from revgate_envs.moves import Effect

@@ -23,6 +23,7 @@ from revgate_effects.files.stored import read_toml, validated
 from revgate_envs import registered
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
+from revgate_envs.sandbox.dynamics import SandboxDynamics
 from revgate_envs.uq.exam_file import Exam
 from revgate_envs.uq.exams import EXAMS
 
@@ -45,8 +46,9 @@ def plan_agent(
 ) -> AgentSpec:
     """Describe an agent: a scripted one, ``sb3:FILE``, ``module:factory`` or ``PROVIDER:MODEL``.
 
-    An LLM takes ``base_url``, ``prompt``, ``samples`` and the fields of ``Sampling``. Any other
-    agent's options go to its constructor. ``providers`` overrides the provider table.
+    An LLM takes ``base_url``, ``prompt``, ``samples``, ``calls``, ``confidence``, ``api`` and the
+    fields of ``Sampling``. Any other agent's options go to its constructor. ``providers`` overrides
+    the provider table.
     """
     table = load_providers(providers)
     if parse_agent_name(name, table).kind == "llm":
@@ -118,6 +120,11 @@ def plan_arms(
         raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
     if scripted := [seat.name for seat in seats.values() if not seat.llm]:
         raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
+    if agent.llm and agent.llm.confidence == "off" and "briefing" not in options:
+        with make_env(env, options) as made:
+            # A sandbox's full briefing tells the odds, and that confidence is scored.
+            if isinstance(core := core_of(made), SandboxDynamics) and core.briefing == "full":
+                options["briefing"] = "plain"
     signal = signal and import_signal(signal)
     ungated, arms = Arm(env=env, env_options=options, agent=agent, seats=seats), []
     for choice in gates:

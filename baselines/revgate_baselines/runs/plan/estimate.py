@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from revgate_agents.actors.tool_calls import CONFIDENCE, as_function
 from revgate_agents.llm.chat import Usage
 from revgate_agents.llm.prompts import system_prompt
 from revgate_agents.llm.schema import decision_schema
@@ -75,7 +76,12 @@ def _estimate_arm(
     results = [len(s.observation) / CHARACTERS_PER_TOKEN for e in episodes for s in e.steps]
     result = fmean(results or [REPLY_TOKENS])
     prefix = fmean(len(episode.text) for episode in episodes)
-    if llm := arm.agent.llm:
+    llm = arm.agent.llm
+    if llm and llm.calls == "native":
+        offered = [as_function(tool) for tool in tools]
+        prefix += len(llm.instructions) + len(json.dumps(offered, separators=(",", ":")))
+        prefix += len(tools) * len(json.dumps(CONFIDENCE)) if llm.confidence == "on" else 0
+    elif llm:
         prefix += len(system_prompt(llm.instructions, tools, shows_effects))
         if llm.provider.output == "json_schema":
             prefix += len(json.dumps(decision_schema(tools), separators=(",", ":")))

@@ -55,6 +55,8 @@ def record(recorder: Recorder, actor: Actor, actor_seed: int, **reset: Any) -> E
     for _ in transitions(recorder, actor.act, observation):
         if isinstance(actor, Examinee):
             recorder.episode.steps[-1].notes = list(actor.notes) or None
+    if overflow := getattr(actor, "overflow", None):
+        recorder.episode.overflow, recorder.episode.truncated = overflow, True
     return recorder.episode
 
 

@@ -34,6 +34,7 @@ class Player:
         if key.arm not in self._built:
             arm = self._config.arms[key.arm]
             self._built[key.arm] = self._open.enter_context(build(arm, self._journal.connect))
+            self._journal.attach(self._built[key.arm][1], arm.agent)
         env, actor = self._built[key.arm]
         try:
             return play(env, actor, key, self._config.seed, self._journal)

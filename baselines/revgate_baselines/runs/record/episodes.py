@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from revgate_agents.gate import STATED
 from revgate_agents.gate.evidence import over_steps
@@ -43,10 +43,15 @@ class RunFile(Stored):
 
     noun: ClassVar[str] = "run"
     format: str = "revgate.run"
-    version: int = 1
+    version: int = 2
     config: RunConfig
     prices: dict[str, Price] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
+
+    @field_serializer("version")
+    def _lowest_version(self, _: int) -> int:
+        models = (agent.llm for arm in self.config.arms for agent in arm.models())
+        return max((llm.format_version for llm in models if llm), default=1)
 
 
 class StepRecord(Strict):
@@ -72,7 +77,10 @@ class StepRecord(Strict):
     """The step's increments, without those that are 0."""
     system: Text | None = None
     """The system prompt, at the steps where it is new."""
+    tools: tuple[dict[str, Any], ...] | None = None
+    """The tools that were offered for native calls, at the steps where they are new."""
     replies: list[Reply] | None = None
+    """A reply with several calls is kept at the step of the first."""
     notes: list[Text] | None = None
     """What the agent's programs printed, if it wrote any."""
 
@@ -101,7 +109,7 @@ class Episode(Stored):
 
     noun: ClassVar[str] = "episode"
     format: str = "revgate.episode"
-    version: int = 1
+    version: int = 2
     arm: Index
     task: Index
     trial: Index
@@ -114,10 +122,17 @@ class Episode(Stored):
     optimal_return: float | None = None
     success: bool = False
     truncated: bool = False
+    overflow: Text | None = None
+    """The server's words, if the model's context overflowed. The job was then ended for it."""
     metrics: dict[str, float] = Field(default_factory=dict)
     truth: list[dict[str, Any]] = Field(default_factory=list)
     setup_replies: list[Reply] | None = None
     """Calls that the env made before the first step."""
+
+    @field_serializer("version")
+    def _lowest_version(self, _: int) -> int:
+        """An earlier release can still read an episode that holds nothing new."""
+        return 2 if self.overflow else max((r.format_version for r in self.replies()), default=1)
 
     @property
     def key(self) -> Key:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import threading
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from pydantic import field_serializer
 
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_baselines.runs.building import Connect
@@ -23,9 +25,13 @@ class Entry(Stored):
 
     noun: ClassVar[str] = "call"
     format: str = "revgate.call"
-    version: int = 1
+    version: int = 2
     request: str
     reply: Reply
+
+    @field_serializer("version")
+    def _lowest_version(self, _: int) -> int:
+        return self.reply.format_version
 
 
 def read_journal(path: Path) -> dict[str, Reply]:
@@ -42,6 +48,9 @@ class ReplyStore(Protocol):
 
     def record(self, episode: str, digest: str, reply: Reply) -> None:
         """Keep a reply that has just arrived."""
+
+    def allow_uncounted(self) -> None:
+        """Raise if there is a limit, which calls that nobody counts would pass."""
 
 
 class FileReplyStore:
@@ -72,17 +81,30 @@ class FileReplyStore:
         entry = Entry(request=digest, reply=reply)
         lines.append(self._folder / f"{episode}.jsonl", entry.model_dump_json(exclude_none=True))
 
+    def allow_uncounted(self) -> None:
+        self._budget.allow_uncounted()
+
+
+def logs_calls(actor: object) -> bool:
+    """Say whether an agent calls a model itself, and can report those calls to a ``CallLog``."""
+    return hasattr(actor, "call_log")
+
 
 class Journal:
     """Sends the model calls of one episode at a time through a store of replies."""
 
     def __init__(self, store: ReplyStore, connect: Connect) -> None:
-        self._store, self._connect = store, connect
+        self.store, self._connect = store, connect
         self.begin("")
 
     def connect(self, agent: AgentSpec) -> Chat:
         """Return an agent's model, with its calls going through this journal."""
         return _JournalledChat(self, self._connect(agent))
+
+    def attach(self, actor: Any, agent: AgentSpec) -> None:
+        """Have an agent that calls a model itself report those calls to this journal."""
+        if logs_calls(actor):
+            actor.call_log = _CallLog(self, agent.priced_as)
 
     def begin(self, episode: str) -> None:
         """File the calls that follow under this episode's name."""
@@ -90,23 +112,52 @@ class Journal:
         self._replies: list[Reply] = []
         self.system: str | None = None
         """The system prompt of the agent's latest call."""
+        self.tools: tuple[dict[str, Any], ...] | None = None
+        """The tools that it offered for native calls."""
 
     def drain(self) -> list[Reply] | None:
         """Return the replies since the last drain, if there are any."""
         replies, self._replies = self._replies, []
         return replies or None
 
+    def look_up(self, digest: str) -> Reply | None:
+        """Return the stored reply to a call, which then counts as one of this episode's."""
+        reply = self.store.look_up(self._episode, digest)
+        if reply:
+            self._keep(reply)
+        return reply
+
+    def record(self, digest: str, reply: Reply) -> Reply:
+        """Store a reply that has just arrived, and return it."""
+        self.store.record(self._episode, digest, reply)
+        self._keep(reply)
+        return reply
+
+    def _keep(self, reply: Reply) -> None:
+        # What is sent back, or given to a framework again, serves only to resume the episode.
+        bare = reply.model_copy(update={"send_back": None}) if reply.send_back else reply
+        self._replies.append(bare)
+
     def complete(self, chat: Chat, request: Request) -> Reply:
         """Return the stored reply if there is one. Otherwise call the model and store its reply."""
-        digest = request.digest()
-        reply = self._store.look_up(self._episode, digest)
-        if reply is None:
-            reply = chat.complete(request)
-            self._store.record(self._episode, digest, reply)
         if request.purpose == "decision":
-            self.system = request.messages[0]["content"]
-        self._replies.append(reply)
-        return reply
+            self.system, self.tools = request.messages[0]["content"], request.tools
+        digest = request.digest()
+        return self.look_up(digest) or self.record(digest, chat.complete(request))
+
+
+class _CallLog(NamedTuple):
+    journal: Journal
+    agent: str
+
+    def look_up(self, digest: str) -> Reply | None:
+        return self.journal.look_up(digest)
+
+    def record(self, digest: str, reply: Reply) -> None:
+        self.journal.record(digest, reply.model_copy(update={"agent": self.agent}))
+
+    def allow_uncounted(self) -> None:
+        self.journal.store.allow_uncounted()
 
 
 class _JournalledChat(NamedTuple):

@@ -57,6 +57,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         self.episode = Episode(**self.key._asdict(), seed=seed, text=text)
         self.episode.setup_replies = self._journal.drain() if self._journal else None
         self._system: str | None = None
+        self._tools: object = None
         self._history: list[PastStep] = []
         return text, info
 
@@ -94,6 +95,8 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         )
         if self._journal and self._journal.system != self._system:
             step.system = self._system = self._journal.system
+        if self._journal and self._journal.tools != self._tools:
+            step.tools = self._tools = self._journal.tools
         self.episode.steps.append(step)
         if terminated or truncated:
             self.finish(info).truncated = truncated

@@ -142,6 +142,10 @@ class _RemoteReplyStore:
         self._channel.send(("record", (episode, digest, reply)))
         self._channel.recv()
 
+    def allow_uncounted(self) -> None:
+        self._channel.send(("allow_uncounted", ()))
+        self._channel.recv()
+
 
 def start_serving(channels: Sequence[Channel], setup: WorkerSetup) -> list[threading.Thread]:
     """Start a thread for each channel, which plays the keys that come until it is closed."""
