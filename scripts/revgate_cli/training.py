@@ -98,6 +98,7 @@ def train_gate(
     from dataclasses import replace
 
     import revgate_baselines
+    from revgate_agents.gate.file import GateFile
     from revgate_baselines.learning import outputs
     from revgate_baselines.report.cells import money, tokens
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
@@ -138,7 +139,7 @@ def train_gate(
     files = outputs.write_fit(fit._replace(gate=gate), out)
 
     if as_json:
-        stored = gate.to_file().model_dump(mode="json")
+        stored = GateFile.of(gate).model_dump(mode="json")
         printing.print_json({"gate": stored, "files": list(map(str, files))})
     else:
         printing.print_table(outputs.thresholds_table(gate))

@@ -268,3 +268,13 @@ def test_loading_a_gate_needs_no_torch_and_no_llm_client():
     code = "import sys, revgate_agents as a; a.Gate.load('gate.json'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "openai", "scipy"} & set(loaded)
+
+
+def test_the_gate_of_a_stored_arm_can_be_used_again(revgate):
+    from revgate_baselines import Run
+
+    gate = Gate(0.95, 0.6, by_stakes={5: (0.8, 0.5)}, ask_budget=2)
+    gate.save("gate.json")
+    flags = "--agent", "reckless", "--gate", "gate.json", "--episodes", 1, "--out", "run"
+    assert revgate("eval", "FileOps", *flags).status == 0
+    assert [arm.gate.gate() for arm in Run("run").config.arms if arm.gate] == [gate]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,6 @@ from revgate_agents.confidence.signals import STATED as STATED
 from revgate_envs.bands import Bands, permitted
 from revgate_envs.moves import Effect, Move, as_confidence
 from revgate_envs.settings import amount, whole_number
-
-if TYPE_CHECKING:
-    from revgate_agents.gate.file import GateFile
-
 
 _EFFECTS = tuple(Effect)
 
@@ -98,27 +94,23 @@ class Gate:
         levels = np.searchsorted([most for most, _ in self.by_stakes], stakes)
         return np.asarray(permitted(values, *pairs[levels].T))
 
-    def to_file(self) -> GateFile:
-        """Return the gate as it is stored."""
-        from revgate_agents.gate.file import GateFile  # It loads pydantic, which is slow.
-
-        return GateFile.of(self)
-
     @classmethod
-    def from_file(cls, stored: GateFile) -> Gate:
+    def from_file(cls, stored: Any) -> Gate:
         """Return the gate that a stored one describes."""
         return cls(**stored.settings())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the gate as one JSON file."""
-        self.to_file().write(path)
+        from revgate_agents.gate.format import GateFormat  # It loads pydantic, which is slow.
+
+        GateFormat.of(self).write(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Gate:
         """Read a gate file. Raises ``ValueError``, naming the cause, if it is not one."""
-        from revgate_agents.gate.file import GateFile
+        from revgate_agents.gate.format import GateFormat
 
-        return cls.from_file(GateFile.read(path))
+        return cls(**GateFormat.read(path).settings())
 
 
 def _pair(high: object, low: object) -> Pair:

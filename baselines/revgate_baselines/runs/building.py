@@ -91,4 +91,4 @@ def build(arm: Arm, connect: Connect) -> Iterator[tuple[gym.Env[Any, Any], Actor
     seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
     options = arm.make_options() | ({"seats": seats} if seats else {})
     with make_env(arm.env, options) as env, closing_actor(make_actor(arm.agent, connect)) as actor:
-        yield behind(env, arm.gate_name, Gate.from_file(arm.gate) if arm.gate else None), actor
+        yield behind(env, arm.gate_name, arm.gate.gate() if arm.gate else None), actor

@@ -14,6 +14,7 @@ from revgate_agents import GATE_ENV
 from revgate_agents.actors.names import find_factory, parse_agent_name
 from revgate_agents.confidence.signals import import_signal, signal_names
 from revgate_agents.gate import STATED, Gate
+from revgate_agents.gate.file import GateFile
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
@@ -134,7 +135,8 @@ def plan_arms(
         if gate and signal is not None:
             gate = replace(gate, signal=signal)
         check_signal(gate.signal if gate else signal or STATED, agent)
-        arms.append(ungated.model_copy(update={"gate_name": name, "gate": gate and gate.to_file()}))
+        stored = gate and GateFile.of(gate)
+        arms.append(ungated.model_copy(update={"gate_name": name, "gate": stored}))
     empty_seats = {"seats": dict.fromkeys(seats, lambda text, seed: (False, None))} if seats else {}
     with make_env(env, options | empty_seats) as made:  # This checks the options.
         for arm in arms:
