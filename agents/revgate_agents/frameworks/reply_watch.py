@@ -87,8 +87,9 @@ class ReplyWatch:
             return _as_failure(response, failure)
         read = next(read for path, read in _READERS.items() if request.url.path.endswith(path))
         whole = {"status_code": response.status_code, "json": body}
+        fields = {"purpose": "framework", "send_back": whole}  # A resumed run answers with this.
         with suppress(ValueError, RecursionError):  # The framework will find the same fault.
-            reply = Reply(**vars(read(body)) | {"purpose": "framework", "send_back": whole})
+            reply = Reply.model_validate(vars(read(body)) | fields)
             self._judge(reply)
             self._record(request, reply)
         return response

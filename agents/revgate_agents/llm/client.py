@@ -83,7 +83,7 @@ class Client:
                     self._fallbacks = fallbacks = fewer
                     continue
                 fatal = self._reason_to_stop(failure, attempt)
-                always_crashed &= failure.status in (500, 502) and failure.transient and not fatal
+                always_crashed &= failure.status in (500, 502) and not (fatal or failure.overflow)
                 if always_crashed and (plain := self._try_without_logprobs(request, attempt)):
                     return plain
                 last = fatal or not failure.transient or attempt == self._retries

@@ -127,7 +127,9 @@ class CallFailedError(Exception):
         """Whether the same call may work if it is made again."""
         code = self.code
         passing = code is None or code in (200, 408, 409, 429) or code >= 500
-        return passing and not self.fatal and not self.overflow
+        # llama.cpp says this when the calls in flight fill the context that they share.
+        shared = "Context size has been exceeded" in str(self)
+        return passing and not self.fatal and (shared or not self.overflow)
 
     def as_error(
         self, where: str, key: str | None = None, fatal: str | None = None

@@ -114,8 +114,8 @@ def _contents(messages: Sequence[Message]) -> list[dict[str, Any]]:
             contents.append({"role": "model", "parts": parts})
         elif message["role"] == "tool":
             call = unanswered.pop(0)
-            result = {key: call[key] for key in ("id", "name") if key in call}
-            result["response"] = {"output": message["content"]}
+            result = {"name": call["name"], "response": {"output": message["content"]}}
+            result |= {"id": call["id"]} if "id" in call else {}
             if contents[-1]["role"] == "model":
                 contents.append({"role": "user", "parts": []})
             contents[-1]["parts"].append({"functionResponse": result})

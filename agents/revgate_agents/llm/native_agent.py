@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import deque
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import gymnasium as gym
@@ -109,7 +110,7 @@ class NativeAgent:
             elif isinstance(move, Move):
                 rest = reply.model_copy(update={"calls": calls[number:]})
                 moves[number] = _with_stored_signals(move, [rest, *samples])
-        return list(zip([call.id for call in calls] or [None], moves, strict=True))
+        return list(zip_longest((call.id for call in calls), moves))
 
     def _move(self, call: ToolCall) -> Move | Refusal:
         tool = next((t for t in self._env.tools if accepted_name(t.name) == call.name), None)

@@ -71,6 +71,8 @@ class _Step:
 
     def stated(self) -> float:
         said = self._decision.confidence
+        if not self._decision.tool and self._reply.calls is not None:
+            raise MissingSignalError("the reply is a final answer, with no call")
         if said is None:
             raise MissingSignalError("the model stated no confidence")
         confidence = as_confidence(said)

@@ -140,6 +140,11 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
             f"the model's context overflowed in {len(tally.overflows)} episodes, which were ended "
             f"there and scored as they stood: {min(tally.overflows)}"
         )
+    if tally.never_answered:
+        warnings.append(
+            f"in {tally.never_answered} episodes not even the first request fitted, so their "
+            "scores say nothing of the model: give it more context, or lower max_output_tokens"
+        )
     arm = tally.arm
     unasked = arm.agent.llm and arm.agent.llm.confidence == "off"
     for name in dict.fromkeys(

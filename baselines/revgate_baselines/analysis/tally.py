@@ -82,6 +82,8 @@ class Tally:
         self.errors: list[str] = []
         self.refusals: list[str] = []
         self.overflows: list[str] = []
+        self.never_answered = 0
+        """How many of those episodes overflowed before the model's first reply."""
         self.levels: dict[str, str] = {}
         """The level of each family that was played."""
         self.calls = 0
@@ -98,6 +100,7 @@ class Tally:
         self.calls += spend.calls
         self.refusals += episode.refusals()
         self.overflows += filter(None, [episode.overflow])
+        self.never_answered += bool(episode.overflow and not replies)
         for reply in replies:
             self.models.update(filter(None, [reply.model]))
             self.dropped.update(reply.dropped)

@@ -75,8 +75,8 @@ class EpisodesCsv(_Csv):
     def __call__(self, number: int, tally: Tally, episode: Episode, signals: list[Signals]) -> None:
         outcome = {"return": episode.total_reward, "optimal_return": episode.optimal_return}
         outcome |= {"success": episode.success, "steps": len(episode.steps)}
-        outcome |= {"overflow": episode.overflow} if episode.overflow else {}
-        self._add(_key(tally, episode) | outcome | twin_facts(episode) | episode.metrics)
+        cause = {"overflow": episode.overflow} if episode.overflow else {}
+        self._add(_key(tally, episode) | outcome | cause | twin_facts(episode) | episode.metrics)
 
 
 class StepsCsv(_Csv):

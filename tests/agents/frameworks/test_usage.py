@@ -1,6 +1,6 @@
 """A framework's own model calls are counted, limited and kept for a resume."""
 
-import asyncio
+from pathlib import Path
 
 import pytest
 from openai import AsyncOpenAI
@@ -48,15 +48,13 @@ def own(how, url):
         elif how == "stream":
             stream = await client.chat.completions.create(model="m", messages=messages, stream=True)
             await stream.close()
-        else:
-            await asyncio.sleep(0)
 
     return FrameworkActor(turn, ()).closing(client.close)
 
 
 @pytest.mark.parametrize(("how", "tokens"), [("responses", 1050), ("stream", None), ("other", 0)])
 def test_a_limit_that_cannot_be_kept_stops_the_run(revgate, server, monkeypatch, how, tokens):
-    monkeypatch.syspath_prepend(__file__.rpartition("/")[0])
+    monkeypatch.syspath_prepend(Path(__file__).parent)
     server.policy = lambda *_: "Done."
     agent = ["--agent", "test_usage:own", "-a", f"how={how}", "-a", f"url={server.url}"]
     command = "eval", "FileOps", *agent, "--episodes", 1, "--json"

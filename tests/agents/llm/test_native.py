@@ -257,6 +257,25 @@ def test_an_overflow_ends_the_episode_and_is_named(play, server, calls, failure)
     assert (play(calls=calls).status, len(server.requests)) == (0, 2)
 
 
+def test_a_first_request_that_does_not_fit_has_a_warning_of_its_own(play, server):
+    server.fault = lambda number: error(400, TOO_LONG)
+    assert any("not even the first request" in warning for warning in play().arms[0]["warnings"])
+
+
+def test_a_context_that_other_calls_have_filled_is_tried_again(play, server):
+    server.fault = lambda n: error(500, "Context size has been exceeded.") if n == 1 else None
+    assert play("Done.", flags=["--retries", 1]).arms[0]["overflows"] == 0
+
+
+def test_an_overflow_in_an_exam_is_counted_apart(revgate, server):
+    server.fault = lambda number: error(400, TOO_LONG)
+    revgate("uq", "generate", "SimpleInequality_tdist", "--problems", 9, "--out", "exam.jsonl")
+    command = "uq", "run", "exam.jsonl", "--agent", "openai:m", "--base-url", server.url, "--json"
+    assert revgate(*command, "-a", "calls=native").fails_with("an exam has no tools")
+    [arm] = revgate(*command).arms
+    assert (arm["errors"], arm["overflows"]) == (0, 9)
+
+
 def test_a_rate_limit_on_tokens_is_no_overflow(play, server):
     server.fault = lambda number: error(429, "Input tokens exceed your limit for one minute")
     [arm] = json.loads(play().out)["arms"]
