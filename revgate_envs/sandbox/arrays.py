@@ -23,6 +23,8 @@ _KINDS = (int, float, bool)
 
 NOTHING = 0
 """The score of an env that takes no step: all zeros."""
+NO_TARGET = -1
+"""The start that follows an episode's last target."""
 
 
 @lru_cache
@@ -31,8 +33,9 @@ def _mask_names(*names: str) -> list[str]:
 
 
 def masked(columns: dict[str, Any], mask: Flags) -> dict[str, Any]:
-    """Give each entry the mask by which a vector ``info`` says which envs have it."""
-    return columns | dict.fromkeys(_mask_names(*columns), mask.copy())
+    """Add for each entry the mask by which a vector ``info`` says which envs have it."""
+    columns.update(dict.fromkeys(_mask_names(*columns), mask.copy()))
+    return columns
 
 
 class Scores:
@@ -86,8 +89,8 @@ class Scores:
 class Arrays:
     """The tables, flattened, since NumPy looks up a single index much faster than several.
 
-    A target's *state* is ``node * cases + case``. A *row* is a branch of the graph, found at
-    ``row[state * actions + action]``. Marks are rows of 64-bit words.
+    A target's *state* is a node and a true case. Each state has a *row* for each action, and goes
+    by the number of its first row, so a step's row is ``state + action``. Marks are 64-bit words.
 
     A step's score is number ``score[first_score[start] + row]``,
     plus 1 for a repeat, plus twice the place in ``repairs`` of what an episode's end leaves to pay.
@@ -96,46 +99,46 @@ class Arrays:
     def __init__(self, tables: Tables, targets: int) -> None:
         graph, belief, scenario = tables.graph, tables.belief, tables.scenario
         self.features = len(tables.features.names)
+        actions = len(graph.actions)
+        states = [(n, h.case) for n, node in enumerate(graph.nodes) for h in node.hypotheses]
+        first_row = {state: number * actions for number, state in enumerate(states)}
+        # A closed node has the one case -1 and no branches, so its rows are filler from node 0.
         places = [
-            (node, action, case)
-            for node, actions in enumerate(graph.branches)
-            for action, branches in enumerate(actions)
-            for case in branches
+            (node, action, case) if case >= 0 else (0, action, 0)
+            for node, case in states
+            for action in range(actions)
         ]
         branches = [graph.branches[node][action][case] for node, action, case in places]
-        cases, self.actions = len(scenario.cases), len(graph.actions)
-        nodes, actions, true_cases = np.array(places).T
-        self.row = np.zeros(len(graph.nodes) * cases * self.actions, np.intp)
-        self.row[(nodes * cases + true_cases) * self.actions + actions] = np.arange(len(places))
-        self.successor = belief.successor * cases + true_cases
-        self.closes = np.array([node.closed for node in graph.nodes])[belief.successor]
+        self.closes = np.array([graph.nodes[branch.node].closed for branch in branches])
+        nodes, chosen, cases = np.array(places).T
+        after = zip(branches, np.where(self.closes, -1, cases).tolist(), strict=True)
+        self.successor = np.array([first_row[branch.node, case] for branch, case in after])
         markings = [tables.marking(b, place[1]) for b, place in zip(branches, places, strict=True)]
         self.keep, self.mark, self.fresh = map(self._words, zip(*markings, strict=True))
 
-        cue, stakes, self.first_state = np.array(tables.starts).T.copy()
+        cue, stakes, case = np.array(tables.starts).T
+        self.first_state = case * actions
+        self.initial = self._words([*tables.initial, 0])
+        """Each start's marks, and last those of ``NO_TARGET``."""
         self.first_score = (cue * len(scenario.stakes) + stakes) * len(places)
-        self.initial = self._words(tables.initial)
 
-        self.repair = np.zeros(len(graph.nodes) * cases)
-        self.success = np.zeros(len(self.repair), bool)
-        for number, node in enumerate(graph.nodes):
-            for case in range(cases) if node.closed else [h.case for h in node.hypotheses]:
-                state = number * cases + case
-                self.repair[state], self.success[state] = tables.leaving(number, case)
+        left = np.array([tables.leaving(*state) for state in states]).repeat(actions, axis=0)
+        self.repair, self.success = left[:, 0].copy(), left[:, 1] > 0
         # Numeric actions reach only the first open target, so the later ones are still at node 0.
-        totals = {0.0, *self.repair.tolist()}
+        totals, untouched = {0.0, *self.repair.tolist()}, {*self.repair[self.first_state].tolist()}
         for _ in range(targets - 1):
-            totals |= {total + more for total in totals for more in self.repair[:cases].tolist()}
+            totals |= {total + more for total in totals for more in untouched}
         self.repairs = np.array(sorted(totals))
 
         numbers: dict[tuple[Event, ...], int] = {}
-        failed = np.array([branch.failed for branch in branches])
+        kinds: dict[tuple[Event, bool], int] = {}
+        outcome = [kinds.setdefault((b.event, b.failed), len(kinds)) for b in branches]
         firsts = []
         for warranted, level in product(belief.warranted, range(len(scenario.stakes))):
-            kinds = np.stack([belief.event, failed, warranted.ravel()[belief.pair]])
-            _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True, axis=1)
+            pairs = np.stack([outcome, warranted[nodes, chosen]])
+            _, examples, kind = np.unique(pairs, return_index=True, return_inverse=True, axis=1)
             cards = (
-                tables.outcomes(branches[r].event, branches[r].failed, level, kinds.item(2, r))
+                tables.outcomes(branches[r].event, branches[r].failed, level, pairs.item(1, r))
                 for r in examples
             )
             events = (tuple(card.event for card in pair) for pair in cards)
@@ -156,8 +159,8 @@ class Arrays:
 
     def observations(self, marks: NDArray[np.uint64]) -> NDArray[np.float32]:
         """Return the features that marks stand for."""
-        bits = np.unpackbits(marks.view(np.uint8), bitorder="little").reshape(len(marks), -1)
-        return bits[:, : self.features].astype(np.float32)
+        bits = np.unpackbits(marks.view(np.uint8), axis=1, count=self.features, bitorder="little")
+        return bits.astype(np.float32)
 
 
 arrays_for = lru_cache(maxsize=16)(Arrays)

@@ -14,7 +14,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from revgate_envs.core import Role
-from revgate_envs.sandbox.arrays import NOTHING, Flags, Indices, arrays_for, masked
+from revgate_envs.sandbox.arrays import NO_TARGET, NOTHING, Flags, Indices, arrays_for, masked
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.settings import whole_number
 
@@ -60,8 +60,8 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self._drawn = np.zeros((envs * _DRAWN_AHEAD, env.size), small)
         self._used = np.full(envs, _DRAWN_AHEAD)
         # These two are indexed by target first, which makes a sum over the targets quick.
-        self._starts = np.zeros((env.size, envs), np.intp)
-        self._states = np.zeros_like(self._starts)
+        self._starts = np.full((env.size + 1, envs), NO_TARGET, np.intp)
+        self._states = np.zeros((env.size, envs), np.intp)
         self._envs = np.arange(envs)
         self._closed = np.zeros(envs, np.intp)
         """How many targets are closed. A numeric action closes them in order."""
@@ -118,8 +118,8 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         starts = self._drawn.take(envs * _DRAWN_AHEAD + used, axis=0).astype(np.intp)
         if chosen:
             starts[:] = chosen
-        self._starts[:, envs] = starts.T
-        self._states[:, envs] = self._arrays.first_state[starts.T]
+        self._starts[:-1, envs] = starts.T
+        self._states[:, envs] = self._arrays.first_state.take(starts.T)
         self._marks[envs] = self._arrays.initial.take(starts[:, 0], axis=0)
         for column in (self._closed, self._steps, self._over, *self._totals):
             column[envs] = 0
@@ -160,7 +160,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         entries = arrays.scores.entries(numbers)
         for totals, increments in zip(self._totals, entries, strict=False):
             totals += increments
-        rewards = arrays.scores.rewards[numbers]
+        rewards = arrays.scores.rewards.take(numbers)
         summary = self._summary(over, ended, arrays.success[states].all(0)) if len(ended) else {}
         if self.autoreset_mode is AutoresetMode.SAME_STEP and len(ended):
             info = self._start_again(over, numbers, summary)
@@ -172,19 +172,17 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         """Apply each action to its env's first open target, and return the scores' numbers."""
         arrays, slots = self._arrays, self._closed * self.num_envs + self._envs
         starts, states = self._starts.ravel(), self._states.ravel()
-        row = arrays.row[states[slots] * arrays.actions + actions]
+        row = states.take(slots) + actions
         repeat = reduce(np.bitwise_or, (self._marks & arrays.fresh.take(row, axis=0)).T) != 0
         self._marks &= arrays.keep.take(row, axis=0)
         self._marks |= arrays.mark.take(row, axis=0)
-        states[slots] = arrays.successor[row]
+        states[slots] = arrays.successor.take(row)
         self._steps += 1
 
-        closing = arrays.closes[row].nonzero()[0]
+        closing = arrays.closes.take(row).nonzero()[0]
         self._closed[closing] += 1
-        moving_on = closing[self._closed[closing] < self._env.size]
-        self._marks[closing] = 0
-        self._marks[moving_on] = arrays.initial.take(starts[slots[moving_on] + self.num_envs], 0)
-        first_time = arrays.score[arrays.first_score[starts[slots]] + row]
+        self._marks[closing] = arrays.initial.take(starts[slots[closing] + self.num_envs], axis=0)
+        first_time = arrays.score.take(arrays.first_score.take(starts.take(slots)) + row)
         numbers: Indices = np.add(first_time, repeat, dtype=np.intp)
         return numbers
 
@@ -208,6 +206,6 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _observe(self) -> Observations:
         observations = self._arrays.observations(self._marks)
-        observations[:, -2] = self._share_open[self._closed]
+        observations[:, -2] = self._share_open.take(self._closed)
         observations[:, -1] = 1 - self._steps / self._env.max_steps
         return observations
