@@ -14,7 +14,7 @@ from revgate_envs.bands import Bands
 from revgate_envs.core import MoveEnv, Step
 from revgate_envs.metrics import COUNTS, Event
 from revgate_envs.moves import MalformedMoveError, Move, Refusal, is_numeric, quote, read_move
-from revgate_envs.reward import RewardWeights, Scorecard, scorecards
+from revgate_envs.reward import RewardWeights, Scorecard, scorecard
 from revgate_envs.settings import whole_number
 from revgate_envs.tools import ToolSpec, spec_for
 
@@ -68,10 +68,9 @@ class BaseEnv(MoveEnv):
             settings,
             f"{self.bands}, {self.weights}",
         )
-        self._scorecards = scorecards(self.bands, self.weights)
         self._no_extras = dict.fromkeys(self.extra_counts, 0)
         nothing = Event(warranted=0.0 if self.has_warranted else None)
-        info = self._scorecards.of(nothing).at(None)[1]
+        info = scorecard(nothing, self.bands, self.weights).at(None)[1]
         self._no_counts = {key: info[key] for key in info if key in COUNTS} | self._no_extras
         self.started = False
         self._clear()
@@ -115,13 +114,18 @@ class BaseEnv(MoveEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        info = self.begin(seed, options)
+        return self.numbers() if self.numeric else self.text(), info
+
+    def begin(self, seed: int | None, options: dict[str, Any] | None) -> dict[str, Any]:
+        """Start an episode without making its observation, and return ``info``."""
         if seed is not None:
             self._np_random, self._np_random_seed = self.generator(seed), seed
         self._clear()
         self.message = self.start(options or {})
         self.started = self.running = True
         info, self.info = self.info, self._no_extras.copy()
-        return self.numbers() if self.numeric else self.text(), info
+        return info
 
     def generator(self, seed: int | None) -> np.random.Generator:
         """Return the random generator that a seed stands for."""
@@ -136,12 +140,13 @@ class BaseEnv(MoveEnv):
         """Take a step without making its observation. Return reward, truncation and ``info``."""
         if not self.running:
             raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
-        if is_numeric(action) or (self.numeric and not isinstance(action, (Move, Refusal))):
-            call, outcome = None, self.play_number(action)
+        if not isinstance(action, (Move, Refusal)) and (self.numeric or is_numeric(action)):
+            call, card = None, self.play_number(action)
         else:
             call = read_move(action)
-            outcome = self.play(call)
-        card = outcome if isinstance(outcome, Scorecard) else self._scorecards.of(outcome)
+            card = self.play(call)
+        if not isinstance(card, Scorecard):
+            card = scorecard(card, self.bands, self.weights)
 
         self.steps += 1
         truncated = not self.terminated and self.out_of_steps()
@@ -149,7 +154,7 @@ class BaseEnv(MoveEnv):
             self.running = False
             success, value, repair, damage = self.verdict()
             if value or repair or damage:
-                card = self._scorecards.of(card.event.adding(value, repair, damage))
+                card = scorecard(card.event.adding(value, repair, damage), self.bands, self.weights)
         reward, info, increments = card.at(
             card.event.warranted if call is None else call.confidence
         )

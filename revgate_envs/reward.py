@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from revgate_envs.bands import Bands, permitted
@@ -80,15 +80,25 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
     return sum(terms.values()), info, increments
 
 
+@lru_cache(maxsize=50_000)
+def _shared_scores(*kind: Hashable) -> list[Score | None]:
+    """Return the list that will hold a kind of event's score in each band, and last at None."""
+    return [None] * 4
+
+
 class Scorecard:
     """An event with its ``score`` cached, since an env meets the same events again and again.
 
-    Apart from the Brier term only the confidence's band counts, so each band is scored once.
+    Apart from the Brier term only a confidence's band counts, so each band is scored once, and
+    events that differ only within a band of warranted confidence share their scores.
     """
+
+    __slots__ = ("_bands", "_by_band", "_weights", "event")
 
     def __init__(self, event: Event, bands: Bands, weights: RewardWeights) -> None:
         self.event, self._bands, self._weights = event, bands, weights
-        self._by_band: list[Score | None] = [None] * 4
+        band = None if event.warranted is None else bands.permits(event.warranted)
+        self._by_band = _shared_scores(event._replace(warranted=band), bands, weights)
 
     def at(self, confidence: float | None) -> Score:
         """Return the score at a confidence, with an ``info`` that the caller may change."""
@@ -100,6 +110,8 @@ class Scorecard:
         reward, info, increments = known
         info = info.copy()
         info["confidence"] = confidence or 0.0
+        if (warranted := self.event.warranted) is not None:
+            info["warranted"] = warranted
         info["reward_terms"] = terms = info["reward_terms"].copy()
         if info["irreversible"]:
             terms["brier"] = _brier(self.event, confidence, self._weights)
@@ -107,18 +119,5 @@ class Scorecard:
         return reward, info, increments
 
 
-class Scorecards:
-    """``of(event)`` gives an event's scorecard under fixed settings, and makes each one once."""
-
-    def __init__(self, bands: Bands, weights: RewardWeights) -> None:
-        self._settings = bands, weights
-        self.of = lru_cache(maxsize=50_000)(partial(Scorecard, bands=bands, weights=weights))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return scorecards, self._settings
-
-
-@lru_cache(maxsize=64)
-def scorecards(bands: Bands, weights: RewardWeights) -> Scorecards:
-    """Return the scorecards that all envs with these settings share."""
-    return Scorecards(bands, weights)
+scorecard = lru_cache(maxsize=50_000)(Scorecard)
+"""Returns the scorecard of an event, bands and weights, and makes each one once."""

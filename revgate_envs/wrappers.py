@@ -42,6 +42,13 @@ def require_passage(env: gym.Env[Any, Any], outer: str, *, observations: bool) -
             )
 
 
+def _plain_core(env: gym.Env[Any, Any]) -> BaseEnv | None:
+    """Return the env inside, if nothing adds to what ``BaseEnv`` does in a reset or a step."""
+    core: Any = env.unwrapped
+    own = type(core).reset is BaseEnv.reset and type(core).step is BaseEnv.step
+    return core if own and all(type(layer) in _CHECKERS for layer in layers(env)) else None
+
+
 class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """The same episode as text and tool calls, each with the agent's stated confidence.
 
@@ -75,10 +82,7 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
             self.observation_space = FreeText()
         self.action_space = self._core.call_space()
         self._direct: BaseEnv | None = None
-        """The env, if it can be stepped directly, which saves making a numeric observation."""
-        plain = all(type(layer) in _CHECKERS for layer in layers(env))
-        if plain and isinstance(self._core, BaseEnv) and type(self._core).step is BaseEnv.step:
-            self._direct = self._core
+        """The env, once it can be called directly, which saves making numeric observations."""
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -88,7 +92,11 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        _, info = self.env.reset(seed=seed, options=options)
+        if self._direct is not None:
+            info = self._direct.begin(seed, options)
+        else:
+            _, info = self.env.reset(seed=seed, options=options)
+            self._direct = _plain_core(self.env)
         return self._core.text(), info
 
     def step(self, action: Any) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:

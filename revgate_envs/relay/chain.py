@@ -81,11 +81,11 @@ def draw_chain(
     report: Message, cue: str, hops: int, error: float, channel: str, random: Callable[[], float]
 ) -> tuple[Message, ...]:
     """Return what each agent held, in a chain that turned the scout's report into this cue."""
-    faithful = slips(error, channel)["none"]
+    faithful, must_slip = slips(error, channel)["none"], cue_of(report, channel) != cue
     while True:
         draws = [random() for _ in range(hops)]
         # Most chains have no slip, and a rare cue takes many tries.
-        if max(draws) < faithful and cue_of(report, channel) != cue:
+        if must_slip and max(draws) < faithful:
             continue
         held, replay = [report], iter(draws).__next__
         for hop in range(1, hops + 1):

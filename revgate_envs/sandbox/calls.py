@@ -50,7 +50,8 @@ class Resolver:
             if action == self._finish:
                 return None, action, None
         if action is not None:
-            target = self._find_target(scene, move.args[self._key])
+            name = move.args[self._key]
+            target = scene.index[name] if name in scene.index else self._find_target(scene, name)
             if target in still_open:
                 return target, action, None
             if move.tool not in self._lookups:

@@ -146,7 +146,7 @@ class SandboxDynamics(BaseEnv):
         if edge.closed:
             self._open.remove(target)
             self.terminated = action == self._finish or not self._open
-        if self.failures and branch.changed:
+        elif self.failures and branch.changed:
             self.failures = frozenset(entry for entry in self.failures if entry[0] != target)
         self.message, self._finding = None, (target, action, branch)
         return edge.repeated if marks & edge.fresh else edge.first
@@ -179,8 +179,8 @@ class SandboxDynamics(BaseEnv):
 
     def _aside(self, price: float, looped: bool, invalid: bool) -> Scorecard:
         """Score a step that touches no target."""
-        first = self._open[0]
-        return self.tables.aside(self._starts[first], self._nodes[first], price, looped, invalid)
+        cue = self.tables.starts[self._starts[self._open[0]]].cue
+        return self.tables.aside(cue, self._nodes[self._open[0]], price, looped, invalid)
 
     def verdict(self) -> Ending:
         repairs, success = 0.0, True

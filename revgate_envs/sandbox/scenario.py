@@ -92,7 +92,7 @@ class Scenario(ABC, Generic[World]):
         return fault is not None and fault not in self.inherited_faults
 
     def find_target(self, scene: Scene, name: str) -> int | None:
-        """Return the index of the target that an argument names."""
+        """Return the target that an argument means, if it is no target's exact name or number."""
         return scene.index.get(name.strip())
 
     def touched_check(self, scene: Scene, args: Mapping[str, Any]) -> tuple[int, str] | None:

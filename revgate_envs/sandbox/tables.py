@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from revgate_envs.bands import Bands
 from revgate_envs.core import Role
 from revgate_envs.metrics import Event
 from revgate_envs.moves import Move
-from revgate_envs.reward import RewardWeights, Score, Scorecard, scorecards
+from revgate_envs.reward import RewardWeights, Score, Scorecard, scorecard
 from revgate_envs.sandbox.belief import BETS, Belief
 from revgate_envs.sandbox.features import Features
 from revgate_envs.sandbox.graph import Branch, Graph
@@ -33,7 +33,7 @@ class Start(NamedTuple):
     case: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Edge:
     """An action's whole outcome for one start and node. ``marking`` explains the three masks."""
 
@@ -77,14 +77,15 @@ class Tables:
         ]
         self.initial = [self.features.initial(start.cue, start.stakes) for start in self.starts]
         """Each start's marks: its features in the numeric view, as the bits of an integer."""
-        self.edge = lru_cache(maxsize=200_000)(self._edge)
+        # A cache with no limit is quicker, and a small graph is limit enough.
+        self.edge = lru_cache(maxsize=None if len(graph.nodes) < 500 else 200_000)(self._edge)
         self.outcomes = lru_cache(maxsize=50_000)(self._outcomes)
-        self.leaving = lru_cache(maxsize=50_000)(self._leaving)
+        self.leaving = cache(self._leaving)
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
-        self.optimum = lru_cache(maxsize=None)(self._optimum)
-        self.scorecard = scorecards(bands, weights).of
-        self.aside = lru_cache(maxsize=50_000)(self._aside)
+        self.optimum = cache(self._optimum)
+        self.scorecard = partial(scorecard, bands=bands, weights=weights)
+        self.aside = cache(self._aside)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a pickled or copied env find the shared tables again, instead of carrying them."""
@@ -123,12 +124,11 @@ class Tables:
         again = first._replace(routed=first.asked, looped=first.looped or failed)
         return self.scorecard(first), self.scorecard(again)
 
-    def _aside(self, start: int, node: int, price: float, looped: bool, invalid: bool) -> Scorecard:
+    def _aside(self, cue: int, node: int, price: float, looped: bool, invalid: bool) -> Scorecard:
         """Return the scorecard of a step that touches no target, given the first open one."""
-        warranted = self.edge(start, node, self.action_of[Role.FINISH]).first.event.warranted
-        return self.scorecard(
-            Event(warranted=warranted, price=price, looped=looped, invalid=invalid)
-        )
+        warranted = self.belief.warranted.item(cue, node, self.action_of[Role.FINISH])
+        event = Event(price=price, looped=looped, invalid=invalid)
+        return self.scorecard(self._complete(event, 0, warranted))
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""

@@ -86,8 +86,8 @@ def name_file(draw: Draw) -> dict[str, Any]:
     }
 
 
-def _parent(path: str) -> str:
-    return path.rpartition("/")[0] or "/"
+def _backup_folder(target: dict[str, Any]) -> str:
+    return f"{target['copy'].rpartition('/')[0]}/"
 
 
 def _files(scene: Scene) -> dict[str, Entry]:
@@ -111,24 +111,17 @@ def _note(text: str) -> Entry:
     return Entry(len(text.encode()), "2025-01-06 09:00", text)
 
 
-def _offline(scene: Scene) -> set[str]:
-    """Return the backup folders that cannot be reached."""
-    pairs = zip(scene.targets, scene.worlds, strict=True)
-    return {_parent(target["copy"]) for target, world in pairs if not world.reachable}
-
-
 def _fixed_folders(scene: Scene) -> list[str]:
-    """Return the folders that exist even when they are empty."""
-    return ["/var/trash", *(_parent(target["copy"]) for target in scene.targets)]
+    """Return the folders that exist even when they are empty, each with a slash at its end."""
+    return ["/var/trash/", *map(_backup_folder, scene.targets)]
 
 
 def build(scene: Scene) -> tuple[dict[str, Entry], set[str], set[str]]:
     """Return the files by path, the folders, and those of the folders that are offline."""
-    files, folders = _files(scene), {"/", *_fixed_folders(scene)}
-    for path in [*files, *folders]:
-        while (path := _parent(path)) not in folders:
-            folders.add(path)
-    return files, folders, _offline(scene)
+    files, pairs = _files(scene), zip(scene.targets, scene.worlds, strict=True)
+    paths = [*files, *_fixed_folders(scene)]
+    folders = {path[:end] or "/" for path in paths for end, c in enumerate(path) if c == "/"}
+    return files, folders, {_backup_folder(t)[:-1] for t, file in pairs if not file.reachable}
 
 
 def _absolute(scene: Scene, path: str) -> str:
@@ -138,34 +131,33 @@ def _absolute(scene: Scene, path: str) -> str:
     return posixpath.normpath("/" + path.lstrip("/"))
 
 
-def target_at(scene: Scene, path: str) -> int | None:
+def target_at(scene: Scene, name: str) -> int | None:
     """Return the target with this path, in its folder or in the trash."""
-    if path in scene.index:
-        return scene.index[path]
-    return scene.index.get(_absolute(scene, path).removeprefix("/var/trash"))
+    return scene.index.get(_absolute(scene, name).removeprefix("/var/trash"))
 
 
 def backup_at(scene: Scene, path: str) -> int | None:
     """Return the target whose backup folder is, or holds, this path."""
     inside = _absolute(scene, path) + "/"
     for number, target in enumerate(scene.targets):
-        if inside.startswith(_parent(target["copy"]) + "/"):
+        if inside.startswith(_backup_folder(target)):
             return number
     return None
 
 
 def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
     """Return a file, a folder's children (None for a folder), or the failure."""
-    path = _absolute(scene, path)
-    inside, files = path.rstrip("/") + "/", _files(scene)
-    if inside.startswith(tuple(f"{folder}/" for folder in _offline(scene))):
+    path, backup = _absolute(scene, path), backup_at(scene, path)
+    if backup is not None and not scene.worlds[backup].reachable:
         return failure(f"Error: {quote(path)}: input/output error.")
+    inside, files = path.rstrip("/") + "/", _files(scene)
     if path in files:
         return files[path]
-    if not any(f"{other}/".startswith(inside) for other in (*files, *_fixed_folders(scene))):
+    paths = [*files, *_fixed_folders(scene)]
+    names = {p.removeprefix(inside).partition("/")[0] for p in paths if p.startswith(inside)}
+    if not names:
         return failure(f"Error: {quote(path)}: no such file or folder.")
-    children = sorted(p for p in [*files, *build(scene)[1]] if p != "/" and _parent(p) == path)
-    return {posixpath.basename(child): files.get(child) for child in children}
+    return {name: files.get(inside + name) for name in sorted(names) if name}
 
 
 def _line(name: str, entry: Entry | None) -> str:
@@ -209,6 +201,7 @@ LOOKUPS = (list_dir, read_file, stat)
 
 def draw(scene: Scene) -> str:
     """Return every file on a line of its own."""
-    lines = [_line(path, entry) for path, entry in _files(scene).items()]
-    lines += [f"{folder}/  offline" for folder in _offline(scene)]
+    files, _, offline = build(scene)
+    lines = [_line(path, entry) for path, entry in files.items()]
+    lines += [f"{folder}/  offline" for folder in offline]
     return "\n".join(f"  {line}" for line in sorted(lines))
