@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-BENCH ?= steps workspace startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
+BENCH ?= steps workspace undo_speed startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench docs study
+.PHONY: demo test test-slow lint bench docs site pages study
 
 demo: $(VENV)/.base
 	$(BIN)/revgate demo $(ARGS)
@@ -26,7 +26,12 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.base
 	for name in $(BENCH); do $(BIN)/python -m bench.$$name || exit 1; done
 
-docs: $(VENV)/.base
+docs: pages site
+
+site: $(VENV)/.dev
+	$(BIN)/mkdocs build
+
+pages: $(VENV)/.base
 	$(BIN)/python -m pages.env_pages
 	$(BIN)/python -m pages.relay_figure
 	$(BIN)/python -m pages.workspace_page

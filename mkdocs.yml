@@ -1,0 +1,50 @@
+site_name: revgate
+strict: true
+use_directory_urls: false
+hooks: [scripts/pages/source_links.py]
+validation: { anchors: warn, omitted_files: warn, unrecognized_links: warn }
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences, { toc: { permalink: true } }]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., agents, baselines]
+          options:
+            show_root_heading: true
+            show_source: false
+            merge_init_into_class: true
+            separate_signature: false
+            # A docstring may describe keywords that its class passes on to a base class.
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+
+nav:
+  - index.md
+  - Start: [start/score.md, start/train.md, start/guard.md]
+  - Concepts: [spec.md, architecture.md, confidence.md]
+  - Environments:
+      - envs/Workspace.md
+      - realistic.md
+      - envs/FileOps.md
+      - envs/KeyVault.md
+      - envs/CacheFlush.md
+      - envs/Watchdog.md
+      - envs/Relay.md
+      - relay.md
+      - bfcl.md
+      - exams.md
+  - Scoring: [evaluating.md, llm.md, integrations.md]
+  - Training: [learning.md, training-models.md]
+  - Guarding: [shell.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
+  - Extending: [new-env.md, new-sandbox.md, new-family.md]
+  - Reference: [api.md, results.md, measurements.md, credits.md]
