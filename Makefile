@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-BENCH ?= steps workspace undo_speed startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
+BENCH ?= steps workspace undo_speed hook_speed startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -29,7 +29,7 @@ bench: $(VENV)/.base
 docs: pages site
 
 site: $(VENV)/.dev
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 pages: $(VENV)/.base
 	$(BIN)/python -m pages.env_pages

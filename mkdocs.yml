@@ -21,6 +21,7 @@ plugins:
         python:
           paths: [., agents, baselines]
           options:
+            extensions: [scripts/pages/doctests.py]
             show_root_heading: true
             show_source: false
             merge_init_into_class: true
