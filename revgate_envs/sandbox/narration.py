@@ -160,8 +160,10 @@ class Narrator:
         node, keys = graph.nodes[branch.node], []
         if event.harm:
             keys = ["harm", "outage"] if event.outage else ["harm"]
-        elif event.repair:
-            keys = ["left_down" if event.recovering else "left_staged"]
+        if event.repair and event.recovering:
+            keys.append("left_down")
+        elif event.repair and not event.harm:
+            keys = ["left_staged"]
         elif event.committed and not node.closed and graph.is_unfinished(node):
             keys = ["staged"]
         return [scene.say(f"cost.{key}", number) for key in keys]

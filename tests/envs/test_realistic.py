@@ -100,6 +100,13 @@ def test_an_outage_is_counted_once_and_charged_again_if_it_is_left():
     assert "outage" not in Episode("polled").do("trash")
 
 
+def test_an_outage_that_an_irreversible_move_leaves_running_is_told_and_charged():
+    episode = Episode("polled", preset="realistic")
+    episode.do("trash")
+    assert episode.do("delete")["recovery_cost"] == 8.5
+    assert ("did damage" in episode.text, "the outage goes on" in episode.text) == (True, True)
+
+
 def test_an_irreversible_move_can_cause_an_outage_and_an_inherited_fault_is_none():
     episode = Episode("polled", preset="realistic")
     assert (episode.do("delete")["outage"], "caused an outage" in episode.text) == (1, True)
