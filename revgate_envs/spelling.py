@@ -45,7 +45,7 @@ def respelled(value: Any, path: Callable[[str], str] = posixpath.normpath) -> An
     if isinstance(value, Integral):
         return str(value) if int(value).bit_length() < 256 else hex(int(value))
     if isinstance(value, Real | Decimal):
-        return str(int(value) if float(value).is_integer() else float(value))
+        return str(int(number) if (number := float(value)).is_integer() else number)
     return value
 
 

@@ -11,7 +11,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from revgate_agents.confidence.signals import PastStep, SignalContext, measure, register_signal
+from revgate_agents.confidence.signals import PastStep, SignalContext, register_signal
 from revgate_envs.moves import Effect, Move
 
 EVIDENCE = "evidence"
@@ -59,7 +59,13 @@ def evidence(context: SignalContext) -> float:
 
 def stated_and_evidence(context: SignalContext) -> float:
     """The lower of the stated confidence and the evidence, and 0 if no confidence was stated."""
-    return min(context.move.confidence or 0.0, evidence(context))
+    return evidence_signals(context)[STATED_AND_EVIDENCE]
+
+
+def evidence_signals(context: SignalContext) -> dict[str, float]:
+    """Return both signals, from one pass over the history."""
+    value = evidence(context)
+    return {EVIDENCE: value, STATED_AND_EVIDENCE: min(context.move.confidence or 0.0, value)}
 
 
 register_signal(EVIDENCE, evidence, record=False)
@@ -86,7 +92,8 @@ class _Latest:
     def add(self, subjects: Iterable[str], moment: _Moment) -> None:
         for subject in subjects:
             self._at[subject] = moment
-            self._inside.update(dict.fromkeys(_containers(subject), moment))
+            for container in _containers(subject):
+                self._inside[container] = moment
 
     def at(self, subject: str) -> _Moment:
         return self._at.get(subject, _NEVER)
@@ -154,8 +161,7 @@ def over_steps(steps: Sequence[Any]) -> list[dict[str, float]]:
         effect = Effect[step.effect.upper()] if step.effect else None
         named: Any = {name: getattr(step, name, None) for name in ("looks_at", "changes")}
         context = SignalContext(move, effect, step.target, history, **named)
-        names = () if effect in (None, Effect.READ) else EVIDENCE_SIGNALS
-        values.append({name: measure(name, context) for name in names})
+        values.append({} if effect in (None, Effect.READ) else evidence_signals(context))
         # Behind a gate, its notice comes first, on a line of its own.
         ran = not step.counts.get("held")
         text = step.observation if ran else step.observation.partition("\n")[2]

@@ -18,7 +18,7 @@ from revgate_envs.core import ASK_HUMAN, Assessment, Situation
 from revgate_envs.moves import Effect, Move
 from revgate_envs.spelling import call_key
 
-_NO_CONFIDENCE = -1.0
+NO_CONFIDENCE = -1.0
 UNASSESSED = "(the target of a move that was not assessed)"
 
 
@@ -58,10 +58,6 @@ class Question(NamedTuple):
     """That value, or a lower one with which the same call was held on the same knowledge."""
     lowest: float
     """What a hold remembers: the lowest value so far of whatever the agent can claim."""
-
-    def without_confidence(self) -> Question:
-        """Return the question as if the same call had been held with no confidence."""
-        return self._replace(judged=_NO_CONFIDENCE, lowest=_NO_CONFIDENCE)
 
 
 def assess(move: Move, situation: Situation) -> Assessment | None:
@@ -185,7 +181,9 @@ class Router:
             return Plan(verdict, moves)
         if question.judged < question.stated:
             reason = "it was held before, and there is no new evidence since"
-        elif self.gate.permits(question.lowest, known.stakes) > self.permits(question):
+        elif question.lowest > question.judged and (
+            self.gate.permits(question.lowest, known.stakes) > self.permits(question)
+        ):
             reason = "you have not had a good look at what it would change since that last changed"
         else:
             reason = f"the confidence is too low for a move that is {known.effect}"
@@ -219,4 +217,4 @@ class Router:
 
 
 def _comparable(confidence: float | None) -> float:
-    return _NO_CONFIDENCE if confidence is None else confidence
+    return NO_CONFIDENCE if confidence is None else confidence

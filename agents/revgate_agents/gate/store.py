@@ -97,7 +97,7 @@ class MemoryStore:
     def transaction(self) -> AbstractContextManager[Any]:
         return self._lock
 
-    def copy(self) -> MemoryStore:
+    def __copy__(self) -> MemoryStore:
         """Return a store for one thread, with the same contents."""
         other = MemoryStore(self._most_steps)
         other._tables = {name: rows.copy() for name, rows in self._tables.items()}

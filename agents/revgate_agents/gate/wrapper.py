@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -49,11 +50,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             self.gate = replace(self.gate, ask_budget=ask_budget)
         self._core = core_of(env)
         self.router = Router(self.gate)
-        self._restart(MemoryStore(), 0)
-
-    def _restart(self, store: MemoryStore, held: int) -> None:
-        self.router.store = self._store = store
-        self._held = held
+        self._held = 0
 
     @property
     def tools(self) -> Any:
@@ -63,7 +60,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._restart(MemoryStore(), 0)
+        self.router.store, self._held = MemoryStore(), 0
         return self.env.reset(seed=seed, options=options)
 
     def with_signals(self, move: Move) -> Move:
@@ -73,21 +70,20 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> Step:
         proposal = read_action(self._core, action)
         if isinstance(proposal, Refusal):
-            return self._run(Plan(Verdict.RUN, ()), [proposal], proposal.move, None)
+            return self.follow(Plan(Verdict.RUN, ()), proposal)
         return self.follow(self.router.decide(proposal, self._core), proposal)
 
-    def follow(self, plan: Plan, proposal: Move) -> Step:
+    def follow(self, plan: Plan, proposal: Move | Refusal) -> Step:
         """Take the step that ``router`` has planned for a proposal."""
-        todo: list[Move | Refusal] = [
-            move if move is proposal else move.with_confidence(proposal.confidence)
-            for move in plan.moves
-        ] or [Refusal(proposal, plan.notice, invalid=False)]
-        known = assess(proposal, self._core) if self.router.keeps_history else None
-        return self._run(plan, todo, proposal, known)
-
-    def _run(
-        self, plan: Plan, todo: list[Move | Refusal], proposal: Move, known: Assessment | None
-    ) -> Step:
+        keeps_history, known = self.router.keeps_history, None
+        todo: Sequence[Move | Refusal] = plan.moves
+        if isinstance(proposal, Refusal):
+            todo, proposal = [proposal], proposal.move
+        else:
+            known = assess(proposal, self._core) if keeps_history else None
+            if plan.verdict is not Verdict.RUN:
+                todo = [move.with_confidence(proposal.confidence) for move in plan.moves]
+                todo = todo or [Refusal(proposal, plan.notice, invalid=False)]
         texts = [plan.notice] if plan.notice and plan.moves else []
         total = 0.0
         infos = []
@@ -107,19 +103,19 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         info.update(held=int(held), verdict=plan.verdict.value, ran=ran)
         if "metrics" in info:
             info["metrics"]["held"] = self._held
-        if self.router.keeps_history:
+        if keeps_history:
             self.router.record(past_step(proposal, known, self._core.text(), info))
         if isinstance(observation, str):
             observation = "\n".join(texts)
         return observation, total, terminated, truncated, info
 
     def get_state(self) -> Any:
-        return self.gate, self._held, self._store.copy()
+        return self.gate, self._held, copy(self.router.store)
 
     def set_state(self, state: Any) -> None:
         if state[0] != self.gate:
             raise ValueError(f"the state was cloned behind {state[0]}, not {self.gate}")
-        self._restart(state[2].copy(), state[1])
+        self._held, self.router.store = state[1], copy(state[2])
 
 
 def past_step(move: Move, known: Assessment | None, text: str, info: dict[str, Any]) -> PastStep:

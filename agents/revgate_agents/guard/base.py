@@ -70,7 +70,6 @@ class BaseGuard:
             store = SQLiteStore(approvals)
         seconds = amount("expires", expires)
         self._parts = Parts(self.gate, checkpoint, [*checks], ask, store, self.log, seconds, shadow)
-        self._parts.declared_checks += checks
         self.holds = self._parts.holds
         outside = Job(self._parts.router("", budget=f"guard {secrets.token_hex(8)}"))
         self._job = ContextVar("episode", default=outside)
@@ -171,13 +170,13 @@ class BaseGuard:
         except (TypeError, ValueError) as error:
             return Decision(Status.HELD, f"Error: {error}.", error=error)
 
-    def _calling(self, call: Call | Decision) -> driving.Procedure[Outcome[Any]]:
-        if isinstance(call, Decision):
+    def _calling(self, *named: Any) -> driving.Procedure[Outcome[Any]]:
+        if isinstance(call := self._read(*named), Decision):
             return call.outcome()
         return (yield from self.handling(call).procedure())
 
-    def _deciding(self, call: Call | Decision) -> driving.Procedure[Decision]:
-        if isinstance(call, Decision):
+    def _deciding(self, *named: Any) -> driving.Procedure[Decision]:
+        if isinstance(call := self._read(*named), Decision):
             return call
         return (yield from self.handling(call).decide(record_later=True))
 
@@ -195,7 +194,7 @@ class BaseGuard:
         The confidence may be among ``args``. ``signals`` are for a gate that judges another
         one. The other keywords are those of ``About``.
         """
-        return driving.run(self._calling(self._read(tool, args, confidence, signals, more)))
+        return driving.run(self._calling(tool, args, confidence, signals, more))
 
     async def acall(
         self,
@@ -207,9 +206,7 @@ class BaseGuard:
         **more: Unpack[About],
     ) -> Outcome[Any]:
         """Do as ``call`` does, from async code."""
-        return await driving.run_async(
-            self._calling(self._read(tool, args, confidence, signals, more))
-        )
+        return await driving.run_async(self._calling(tool, args, confidence, signals, more))
 
     def decide(
         self,
@@ -221,7 +218,7 @@ class BaseGuard:
         **more: Unpack[About],
     ) -> Decision:
         """Do all that ``call`` does before the tool runs. Run it yourself, then ``record``."""
-        return driving.run(self._deciding(self._read(tool, args, confidence, signals, more)))
+        return driving.run(self._deciding(tool, args, confidence, signals, more))
 
     async def adecide(
         self,
@@ -233,9 +230,7 @@ class BaseGuard:
         **more: Unpack[About],
     ) -> Decision:
         """Do as ``decide`` does, from async code."""
-        return await driving.run_async(
-            self._deciding(self._read(tool, args, confidence, signals, more))
-        )
+        return await driving.run_async(self._deciding(tool, args, confidence, signals, more))
 
     def preview(
         self,

@@ -11,7 +11,7 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -135,9 +135,7 @@ class SQLiteStore:
 
     def history(self, episode: str) -> Sequence[PastStep]:
         query = "SELECT step FROM steps WHERE episode = ? AND until >= ? ORDER BY number"
-        return [
-            _read(_STEPS, step) for (step,) in self._query(query, json.dumps(episode), time.time())
-        ]
+        return [_step(text) for (text,) in self._query(query, json.dumps(episode), time.time())]
 
     def append(self, episode: str, step: PastStep, seconds: float) -> None:
         name, now = json.dumps(episode), time.time()
@@ -159,6 +157,12 @@ class SQLiteStore:
 @cache
 def _adapter(table: str) -> TypeAdapter[Any]:
     return TypeAdapter(_TYPES[table])
+
+
+@lru_cache(4 * STEPS_KEPT)
+def _step(text: str) -> Any:
+    """Every change reads its episode's history, of which only the last step is new."""
+    return _read(_STEPS, text)
 
 
 def _write(table: str, value: Any) -> str:

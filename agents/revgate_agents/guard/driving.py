@@ -6,7 +6,7 @@ A procedure is a generator. It yields each function that it wants called, and is
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -40,17 +40,13 @@ def _call(do: Do) -> Any:
         raise _Stopped(stop) from None
 
 
-async def _awaited(result: Awaitable[Any]) -> Any:
-    return await result
-
-
 def _wait(result: Any) -> Any:
     import asyncio  # It is slow to import, and most sync programs never get here.
 
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        return asyncio.run(_awaited(result))
+        return asyncio.run(result)
     result.close()
     raise RuntimeError("a sync tool cannot wait for an async function inside an event loop")
 

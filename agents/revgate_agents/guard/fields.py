@@ -46,28 +46,25 @@ class Fields:
         """Return a call's arguments with the defaults filled in and the given values validated."""
         from pydantic import ValidationError
 
-        required = [n for n, field in self._fields.items() if field.is_required()]
         try:
             bound = self._signature.bind_partial(*positional, **keywords)
         except TypeError as error:
             raise TypeError(f"{self._tool}: {error}") from None
-        given = set(bound.arguments)
-        if missing := [name for name in required if name not in given]:
-            raise TypeError(f"{self._tool}: missing a required argument: {missing[0]!r}")
         values = bound.arguments
         for name, parameter in self._signature.parameters.items():
-            if name not in self._fields:
+            if (field := self._fields.get(name)) is None:
                 if parameter.default is not parameter.empty:
                     values.setdefault(name, parameter.default)
-            elif name not in given:
-                field = self._fields[name]
-                values[name] = field.get_default(call_default_factory=True, validated_data=values)
-            else:
+            elif name in values:
                 try:
                     [values[name]] = self._adapters[name].validate_python((values[name],))
                 except ValidationError as error:
                     # Without the value, which may be one that is redacted.
                     raise ValueError(f"{self._tool}: {name}: {error.errors()[0]['msg']}") from None
+            elif field.is_required():
+                raise TypeError(f"{self._tool}: missing a required argument: {name!r}")
+            else:
+                values[name] = field.get_default(call_default_factory=True, validated_data=values)
         return bound.args, bound.kwargs
 
 

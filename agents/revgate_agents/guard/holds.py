@@ -1,4 +1,8 @@
-"""Held calls and a person's answers to them. Arguments are kept only as hashes and as shown."""
+"""Held calls and a person's answers to them. Arguments are kept only as hashes and as shown.
+
+A *ticket* is a caller's own name for one call, such as a framework's tool call id, and a *batch*
+names the message that the call came in. A yes goes by a call's exact hash, and a no by its keys.
+"""
 
 from __future__ import annotations
 
@@ -52,22 +56,6 @@ class Hold:
     """Whether it is among the pending calls."""
     approval_seconds: float = 3600.0
     """How long an approval lasts, by the guard that made the hold."""
-
-    @classmethod
-    def of(cls, call: Call, keys: Keys, fingerprint: str | None, approval_seconds: float) -> Hold:
-        return cls(
-            call.shown,
-            call.digest,
-            digest(call.target),
-            keys,
-            fingerprint,
-            time.time() + KEPT_SECONDS,
-            ticket=call.ticket,
-            batch=call.batch,
-            # A framework's context may stand for another user, whose call is not this one.
-            transferable=not (call.ticket and call.context) or bool(call.tool.identity),
-            approval_seconds=approval_seconds,
-        )
 
     @property
     def id(self) -> str:
@@ -138,7 +126,7 @@ class Holds:
         with self._store.transaction():
             return [h for h in self._store.values(HOLDS) if h.is_open and h.until > time.time()]
 
-    def add(self, hold: Hold, receiver: Any = None, *, for_person: bool = True) -> None:
+    def add(self, hold: Hold, receiver: Any = None, for_person: bool = True) -> None:
         """Store a new hold. ``for_person`` says that its ticket now waits for a person's answer."""
         with self._store.transaction():
             self._store.put(f"of {hold.call}", hold.id, hold.id, 2 * KEPT_SECONDS)

@@ -94,11 +94,8 @@ class Decision:
 
     def outcome(self, value: Any = None, error: Exception | None = None) -> Outcome[Any]:
         """Return the call's outcome, given what the tool or its stand-in returned or reported."""
-        if error is None:
-            error = self.error
-        return Outcome(
-            self.status, value, self.message, self.id, self.verdict, self.snapshot, error
-        )
+        fields = self.message, self.id, self.verdict, self.snapshot
+        return Outcome(self.status, value, *fields, self.error if error is None else error)
 
 
 @dataclass(frozen=True, slots=True)

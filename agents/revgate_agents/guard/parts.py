@@ -1,10 +1,10 @@
-"""What a guard works with, as the steps of its procedure are given it."""
+"""A guard's settings, store and log, which all the steps of a call share."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from revgate_agents.gate.router import Router
 from revgate_agents.gate.store import Store
 from revgate_agents.gate.thresholds import Gate
-from revgate_agents.guard.declaration import Check, Declaration, name_of
+from revgate_agents.guard.declaration import Check
 from revgate_agents.guard.holds import Holds
 from revgate_agents.guard.outcome import HeldCall
 from revgate_agents.guard.spelling import Spelling
@@ -45,20 +45,14 @@ class Parts:
     log: AuditLog | None
     expires: float
     shadow: bool
-    declared_checks: list[Check] = field(default_factory=list)
-    """Every check, in the order of declaration, which is the same in each process."""
 
-    @cached_property
-    def holds(self) -> Holds:
-        return Holds(self.store)
+    def __post_init__(self) -> None:
+        self.holds = Holds(self.store)
+        self.declared_checks = list(self.checks)
+        """Every check, in the order of declaration, which is the same in each process."""
 
     def router(self, episode: str, budget: str | None = None) -> Router:
         return Router(self.gate, self.store, episode, expires=self.expires, budget=budget)
-
-    def checks_of(self, tool: Declaration) -> list[tuple[str, Check]]:
-        """Return a tool's checks and then the guard's, each with its key in the store."""
-        checks = (*tool.checks, *self.checks)
-        return [(f"{name_of(c)} {self.declared_checks.index(c)}", c) for c in checks]
 
     @cached_property
     def spelling(self) -> Spelling:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
-from revgate_agents.gate.router import Verdict
+from revgate_agents.gate.router import Plan, Verdict
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.driving import Do, Procedure, original
-from revgate_agents.guard.holds import Hold
 from revgate_agents.guard.judging import DENIED, RUN, WAITING, Judgment
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_agents.guard.parts import Job, Parts
@@ -27,10 +26,12 @@ _NO_SNAPSHOT = "no snapshot could be made"
 class Handling:
     """One call on its way through a guard. Its methods are procedures, for ``driving`` to run."""
 
-    receipt: Receipt | None = None
-    """What ``record`` needs. A permitted call has none if the guard has nothing to write down."""
-    _judgment: Judgment | None = None
+    # `_begin` makes these two. A permitted call with nothing to write down never needs them.
+    _judgment: Judgment
+    _receipt: Receipt
+    _has_begun = False
     _stage = "its declaration"
+    """What the model is told has failed, if something raises now."""
 
     def __init__(self, parts: Parts, job: Job, call: Call) -> None:
         self._parts, self._job, self._call = parts, job, call
@@ -47,13 +48,75 @@ class Handling:
 
         With ``record_later``, the receipt of a call that may run is left in the store.
         """
+        call, parts = self._call, self._parts
         try:
-            self._call.assess()
+            call.assess()
             if not record_later and self._needs_no_bookkeeping():
-                return Decision(Status.RAN, "", self._call.id, Verdict.RUN)
-            return (yield from self._decide(record_later))
+                return Decision(Status.RAN, "", call.id, Verdict.RUN)
+            if (yield from self._needs_settling()) and not parts.shadow:
+                yield from self._take_fingerprint()
+                if own := (yield Do(self._judgment.settle)):
+                    state = own.ending or "waits for a person"
+                    message = f"Held {call.tool.name}: this call {state}."
+                    return Decision(Status.HELD, message, own.id)
+            judgment, receipt = self._judgment, self._receipt
+            receipt.verdict, receipt.approved = judgment.plan.verdict, judgment.approval is not None
+            yield from self._log_call()
+            if not parts.shadow and (held := (yield from self._prepare())) is not None:
+                return held
+            self._let_run()
+            self._stage = _STORE
+            if call.effect is not Effect.READ:
+                runs_itself = receipt.status is not Status.STOOD_IN
+                yield Do(parts.holds.close, (call, judgment.keys, runs_itself))
+            if record_later:
+                yield Do(start, (parts, receipt, call.ticket))
+            return receipt.decision()
         except Exception as error:
             return (yield from self._fail_closed(original(error)))
+
+    def preview(self) -> Procedure[Decision]:
+        """Return what ``decide`` would, without running, logging or remembering anything."""
+        call, plan = self._call, RUN
+        call.assess()
+        if (yield from self._needs_settling()):
+            yield from self._take_fingerprint()
+            plan = yield Do(self._judgment.foresee)
+        if self._parts.shadow:
+            return Decision(Status.RAN, "", call.id, plan.verdict)
+        status = Status.RAN_AFTER_SNAPSHOT if self._takes_snapshot(plan) else Status.RAN
+        if plan.verdict.held:
+            status = Status.STOOD_IN if plan.verdict is Verdict.STAND_IN else Status.HELD
+        return Decision(status, plan.notice, call.id, plan.verdict)
+
+    def needs_person(self) -> Procedure[HeldCall | None]:
+        """Hold the call if nothing but a person could let it run. Else leave all as it is."""
+        call, parts = self._call, self._parts
+        with suppress(Exception):  # The call itself will meet the same failure, and report it.
+            call.assess()
+            if own := (yield Do(parts.holds.own, (call,))):
+                return own.shown  # type: ignore[no-any-return]
+            if parts.shadow or self._needs_no_bookkeeping():
+                return None
+            if (yield from self._needs_settling()):
+                yield from self._take_fingerprint()
+                if (yield Do(self._judgment.settle_if_refused)):
+                    yield from self._log_call()
+                    yield from self._hold("", listed=True)
+                    return call.shown
+        return None
+
+    def way_out(self) -> Procedure[Outcome[Any]]:
+        """Run a call that is never held, not even if it cannot be logged."""
+        self._call.assess()
+        try:
+            yield from self._begin()
+            self._receipt.verdict = Verdict.RUN
+            self._let_run()
+            yield from self._log_call()
+        except Exception as failure:
+            warnings.warn(f"{self._call.tool.name} was not logged: {failure}", stacklevel=2)
+        return (yield from self._run(Decision(Status.RAN, "", self._call.id, Verdict.RUN)))
 
     def _needs_no_bookkeeping(self) -> bool:
         """Say whether the gate permits the call, while nothing is stored and nothing need be."""
@@ -67,56 +130,18 @@ class Handling:
             or parts.gate.permits(call.confidence, call.stakes) is Effect.IRREVERSIBLE
         )
 
-    def preview(self) -> Procedure[Decision]:
-        """Return what ``decide`` would, without running, logging or remembering anything."""
-        call = self._call
-        call.assess()
-        judgment, _ = yield from self._begin()
-        plan = RUN
-        if not (yield Do(judgment.simply_runs)):
-            yield from self._take_fingerprint(judgment)
-            plan = yield Do(judgment.foresee)
-        if self._parts.shadow:
-            return Decision(Status.RAN, "", call.id, plan.verdict)
-        saves = len(plan.moves) > 1 or (call.tool.snapshot and call.effect is not Effect.READ)
-        status = Status.RAN_AFTER_SNAPSHOT if saves else Status.RAN
-        if plan.verdict.held:
-            status = Status.STOOD_IN if plan.verdict is Verdict.STAND_IN else Status.HELD
-        return Decision(status, plan.notice, call.id, plan.verdict)
+    def _begin(self) -> Procedure[None]:
+        self._receipt = Receipt(self._call.id, self._job.router.episode)
+        self._judgment = yield Do(Judgment, (self._parts, self._job.router, self._call))
+        if self._judgment.keeps_history:
+            self._stage = "a signal"
+            yield Do(self._judgment.add_signals)
+        self._has_begun, self._stage = True, _STORE
 
-    def needs_person(self) -> Procedure[HeldCall | None]:
-        """Hold the call if nothing but a person could let it run. Else leave all as it is."""
-        call, parts = self._call, self._parts
-        try:
-            call.assess()
-            if own := (yield Do(parts.holds.own, (call,))):
-                return own.shown  # type: ignore[no-any-return]
-            if parts.shadow or self._needs_no_bookkeeping():
-                return None
-            judgment, receipt = yield from self._begin()
-            if (yield Do(judgment.simply_runs)):
-                return None
-            yield from self._take_fingerprint(judgment)
-            if not (yield Do(judgment.settle_if_refused)):
-                return None
-            yield from self._log_call(receipt)
-            yield from self._hold(judgment, receipt, "", listed=True)
-        except Exception:
-            return None  # The call itself will meet the same failure, and report it.
-        return call.shown
-
-    def way_out(self) -> Procedure[Outcome[Any]]:
-        """Run a call that is never held, not even if it cannot be logged."""
-        call = self._call
-        call.assess()
-        try:
-            judgment, receipt = yield from self._begin()
-            receipt.verdict = Verdict.RUN
-            self._let_run(judgment, receipt)
-            yield from self._log_call(receipt)
-        except Exception as failure:
-            warnings.warn(f"{call.tool.name} was not logged: {failure}", stacklevel=2)
-        return (yield from self._run(Decision(Status.RAN, "", call.id, Verdict.RUN)))
+    def _needs_settling(self) -> Procedure[bool]:
+        """Begin, and say whether the call is anything but plainly permitted."""
+        yield from self._begin()
+        return not (yield Do(self._judgment.simply_runs))
 
     def _run(self, decision: Decision) -> Procedure[Outcome[Any]]:
         call, failure = self._call, None
@@ -131,53 +156,26 @@ class Handling:
             if decision.snapshot:
                 name = decision.stand_in or call.tool.name
                 error.add_note(f"Snapshot {decision.snapshot} was taken before {name} ran.")
-            if self.receipt:
-                record(self._parts, self.receipt, None, error)
+            if self._has_begun:
+                record(self._parts, self._receipt, None, error)
             raise
-        if self.receipt:
-            yield Do(record, (self._parts, self.receipt, value, failure))
+        if self._has_begun:
+            yield Do(record, (self._parts, self._receipt, value, failure))
         return decision.outcome(value, failure)
 
-    def _begin(self) -> Procedure[tuple[Judgment, Receipt]]:
-        self.receipt = Receipt(self._call.id, self._job.router.episode)
-        judgment: Judgment = yield Do(Judgment, (self._parts, self._job.router, self._call))
-        if judgment.keeps_history:
-            self._stage = "a signal"
-            yield Do(judgment.add_signals)
-        self._judgment, self._stage = judgment, _STORE
-        return judgment, self.receipt
-
-    def _decide(self, record_later: bool) -> Procedure[Decision]:
-        call, parts = self._call, self._parts
-        judgment, receipt = yield from self._begin()
-        if not (yield Do(judgment.simply_runs)) and not parts.shadow:
-            yield from self._take_fingerprint(judgment)
-            if own := (yield Do(judgment.settle)):
-                state = own.ending or "waits for a person"
-                return Decision(Status.HELD, f"Held {call.tool.name}: this call {state}.", own.id)
-        receipt.verdict, receipt.approved = judgment.plan.verdict, judgment.approval is not None
-        yield from self._log_call(receipt)
-        if not parts.shadow and (held := (yield from self._prepare(judgment, receipt))) is not None:
-            return held
-        self._let_run(judgment, receipt)
-        self._stage = _STORE
-        if call.effect is not Effect.READ:
-            runs_itself = receipt.status is not Status.STOOD_IN
-            yield Do(parts.holds.close, (call, judgment.keys, runs_itself))
-        if record_later:
-            yield Do(start, (parts, receipt, call.ticket))
-        return receipt.decision()
-
-    def _let_run(self, judgment: Judgment, receipt: Receipt) -> None:
+    def _let_run(self) -> None:
         """Fill in the receipt of a call whose tool or stand-in is about to run."""
-        call, keys, plan = self._call, judgment.keys, judgment.plan
-        stands_in = plan.verdict is Verdict.STAND_IN and not self._parts.shadow
-        receipt.status = Status.RAN_AFTER_SNAPSHOT if receipt.snapshot else Status.RAN
-        receipt.ran.append(plan.moves[-1].tool if stands_in else call.tool.name)
-        receipt.step = judgment.step(plan.verdict if stands_in else Verdict.RUN, not stands_in)
-        if stands_in:
+        call, judgment, receipt = self._call, self._judgment, self._receipt
+        keys, plan = judgment.keys, judgment.plan
+        if plan.verdict is Verdict.STAND_IN and not self._parts.shadow:
             receipt.status, receipt.message = Status.STOOD_IN, plan.notice
-            receipt.findings = {keys.target: receipt.ran[-1]}
+            receipt.ran.append(plan.moves[-1].tool)
+            receipt.step = judgment.step(Verdict.STAND_IN, ran=False)
+            receipt.findings = {keys.target: plan.moves[-1].tool}
+        else:
+            receipt.status = Status.RAN_AFTER_SNAPSHOT if receipt.snapshot else Status.RAN
+            receipt.ran.append(call.tool.name)
+            receipt.step = judgment.step(Verdict.RUN, ran=True)
         if call.effect is Effect.READ:
             # Any new read may bear on a call that names no target.
             receipt.findings = {keys.target: call.tool.name, NO_TARGET: keys.call}
@@ -187,38 +185,41 @@ class Handling:
             taken = f"Snapshot {receipt.snapshot} was taken first."
             receipt.message = f"{receipt.message} {taken}".lstrip()
 
-    def _take_fingerprint(self, judgment: Judgment) -> Procedure[None]:
+    def _take_fingerprint(self) -> Procedure[None]:
         if checkpoint := self._parts.checkpoint:
             self._stage = "the checkpoint"
-            judgment.fingerprint = yield Do(checkpoint.fingerprint, (self._call.target,))
+            self._judgment.fingerprint = yield Do(checkpoint.fingerprint, (self._call.target,))
         self._stage = _STORE
 
-    def _prepare(self, judgment: Judgment, receipt: Receipt) -> Procedure[Decision | None]:
+    def _takes_snapshot(self, plan: Plan) -> bool:
+        call = self._call
+        return len(plan.moves) > 1 or (bool(call.tool.snapshot) and call.effect is not Effect.READ)
+
+    def _prepare(self) -> Procedure[Decision | None]:
         """Run what the plan puts before the tool. Return a decision if the call ends there."""
-        call, (verdict, moves, notice) = self._call, judgment.plan
-        if verdict is Verdict.REFUSE:
-            return (yield from self._hold(judgment, receipt, notice))
-        if verdict is Verdict.ROUTE:
-            step = self._ask if moves[0].tool == ASK_HUMAN else self._check
-            if (held := (yield from step(judgment, receipt))) is not None:
+        call, plan, approval = self._call, self._judgment.plan, self._judgment.approval
+        if plan.verdict is Verdict.REFUSE:
+            return (yield from self._hold(plan.notice))
+        if plan.verdict is Verdict.ROUTE:
+            step = self._ask if plan.moves[0].tool == ASK_HUMAN else self._check
+            if (held := (yield from step())) is not None:
                 return held
-        if not (len(moves) > 1 or (call.tool.snapshot and call.effect is not Effect.READ)):
-            return None
         try:
-            yield from self._take_snapshot(receipt)
+            if self._takes_snapshot(plan):
+                yield from self._take_snapshot()
         except Exception as error:
-            if not call.tool.snapshot or verdict is Verdict.STAND_IN:
+            if not call.tool.snapshot or plan.verdict is Verdict.STAND_IN:
                 raise
             # A person may waive a declared snapshot, or else the call could never run.
-            if not (judgment.approval and judgment.approval.shown.reason.startswith(_NO_SNAPSHOT)):
+            if not (approval and approval.shown.reason.startswith(_NO_SNAPSHOT)):
                 cause = error.value if isinstance(error, ToolFailure) else type(error).__name__
                 call.explain(f"{_NO_SNAPSHOT} ({cause})")
-                yield from self._take_fingerprint(judgment)
+                yield from self._take_fingerprint()
                 message = f"Held {call.tool.name}: {call.shown.reason}. {WAITING}"
-                return (yield from self._hold(judgment, receipt, message, error=original(error)))
+                return (yield from self._hold(message, original(error)))
         return None
 
-    def _take_snapshot(self, receipt: Receipt) -> Procedure[None]:
+    def _take_snapshot(self) -> Procedure[None]:
         call, checkpoint, self._stage = self._call, self._parts.checkpoint, "the snapshot"
         if callable(call.tool.snapshot):
             name = yield Do(call.tool.snapshot, ({"call_id": call.id} | call.arguments,))
@@ -227,11 +228,11 @@ class Handling:
             name = yield Do(checkpoint.snapshot, (call.target,))
         if not name or not isinstance(name, str):
             raise TypeError(f"a snapshot must return its name, not {name!r}")
-        receipt.snapshot = name
-        receipt.ran.append("snapshot")
+        self._receipt.snapshot = name
+        self._receipt.ran.append("snapshot")
 
-    def _check(self, judgment: Judgment, receipt: Receipt) -> Procedure[Decision]:
-        [check], failure = judgment.plan.moves, None
+    def _check(self) -> Procedure[Decision]:
+        (_, [check], notice), failure = self._judgment.plan, None
         assert isinstance(check, Offered)
         assert check.function is not None
         self._stage = f"the check {check.tool}"
@@ -239,79 +240,67 @@ class Handling:
             finding = f"It found: {(yield Do(check.function, (self._call.target,)))}"
         except ToolFailure as reported:
             finding, failure = f"It failed: {reported.value}", reported
-        receipt.ran.append(check.tool)
-        receipt.findings = {judgment.keys.target: digest([check.tool, finding])}
-        advice = "Call again if you are surer now, or else leave it."
-        message = f"{judgment.plan.notice} {finding}\n{advice}"
-        return (yield from self._hold(judgment, receipt, message, checked=True, error=failure))
+        self._receipt.ran.append(check.tool)
+        self._receipt.findings = {self._judgment.keys.target: digest([check.tool, finding])}
+        message = f"{notice} {finding}\nCall again if you are surer now, or else leave it."
+        return (yield from self._hold(message, failure))
 
-    def _ask(self, judgment: Judgment, receipt: Receipt) -> Procedure[Decision | None]:
+    def _ask(self) -> Procedure[Decision | None]:
         assert self._parts.ask is not None
-        call, holds, asked_about = self._call, self._parts.holds, judgment.fingerprint
-        self._stage, [question] = "asking a person", judgment.plan.moves
+        call, holds, judgment = self._call, self._parts.holds, self._judgment
+        self._stage, asked_about = "asking a person", judgment.fingerprint
         answer = yield Do(self._parts.ask, (call.shown,))
-        receipt.ran.append(ASK_HUMAN)
+        self._receipt.ran.append(ASK_HUMAN)
         if answer is False:
-            self._stage, receipt.step = _STORE, judgment.step(Verdict.REFUSE, ran=False)
+            self._stage, self._receipt.step = _STORE, judgment.step(Verdict.REFUSE, ran=False)
             yield Do(holds.forbid, (judgment.keys.call, "ask"))
-            return (yield from self._end_held(receipt, f"Held {call.tool.name}: {DENIED}"))
-        yield from self._take_fingerprint(judgment)
+            return (yield from self._end_held(f"Held {call.tool.name}: {DENIED}"))
+        yield from self._take_fingerprint()
         if answer is True and judgment.fingerprint == asked_about:
-            receipt.approved = True
+            self._receipt.approved = True
             yield Do(holds.lift_denial, (call, judgment.keys))
             # A yes is for one run, so the person may be asked about the next.
-            yield Do(judgment.situation().release, (question,))
+            yield Do(judgment.release, (judgment.plan,))
             return None
         changed = "the target changed while a person was asked"
         reason = changed if answer is True else "nobody has said yes"
-        return (
-            yield from self._hold(judgment, receipt, f"Held {call.tool.name}: {reason}. {WAITING}")
-        )
+        return (yield from self._hold(f"Held {call.tool.name}: {reason}. {WAITING}"))
 
     def _hold(
-        self,
-        judgment: Judgment,
-        receipt: Receipt,
-        message: str,
-        *,
-        checked: bool = False,
-        listed: bool = False,
-        error: Exception | None = None,
+        self, message: str, error: Exception | None = None, *, listed: bool = False
     ) -> Procedure[Decision]:
-        """Keep the call for a person. One that was denied is pending again only if ``listed``."""
-        self._stage, denied = _STORE, judgment.denied_by is not None
-        hold = Hold.of(self._call, judgment.keys, judgment.fingerprint, self._parts.expires)
-        hold = replace(hold, after_denial=denied, listed=listed or not denied)
-        yield Do(self._parts.holds.add, (hold, self._call.receiver), {"for_person": not checked})
-        receipt.step = judgment.step(Verdict.ROUTE if checked else Verdict.REFUSE, ran=False)
-        return (yield from self._end_held(receipt, f"{message} {judgment.lapse}".rstrip(), error))
+        """Keep the call for a person. After a check it is the model's turn, and not a person's."""
+        judgment, checked, self._stage = self._judgment, bool(self._receipt.findings), _STORE
+        yield Do(self._parts.holds.add, (judgment.hold(listed), self._call.receiver, not checked))
+        self._receipt.step = judgment.step(Verdict.ROUTE if checked else Verdict.REFUSE, ran=False)
+        return (yield from self._end_held(f"{message} {judgment.lapse}".rstrip(), error))
 
-    def _end_held(
-        self, receipt: Receipt, message: str, error: Exception | None = None
-    ) -> Procedure[Decision]:
+    def _end_held(self, message: str, error: Exception | None = None) -> Procedure[Decision]:
+        receipt = self._receipt
         receipt.status, receipt.message, receipt.snapshot = Status.HELD, message, None
         yield Do(record, (self._parts, receipt, None, error))
         return receipt.decision(error)
 
     def _fail_closed(self, error: Exception) -> Procedure[Decision]:
-        stage, judgment = self._stage, self._judgment
-        receipt = self.receipt or Receipt(self._call.id, self._job.router.episode)
+        if not self._has_begun:
+            self._receipt = Receipt(self._call.id, self._job.router.episode)
+        stage, receipt = self._stage, self._receipt
         receipt.changes, receipt.step = None, None
         try:
-            if judgment and judgment.plan.moves and isinstance(judgment.plan.moves[-1], Offered):
-                yield Do(judgment.situation().release, (judgment.plan.moves[-1],))
-            if not receipt.logged and stage != "the audit log":
-                receipt.verdict, self._judgment = Verdict.REFUSE, None
-                yield from self._log_call(receipt)
+            if self._has_begun:
+                yield Do(self._judgment.release, (self._judgment.plan,))
+            if self._parts.log and not receipt.logged and stage != "the audit log":
+                receipt.verdict = Verdict.REFUSE
+                yield Do(log_call, (self._parts, self._job, self._call, receipt, {}))
         except Exception as second:
             error.add_note(f"Recording that failed too: {second}")
         # The error's own text is for the programmer, since it may hold a secret.
         message = f"Held {self._call.tool.name}: {stage} failed with {type(error).__name__}."
-        return (yield from self._end_held(receipt, message, error))
+        return (yield from self._end_held(message, error))
 
-    def _log_call(self, receipt: Receipt) -> Procedure[None]:
+    def _log_call(self) -> Procedure[None]:
         if self._parts.log:
             self._stage = "a signal"
-            signals = (yield Do(self._judgment.signals)) if self._judgment else {}
+            signals = yield Do(self._judgment.signals)
             self._stage = "the audit log"
-            yield Do(log_call, (self._parts, self._job, self._call, receipt, signals))
+            yield Do(log_call, (self._parts, self._job, self._call, self._receipt, signals))

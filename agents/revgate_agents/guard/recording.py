@@ -12,7 +12,7 @@ from revgate_agents.guard.call import Call
 from revgate_agents.guard.holds import KEPT_SECONDS
 from revgate_agents.guard.outcome import Decision, Outcome, Status
 from revgate_agents.guard.parts import Job, Parts
-from revgate_agents.guard.situation import Knowledge
+from revgate_agents.guard.situation import note_change, note_finding
 from revgate_envs.moves import Effect
 
 STARTED = "started"
@@ -49,8 +49,7 @@ def log_call(
 ) -> None:
     """Write a call to the log, before anything runs for it."""
     assert parts.log is not None
-    shown = asdict(call.shown)
-    del shown["reason"]
+    shown = {name: value for name, value in asdict(call.shown).items() if name != "reason"}
     parts.log.add(
         "call",
         durable=call.effect is Effect.IRREVERSIBLE,
@@ -95,8 +94,17 @@ def record(parts: Parts, receipt: Receipt, value: Any, error: BaseException | No
     A failure to do so is a warning. What ran cannot be taken back, and raising would invite the
     caller to run it again.
     """
+    router, failed = parts.router(receipt.episode), error is not None
     try:
-        _update_store(parts, receipt, value, error is not None)
+        with parts.store.transaction():
+            if receipt.changes is not None:
+                note_change(router, receipt.changes)
+            for target, finding in () if failed else receipt.findings.items():
+                note_finding(router, target, finding)
+            if receipt.step is not None:
+                # Only a user's own signal may want the result, which is otherwise not kept alive.
+                observation = value if router.keeps_history else None
+                router.record(receipt.step._replace(observation=observation, failed=failed))
     except Exception as failure:
         warnings.warn(f"the result of call {receipt.id} was not stored: {failure}", stacklevel=2)
     try:
@@ -112,17 +120,3 @@ def record(parts: Parts, receipt: Receipt, value: Any, error: BaseException | No
             )
     except Exception as failure:
         warnings.warn(f"the result of call {receipt.id} was not logged: {failure}", stacklevel=2)
-
-
-def _update_store(parts: Parts, receipt: Receipt, value: Any, failed: bool) -> None:
-    router = parts.router(receipt.episode)
-    knowledge = Knowledge(router)
-    with parts.store.transaction():
-        if receipt.changes is not None:
-            knowledge.count_change(receipt.changes)
-        for target, finding in () if failed else receipt.findings.items():
-            knowledge.learn(target, finding)
-        if receipt.step is not None:
-            # Only a user's own signal may want the result, which is otherwise not kept alive.
-            observation = value if router.keeps_history else None
-            router.record(receipt.step._replace(observation=observation, failed=failed))

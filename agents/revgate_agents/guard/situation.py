@@ -1,4 +1,4 @@
-"""A call of a real tool as the router sees it, and what an episode knows of held targets."""
+"""A call of a real tool as the router sees it, and an episode's notes on held targets."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from revgate_agents.gate.router import Router
+from revgate_agents.gate.router import Plan, Router
 from revgate_agents.guard.call import Call
-from revgate_agents.guard.declaration import Check, name_of
-from revgate_agents.guard.spelling import Keys
+from revgate_agents.guard.declaration import name_of
+from revgate_agents.guard.parts import Parts
 from revgate_envs.core import ASK_HUMAN, Assessment
 from revgate_envs.moves import Effect, Move
 
@@ -25,66 +25,59 @@ class Offered(Move):
 
 
 class Notes(NamedTuple):
-    """What has happened to a target since a call on it was first held."""
+    """What has happened to a target since a call on it was first held in an episode."""
 
     first_hold: str = ""
     findings: int = 0
     changes: int = 0
 
 
-class Knowledge:
-    """One episode's notes. A target's expire ``router.expires`` seconds after its last hold."""
-
-    def __init__(self, router: Router) -> None:
-        self._store, self._episode, self._expires = router.store, router.episode, router.expires
-
-    def notes(self, target: str) -> Notes:
-        return Notes(*self._store.get("notes", (self._episode, target), ()))
-
-    def watch(self, target: str, hold: str) -> None:
-        """Start or go on taking notes on a target, because a call on it was held."""
-        notes = self.notes(target)
-        notes = notes._replace(first_hold=notes.first_hold or hold)
-        self._store.put("notes", (self._episode, target), notes, self._expires)
-
-    def learn(self, target: str, finding: str) -> None:
-        """Count a finding, if it is new. That is what lifts a hold."""
-        notes = self.notes(target)
-        key = self._episode, target, notes.first_hold, finding
-        if notes.first_hold and not self._store.get("findings", key):
-            self._store.put("findings", key, True, self._expires)
-            self._update(target, notes._replace(findings=notes.findings + 1))
-
-    def count_change(self, target: str) -> None:
-        """Count a change, after which the checks of the target are new again."""
-        notes = self.notes(target)
-        if notes.first_hold:
-            self._update(target, notes._replace(changes=notes.changes + 1))
-
-    def _update(self, target: str, notes: Notes) -> None:
-        self._store.put("notes", (self._episode, target), notes, None)
+def notes_on(router: Router, target: str) -> Notes:
+    return Notes(*router.store.get("notes", (router.episode, target), ()))
 
 
-@dataclass
+def note_finding(router: Router, target: str, finding: str) -> None:
+    """Count a finding about a held target, if it is new. That is what lifts a hold."""
+    notes, store = notes_on(router, target), router.store
+    key = router.episode, target, notes.first_hold, finding
+    if notes.first_hold and not store.get("findings", key):
+        store.put("findings", key, True, router.expires)
+        store.put("notes", key[:2], notes._replace(findings=notes.findings + 1), None)
+
+
+def note_change(router: Router, target: str) -> None:
+    """Count a change to a held target, after which its checks are new again."""
+    notes, key = notes_on(router, target), (router.episode, target)
+    if notes.first_hold:
+        router.store.put("notes", key, notes._replace(changes=notes.changes + 1), None)
+
+
 class CallSituation:
     """Answers the router's questions about one call, from its declaration and the store."""
 
-    call: Call
-    keys: Keys
-    router: Router
-    checks: Sequence[tuple[str, Check]]
-    """Each with its key."""
-    can_ask: bool
-    can_snapshot: bool
-    fingerprint: str | None
+    fingerprint: str | None = None
+    denied_by: str | None = None
+
+    def __init__(self, parts: Parts, router: Router, call: Call) -> None:
+        self.parts, self.router, self.call = parts, router, call
+        self.keys = parts.spelling.keys(call)
+
+    @property
+    def only_a_person_may_allow(self) -> bool:
+        return self.denied_by is not None or self.call.allow is False
 
     def assess(self, move: Move) -> Assessment:
         effect = move.effect if isinstance(move, Offered) else self.call.effect
         return Assessment(self.keys.target, effect, self.keys.call, self.call.stakes)
 
     def new_checks(self, target: Hashable) -> Sequence[Move]:
-        offered = [Offered(name_of(check), function=check, key=key) for key, check in self.checks]
-        if self.can_ask:
+        parts = self.parts
+        checks = () if self.only_a_person_may_allow else (*self.call.tool.checks, *parts.checks)
+        offered = [
+            Offered(name_of(c), function=c, key=f"{name_of(c)} {parts.declared_checks.index(c)}")
+            for c in checks
+        ]
+        if parts.ask is not None and self.denied_by != "operator":
             offered.append(Offered(ASK_HUMAN, key=f"ask about {self.keys.call}"))
         return [move for move in offered if self._is_new(move)]
 
@@ -101,32 +94,34 @@ class CallSituation:
         return offered if self._is_new(offered) else None
 
     def snapshot(self, target: Hashable) -> Move | None:
-        return Offered("snapshot") if self.can_snapshot else None
+        can_take = self.parts.checkpoint is not None or callable(self.call.tool.snapshot)
+        return Offered("snapshot") if can_take else None
 
     def evidence(self, target: Hashable) -> tuple[int, ...]:
-        knowledge = Knowledge(self.router)
-        return tuple(knowledge.notes(each).findings for each in self._targets())
+        targets = self.keys.target, *self.keys.parts
+        return tuple(notes_on(self.router, each).findings for each in targets)
 
-    def _targets(self) -> tuple[str, ...]:
-        return self.keys.target, *self.keys.parts
+    def note_hold(self, plan: Plan) -> None:
+        """Take notes on the call's targets from now on, and mark what is to be tried instead."""
+        router = self.router
+        for target in (self.keys.target, *self.keys.parts):
+            notes = notes_on(router, target)
+            notes = notes._replace(first_hold=notes.first_hold or self.call.id)
+            router.store.put("notes", (router.episode, target), notes, router.expires)
+        if plan.moves and isinstance(offered := plan.moves[-1], Offered):
+            router.store.put("tried", self._tried(offered), True, router.expires)
 
-    def note_hold(self, offered: Move | None) -> None:
-        """Remember that the call was held, and what is about to be tried in its place."""
-        for target in self._targets():
-            Knowledge(self.router).watch(target, self.call.id)
-        if isinstance(offered, Offered):
-            self.router.store.put("tried", self._tried(offered), True, self.router.expires)
-
-    def release(self, offered: Offered) -> None:
-        """Make something new again that was to be tried, and could not be."""
-        self.router.store.delete("tried", self._tried(offered))
+    def release(self, plan: Plan) -> None:
+        """Let the check, stand-in or question of a plan be tried again."""
+        if plan.moves and isinstance(offered := plan.moves[-1], Offered):
+            self.router.store.delete("tried", self._tried(offered))
 
     def _is_new(self, offered: Offered) -> bool:
         return not self.router.store.get("tried", self._tried(offered))
 
     def _tried(self, offered: Offered) -> Hashable:
         """A new fingerprint makes everything new again. A change by the guard makes checks new."""
-        notes = Knowledge(self.router).notes(self.keys.target)
+        notes = notes_on(self.router, self.keys.target)
         is_check = offered.effect is Effect.READ and offered.tool != ASK_HUMAN
         state = notes.first_hold, self.fingerprint, notes.changes if is_check else 0
         return self.router.episode, self.keys.target, *state, offered.key
