@@ -132,6 +132,8 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
         warnings.append(
             f"{len(tally.errors)} episodes were lost to the provider: {tally.errors[0]}"
         )
+    if left := int(np.nansum(tally.episodes["unfinished"])):
+        warnings.append(f"{left} episodes were left unfinished, and are scored as they stood")
     if tally.refusals:
         example = min(tally.refusals)[:200]
         warnings.append(f"the model refused at {len(tally.refusals)} steps, as in: {example}")

@@ -139,6 +139,7 @@ def test_32_clients_at_once_keep_their_own_folders_and_lose_no_episode(revgate):
     assert ends == {(0, False, 3): 28, (1, True, 2): 4}
     (arm,) = revgate("report", "run", "--json").arms
     assert (arm["episodes"], arm["twins"]["pairs"]) == (32, 16)
+    assert any("4 episodes were left unfinished" in warning for warning in arm["warnings"])
 
 
 @pytest.mark.slow
