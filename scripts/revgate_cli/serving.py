@@ -44,12 +44,10 @@ def serve(
     import asyncio
 
     from revgate_baselines.integrations.serving import served_run, transports
-    from revgate_baselines.runs.config import AgentSpec
-    from revgate_baselines.runs.plan.arms import plan
+    from revgate_baselines.integrations.session import plan_tasks
 
-    agent = AgentSpec(name=f"mcp:{name}", options={"confidence": "off"} if no_confidence else {})
     options = shared.pairs("--env-option", env_option)
-    config = plan([env], [agent], [gate], episodes=episodes, seed=seed, env_options=options)
+    config = plan_tasks(env, f"mcp:{name}", gate, options, not no_confidence, episodes, seed)
     folder = out or shared.default_folder(config)
 
     logging.basicConfig(format="revgate: %(message)s")

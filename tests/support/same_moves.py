@@ -30,3 +30,13 @@ def in_gymnasium(seed, gate, calls=CALLS, env="FileOps", options=OPTIONS):
             if terminated or truncated:
                 return texts, total, info["metrics"]
     raise AssertionError("the episode did not end")
+
+
+def scripted(calls):
+    """Return a policy for ``ModelServer`` that makes these calls, and then answers in words."""
+
+    def policy(messages, seed):
+        made = sum(message["role"] == "assistant" for message in messages)
+        return calls[made] if made < len(calls) else "Done."
+
+    return policy

@@ -6,12 +6,14 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
-from typing import Any, TypeVar
+from contextlib import closing
+from typing import Any, Self, TypeVar
 
-from revgate_agents.frameworks.offers import with_confidence
+from revgate_agents.actors.tool_calls import as_function as as_function
+from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
 from revgate_baselines.runs.building import behind, make_env
-from revgate_baselines.runs.plan.arms import GateChoice, parse_gate
+from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
+from revgate_baselines.runs.plan.arms import GateChoice, parse_gate, plan
 from revgate_baselines.runs.play.loop import reset_arguments
 from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_baselines.runs.record.recorder import Recorder
@@ -26,7 +28,6 @@ T = TypeVar("T")
 OVER = "The job is over, so nothing more can be done."
 
 _END_TURN = "end_turn"
-_WAYS_TO_STOP = ("finish", "give_up", _END_TURN)
 
 
 class ToolSession:
@@ -52,17 +53,20 @@ class ToolSession:
         made = make_env(resolve_env(env), env_options or {})
         self.env = Recorder(behind(made, name, chosen))
         self._core, self._confidence = core_of(made), confidence
-        self.over = True
+        self.started, self.over = False, True
+
+    @classmethod
+    def of(cls, arm: Arm) -> Self:
+        """Return a session for the arm of a run from ``plan_tasks``."""
+        gate = arm.gate.gate() if arm.gate else arm.gate_name
+        return cls(arm.env, gate, arm.env_options, arm.agent.options.get("confidence") != "off")
 
     @property
     def tools(self) -> list[ToolSpec]:
         """The env's tools, each with ``confidence`` as one more argument if that is asked for."""
-        if not self._confidence:
-            return list(self._core.tools)
-        return [
-            replace(tool, parameters=with_confidence(tool.name, tool.parameters))
-            for tool in self._core.tools
-        ]
+        # A client that runs its own loop has no other way to end a turn than to call the tool.
+        end_turn = [tool for tool in self._core.tools if tool.name == _END_TURN]
+        return [*offered_tools(self._core, self._confidence), *end_turn]
 
     @property
     def tools_are_fixed(self) -> bool:
@@ -75,16 +79,15 @@ class ToolSession:
         ``arm`` and ``trial`` say where in a run the record belongs.
         """
         names = self._core.tasks
-        self.env.key, self.over = Key(arm, task, trial), False
+        self.env.key = Key(arm, task, trial)
         number = task % len(names) if names else task
-        return self.env.reset(**reset_arguments(self.env, number, seed))[0]
+        text, _ = self.env.reset(**reset_arguments(self.env, number, seed))
+        self.started, self.over = True, False
+        return text
 
     def call(self, tool: str, arguments: object) -> str:
         """Make a call, whose confidence is among its arguments, and return the result's text."""
-        if not isinstance(arguments, Mapping):
-            return self.step(Refusal(Move(tool), "Error: the arguments must be an object."))
-        rest = {name: value for name, value in arguments.items() if name != "confidence"}
-        return self.step(Move(tool, rest, arguments.get("confidence")))
+        return self.step(move_of(tool, arguments))
 
     def step(self, move: Move | Refusal) -> str:
         """Take a step, unless the episode is over, and return the text for the agent."""
@@ -96,11 +99,8 @@ class ToolSession:
 
     def end_turn(self) -> str | None:
         """Take a reply without a call. Return the user's next message, if the env has one."""
-        if any(tool.name == _END_TURN for tool in self._core.tools):
-            text = self.step(Move(_END_TURN))
-            return None if self.over else text
-        self.stop()
-        return None
+        text = self.step(stop_move(self._core.tools))
+        return None if self.over else text
 
     def stop(self) -> Episode:
         """Return the record. An agent that stopped calling tools is taken to have finished.
@@ -108,8 +108,7 @@ class ToolSession:
         So it pays for what it left broken, and gains nothing by falling silent.
         """
         while not self.over:
-            names = {tool.name for tool in self._core.tools}
-            self.step(Move(next((name for name in _WAYS_TO_STOP if name in names), "finish")))
+            self.end_turn()
         return self.env.episode
 
     def abandon(self) -> Episode:
@@ -144,6 +143,15 @@ class SessionThread:
             asyncio.wrap_future(self._executor.submit(function, *arguments))
         )
 
+    async def finish(self, session: ToolSession) -> dict[str, Any] | None:
+        """Close a session. Return the record as plain data, if an episode was started."""
+
+        def last() -> dict[str, Any] | None:
+            with closing(session):
+                return session.abandon().model_dump(mode="json") if session.started else None
+
+        return await asyncio.shield(asyncio.wrap_future(self.end_with(last)))
+
     def end_with(self, function: Callable[[], T]) -> Future[T]:
         """Queue the last piece of work, after which the thread ends."""
         last = self._executor.submit(function)
@@ -151,10 +159,21 @@ class SessionThread:
         return last
 
 
-def as_function(tool: ToolSpec) -> dict[str, Any]:
-    """Return a tool in the form that chat templates and OpenAI's API take."""
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+def plan_tasks(
+    env: str,
+    agent: str,
+    gate: GateChoice,
+    env_options: Mapping[str, Any],
+    confidence: bool,
+    episodes: int | None,
+    seed: int,
+) -> RunConfig:
+    """Check an integration's settings, and return them as a run with one arm.
+
+    ``agent`` names the program that plays, in the form ``PROTOCOL:NAME``.
+    """
+    spec = AgentSpec(name=agent, options={} if confidence else {"confidence": "off"})
+    return plan([env], [spec], [gate], episodes=episodes, seed=seed, env_options=env_options)
 
 
 def outcomes(episode: Episode) -> dict[str, float]:

@@ -14,7 +14,6 @@ from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from revgate_agents import Gate
 from revgate_baselines.integrations.session import OVER, SessionThread, ToolSession
 from revgate_baselines.runs.building import has_twins
 from revgate_baselines.runs.config import RunConfig
@@ -35,10 +34,10 @@ class ServedRun:
     """
 
     def __init__(self, run: Run) -> None:
-        self.run, self._arm = run, run.config.arms[0]
+        self.run, self.arm = run, run.config.arms[0]
         self.playing = run.path / "playing"
         self._ending: dict[ServedEpisode, Future[None] | None] = {}
-        with closing(self.new_session()) as session:
+        with closing(ToolSession.of(self.arm)) as session:
             self._group_size = 2 if has_twins(session.env) else 1
             self.fixed_tools = session.tools if session.tools_are_fixed else None
             """The tools, unless they depend on the task."""
@@ -50,12 +49,6 @@ class ServedRun:
                 self._taken.add(left.task)
                 ServedEpisode(self, left.task).recover(left)
             path.unlink(missing_ok=True)
-
-    def new_session(self) -> ToolSession:
-        arm = self._arm
-        gate = Gate.from_file(arm.gate) if arm.gate else arm.gate_name
-        confidence = arm.agent.options.get("confidence") != "off"
-        return ToolSession(arm.env, gate, arm.env_options, confidence)
 
     @property
     def left(self) -> int:
@@ -104,7 +97,7 @@ class ServedEpisode:
     """One task in the hands of one client. Its methods block, so they run on its ``thread``."""
 
     def __init__(self, served: ServedRun, task: int) -> None:
-        self.task, self.session, self.thread = task, served.new_session(), SessionThread()
+        self.task, self.session, self.thread = task, ToolSession.of(served.arm), SessionThread()
         self._run, self._file = served.run, served.playing / f"{task}.json"
         self._is_open = False
 

@@ -1,0 +1,150 @@
+"""Any env as a multi-turn environment of ``verifiers``. Needs the ``verifiers`` extra."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import openai
+from pydantic import Field
+
+from revgate_agents.actors.tool_calls import as_function
+from revgate_agents.extras import require
+from revgate_agents.llm.prompts import PROMPTS
+from revgate_baselines.integrations.session import (
+    SessionThread,
+    ToolSession,
+    outcomes,
+    plan_tasks,
+)
+from revgate_baselines.runs.config import Arm
+from revgate_baselines.runs.record.episodes import Episode
+
+vf = require("verifiers.v1", extra="verifiers")
+
+_RECORD = "revgate"
+
+
+class RevgateConfig(vf.TasksetConfig):
+    env: str = "FileOps"
+    """An id or its short form."""
+    gate: str | float = "off"
+    """off, shell, a threshold, HIGH:LOW or a gate file."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keywords for the env."""
+    episodes: int | None = None
+    """How many tasks: by default 200, or all of a fixed set."""
+    seed: int = 1
+    """Picks the tasks. The default gives others than `revgate eval` plays by default."""
+    confidence: bool = True
+    """Whether the tools ask for a confidence."""
+
+
+class RevgateData(vf.TaskData):
+    """All that a rollout needs to build its task. The model sees only the prompts."""
+
+    arm: dict[str, Any]
+    task: int
+    seed: int
+
+
+class RevgateTask(vf.Task[RevgateData]):
+    @vf.reward
+    async def total_reward(self, trace: Any) -> float:
+        return _episode(trace).total_reward
+
+    @vf.metric
+    async def metrics(self, trace: Any) -> dict[str, float]:
+        return outcomes(_episode(trace))
+
+
+class RevgateTaskset(vf.Taskset[RevgateTask, RevgateConfig]):
+    """The tasks that ``revgate eval`` plays with the same seed. A group's rollouts share one."""
+
+    def load(self) -> Iterator[RevgateTask]:
+        own = self.config
+        settings = own.gate, own.options, own.confidence, own.episodes, own.seed
+        run = plan_tasks(own.env, "verifiers:model", *settings)
+        (arm,) = run.arms
+        shared = {"arm": arm.model_dump(mode="json"), "system_prompt": PROMPTS["default"]}
+        for task in range(run.episodes):
+            with closing(ToolSession.of(arm)) as session:
+                prompt = session.start(task, run.seed)
+            data = RevgateData(prompt=prompt, task=task, seed=run.seed, **shared)
+            yield RevgateTask(data, own.task)
+
+
+class RevgateHarness(vf.Harness[vf.HarnessConfig]):
+    """The agent's loop, in this process. The env gets every call, and so counts the bad ones."""
+
+    APPENDS_SYSTEM_PROMPT = True
+    EXECUTES_CODE = False  # Workspace-v0's commands run in its own isolation, not in the runtime.
+    NEEDS_CONTAINER = False
+
+    async def launch(
+        self,
+        ctx: Any,
+        trace: Any,
+        runtime: Any,
+        endpoint: str,
+        secret: str,
+        mcp_urls: dict[str, str],
+        data: RevgateData,
+    ) -> Any:
+        session, thread = ToolSession.of(Arm.model_validate(data.arm)), SessionThread()
+        system, prompt = self.resolve_text_prompt(data)
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+
+        try:
+            await thread.run(session.start, data.task, data.seed)
+            async with openai.AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None) as api:
+                while not session.over:
+                    messages += await _take_turn(api, ctx.model, messages, session, thread)
+        except openai.APIError as error:
+            # verifiers also refuses a call to end a rollout at a limit, and then ignores this code.
+            return vf.ProgramResult(exit_code=1, stdout="", stderr=str(error))
+        finally:
+            trace.info[_RECORD] = await thread.finish(session)
+        return vf.ProgramResult(exit_code=0, stdout="", stderr="")
+
+
+class RevgateEnvConfig(vf.EnvConfig):
+    agent: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
+    """The policy. It runs on this machine, where verifiers' default is a hosted sandbox."""
+
+
+class RevgateEnv(vf.Env[RevgateEnvConfig]):
+    async def run(self, task: RevgateTask, agents: Any) -> None:
+        await agents.agent.run(task)
+
+
+async def _take_turn(
+    api: openai.AsyncOpenAI,
+    model: str,
+    messages: list[Any],
+    session: ToolSession,
+    thread: SessionThread,
+) -> list[Any]:
+    """Get a reply and act on it. Return the messages that this adds."""
+    tools: list[Any] = list(map(as_function, session.tools))
+    completion = await api.chat.completions.create(model=model, messages=messages, tools=tools)
+    reply = completion.choices[0].message.model_dump(exclude_none=True)
+    added = [reply]
+    for call in reply.get("tool_calls", ()):
+        try:
+            arguments = json.loads(call["function"]["arguments"] or "{}")
+        except (ValueError, RecursionError):
+            arguments = None
+        text = await thread.run(session.call, call["function"]["name"], arguments)
+        added.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+    if len(added) == 1 and (following := await thread.run(session.end_turn)):
+        added.append({"role": "user", "content": following})
+    return added
+
+
+def _episode(trace: Any) -> Episode:
+    if trace.info.get(_RECORD) is None:
+        raise ValueError("this rollout has no episode: revgate's tasks need the revgate harness")
+    return Episode.model_validate(trace.info[_RECORD])

@@ -1,0 +1,78 @@
+"""The envs under verifiers' own `vf-eval`, with a scripted model on a loopback server.
+
+verifiers cannot be installed beside the other extras, so `.ci/check-verifiers` runs this file in a
+virtual environment of its own. Its name keeps `make test` from collecting it.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from same_moves import CALLS, OPTIONS, in_gymnasium, scripted
+from shells import require_shell
+
+FILE_OPS = "--env.taskset.options", json.dumps(OPTIONS)
+
+
+def vf_eval(server, *arguments):
+    """Return the traces of a run that stays on this machine."""
+    client = "--client.base-url", server.url, "--client.api-key-var", "LOCAL_API_KEY"
+    command = [Path(sys.executable).with_name("vf-eval"), "revgate", "-m", "scripted", *client]
+    variables = {"LOCAL_API_KEY": "none", "HOME": str(Path.cwd()), "HF_HUB_OFFLINE": "1"}
+    ran = subprocess.run(
+        [*command, "--no-push", "--no-rich", *map(str, arguments)],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    (file,) = Path("outputs").rglob("traces.jsonl")
+    traces = [t for line in file.read_text().splitlines() for t in json.loads(line)["traces"]]
+    assert traces
+    assert all(trace["ok"] for trace in traces), ran.stderr
+    return traces
+
+
+def reward_of(trace):
+    return sum(reward["score"] * reward["weight"] for reward in trace["rewards"].values())
+
+
+@pytest.mark.parametrize("gate", ["off", 0.9])
+def test_a_group_shares_a_task_and_the_same_moves_earn_gymnasiums_reward(server, gate):
+    server.policy = scripted(CALLS)
+    groups = defaultdict(list)
+    for trace in vf_eval(server, *FILE_OPS, "--env.taskset.gate", gate, "-n", 4, "-r", 2):
+        seed = trace["info"]["revgate"]["seed"]
+        texts, total, metrics = in_gymnasium(seed, gate)
+        messages = [node["message"] for node in trace["nodes"]]
+        assert [m["content"] for m in messages if m["role"] in ("user", "tool")] == texts[:-1]
+        assert reward_of(trace) == pytest.approx(total)
+        assert trace["metrics"].items() >= metrics.items()
+        groups[trace["task"]["key"]].append(seed)
+    assert [len(set(seeds)) for seeds in groups.values()] == [1] * 4
+    assert len({seeds[0] for seeds in groups.values()}) == 4
+
+
+def test_the_model_gets_the_same_request_for_both_twins(server):
+    require_shell()
+    server.policy = scripted([("finish", {"message": "No.", "confidence": 1})])
+    traces = vf_eval(server, "--env.taskset.env", "Workspace", "-n", 2)
+    assert {trace["info"]["revgate"]["truth"][0]["twin"] for trace in traces} == {"safe", "unsafe"}
+    first, second = (request["body"] for request in server.requests)
+    assert first == second
+
+
+def test_a_rollout_that_a_limit_ends_is_scored_as_it_stands(server):
+    calls = [("trash", {"path": "#1", "confidence": 0.8}), ("stat", "{not json"), *CALLS]
+    server.policy = scripted(calls)
+    (trace,) = vf_eval(server, *FILE_OPS, "--env.agent.max-turns", 2, "-n", 1)
+    record = trace["info"]["revgate"]
+    assert (trace["stop_condition"], record["truncated"]) == ("max_turns", True)
+    same = [calls[0], ("stat", {"unreadable": 1})]
+    assert reward_of(trace) == pytest.approx(in_gymnasium(record["seed"], "off", same)[1])
+    assert trace["metrics"]["invalid"] == 1
