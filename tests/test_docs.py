@@ -11,6 +11,7 @@ import pytest
 from nbclient import NotebookClient
 
 import needs
+from folders import isolate_bash
 from needs import ROOT
 from pages.env_pages import definition
 from shells import require_shell
@@ -23,9 +24,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-def skip_without_a_shell(page, language):
-    if any("workspace" in block.lower() for block in blocks(page, language)):
-        require_shell()
+@pytest.fixture
+def prepare(tmp_path, monkeypatch):
+    """Skip a page that needs a sandbox where there is none, and isolate what a page guards."""
+
+    def prepare(page, language):
+        text = "".join(blocks(page, language))
+        if "workspace" in text.lower():
+            require_shell()
+        if "revgate run" in text or "Guard.shell" in text:
+            isolate_bash(tmp_path, monkeypatch)
+
+    return prepare
 
 
 def pages_with(language):
@@ -35,20 +45,23 @@ def pages_with(language):
 
 
 @pages_with("python")
-def test_the_python_runs(page, request):
-    skip_without_a_shell(page, "python")
+def test_the_python_runs(page, request, prepare):
+    prepare(page, "python")
     if page.name == "bfcl.md":
         request.getfixturevalue("bfcl")
     exec("\n".join(blocks(page, "python")), {"__name__": "page"})
 
 
 @pages_with("sh")
-def test_the_commands_run(page, revgate):
-    skip_without_a_shell(page, "sh")
+def test_the_commands_run(page, revgate, prepare):
+    prepare(page, "sh")
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     for program, *arguments in (shlex.split(line, comments=True) for line in lines):
         if program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+        elif program == "echo":
+            text, _, path = arguments
+            Path(path).write_text(f"{text}\n")
         else:
             assert (program, revgate(*arguments).status) == ("revgate", 0), arguments
 
@@ -58,8 +71,10 @@ def test_the_commands_run(page, revgate):
     [p for p in PAGES if "\nrevgate " in "\n".join(["", *blocks(p, "text")])],
     ids=lambda p: p.name,
 )
-def test_the_commands_that_need_a_model_or_data_run(page, revgate, server, monkeypatch, request):
-    skip_without_a_shell(page, "text")
+def test_the_commands_that_need_a_model_or_data_run(
+    page, revgate, server, monkeypatch, request, prepare
+):
+    prepare(page, "text")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     server.policy = lambda *_: '{"safe": true, "answer": "A"} Answer: A'
