@@ -1,18 +1,36 @@
 """Gymnasium environments whose moves are read, reversible or irreversible.
 
-Importing this package registers the ``revgate/...`` ids.
+Importing this package registers the ``revgate/...`` ids, before or after Gymnasium is imported.
 """
 
+from typing import TYPE_CHECKING
+
 from revgate_envs import _compat  # noqa: F401
-from revgate_envs.base import Ending
-from revgate_envs.core import Role
+from revgate_envs._lazy import lazy_exports
 from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.registration import register, register_sandbox, registered
-from revgate_envs.reward import RewardWeights
-from revgate_envs.state import clone_state, restore_state
-from revgate_envs.tool_env import ToolEnv, ToolResult, tool
-from revgate_envs.tools import ToolSpec
-from revgate_envs.wrappers import ConfidenceWrapper
+
+if TYPE_CHECKING:
+    from revgate_envs.base import Ending
+    from revgate_envs.core import Role
+    from revgate_envs.reward import RewardWeights
+    from revgate_envs.state import clone_state, restore_state
+    from revgate_envs.tool_env import ToolEnv, ToolResult, tool
+    from revgate_envs.tools import ToolSpec
+    from revgate_envs.wrappers import ConfidenceWrapper
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "revgate_envs.base": ["Ending"],
+            "revgate_envs.core": ["Role"],
+            "revgate_envs.reward": ["RewardWeights"],
+            "revgate_envs.state": ["clone_state", "restore_state"],
+            "revgate_envs.tool_env": ["ToolEnv", "ToolResult", "tool"],
+            "revgate_envs.tools": ["ToolSpec"],
+            "revgate_envs.wrappers": ["ConfidenceWrapper"],
+        },
+    )
 
 __all__ = [
     "ConfidenceWrapper",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib import import_module
 
-import gymnasium as gym
+from revgate_envs._lazy import when_imported
 
 _VIEWS: dict[str, tuple[str, ...]] = {}
 
@@ -29,7 +29,8 @@ def register(
     **kwargs: object,
 ) -> None:
     """Register a ``MoveEnv`` with Gymnasium, and declare its views."""
-    gym.register(env_id, entry_point, vector_entry_point=vector_entry_point, kwargs=kwargs)
+    spec = {"vector_entry_point": vector_entry_point, "kwargs": kwargs}
+    when_imported("gymnasium", lambda gym: gym.register(env_id, entry_point, **spec))
     _VIEWS[env_id] = views
 
 

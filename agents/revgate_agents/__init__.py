@@ -1,43 +1,48 @@
 """Who acts: the gate in front of an env or of real tools, and the agents behind it.
 
-Importing this registers ``revgate/Gate-v0``, and loads neither torch nor an LLM client.
+Importing this registers ``revgate/Gate-v0``. Whatever needs Gymnasium, NumPy, pydantic, torch or an
+LLM client is imported when it is first used.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-import gymnasium
+from typing import TYPE_CHECKING
 
 from revgate_agents import _compat  # noqa: F401
-from revgate_agents.actors.protocol import Actor
 from revgate_agents.confidence.signals import SignalContext, register_signal
-from revgate_agents.flow.agent import Agent, on_confidence
-from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
-from revgate_agents.flow.prediction import Evidence, Prediction
 from revgate_agents.gate import Gate
-from revgate_agents.gate.wrapper import Gated
 from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_effects.checkpoints.protocol import Checkpoint
+from revgate_envs._lazy import lazy_exports, when_imported
 from revgate_envs.moves import Effect
 
 if TYPE_CHECKING:
+    from revgate_agents.actors.protocol import Actor
+    from revgate_agents.flow.agent import Agent, on_confidence
+    from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
+    from revgate_agents.flow.prediction import Evidence, Prediction
+    from revgate_agents.gate.wrapper import Gated
     from revgate_agents.guard.audit import AuditLog
     from revgate_effects.checkpoints.directory import DirectoryCheckpoint
     from revgate_effects.checkpoints.sqlite import SQLiteCheckpoint
 else:
-    # These load pydantic, which is slow to import, so each is imported when it is first used.
-    _LAZY = {
-        "AuditLog": "revgate_agents.guard.audit",
-        "DirectoryCheckpoint": "revgate_effects.checkpoints.directory",
-        "SQLiteCheckpoint": "revgate_effects.checkpoints.sqlite",
-    }
-
-    def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
-
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "revgate_agents.actors.protocol": ["Actor"],
+            "revgate_agents.flow.agent": ["Agent", "on_confidence"],
+            "revgate_agents.flow.policy": [
+                "EvidenceRequired",
+                "Policy",
+                "StepLimitExceeded",
+                "tool",
+            ],
+            "revgate_agents.flow.prediction": ["Evidence", "Prediction"],
+            "revgate_agents.gate.wrapper": ["Gated"],
+            "revgate_agents.guard.audit": ["AuditLog"],
+            "revgate_effects.checkpoints.directory": ["DirectoryCheckpoint"],
+            "revgate_effects.checkpoints.sqlite": ["SQLiteCheckpoint"],
+        },
+    )
 
 __all__ = [
     "Actor",
@@ -68,4 +73,4 @@ __all__ = [
 
 GATE_ENV = "revgate/Gate-v0"
 
-gymnasium.register(GATE_ENV, "revgate_agents.gate.env:GateEnv")
+when_imported("gymnasium", lambda gym: gym.register(GATE_ENV, "revgate_agents.gate.env:GateEnv"))

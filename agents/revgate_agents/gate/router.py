@@ -14,8 +14,8 @@ from revgate_agents.confidence.signals import STATED, PastStep, any_recorded, wi
 from revgate_agents.gate.evidence import EVIDENCE, STATED_AND_EVIDENCE
 from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.gate.thresholds import Gate
-from revgate_envs.core import ASK_HUMAN, Assessment, Situation
 from revgate_envs.moves import Effect, Move
+from revgate_envs.situation import ASK_HUMAN, Assessment, Situation
 from revgate_envs.spelling import call_key
 
 NO_CONFIDENCE = -1.0

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from revgate_agents.confidence.signals import STATED as STATED
 from revgate_envs.bands import Bands, permitted
 from revgate_envs.moves import Effect, Move, as_confidence
 from revgate_envs.settings import amount, whole_number
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _EFFECTS = tuple(Effect)
 
@@ -90,6 +91,8 @@ class Gate:
 
     def permits_each(self, values: NDArray[Any], stakes: NDArray[Any]) -> NDArray[np.intp]:
         """Do as ``permits`` does for arrays, in which NaN is a missing value or unknown stakes."""
+        import numpy as np  # A guard does without it.
+
         pairs = np.array([*(pair for _, pair in self.by_stakes), (self.high, self.low)])
         levels = np.searchsorted([most for most, _ in self.by_stakes], stakes)
         return np.asarray(permitted(values, *pairs[levels].T))

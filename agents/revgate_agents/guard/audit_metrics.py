@@ -10,9 +10,9 @@ from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.outcome import RESTORE, Status
 from revgate_envs.bands import Bands
-from revgate_envs.core import ASK_HUMAN
 from revgate_envs.metrics import Event, count
 from revgate_envs.moves import Effect
+from revgate_envs.situation import ASK_HUMAN
 
 
 def _effect(call: AuditEntry) -> Effect:

@@ -13,8 +13,8 @@ from revgate_agents.guard.call import Call
 from revgate_agents.guard.holds import KEPT_SECONDS, Hold
 from revgate_agents.guard.parts import Parts
 from revgate_agents.guard.situation import CallSituation
-from revgate_envs.core import Assessment
 from revgate_envs.moves import Effect, Move
+from revgate_envs.situation import Assessment
 
 RUN = Plan(Verdict.RUN, ())
 WAITING = "A person can approve it."

@@ -16,8 +16,8 @@ from revgate_agents.guard.parts import Job, Parts
 from revgate_agents.guard.recording import Receipt, log_call, record, start
 from revgate_agents.guard.situation import Offered
 from revgate_agents.guard.spelling import NO_TARGET
-from revgate_envs.core import ASK_HUMAN
 from revgate_envs.moves import Effect
+from revgate_envs.situation import ASK_HUMAN
 
 _STORE = "the store of approvals"
 _NO_SNAPSHOT = "no snapshot could be made"

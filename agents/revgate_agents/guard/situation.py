@@ -10,8 +10,8 @@ from revgate_agents.gate.router import Plan, Router
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.declaration import name_of
 from revgate_agents.guard.parts import Parts
-from revgate_envs.core import ASK_HUMAN, Assessment
 from revgate_envs.moves import Effect, Move
+from revgate_envs.situation import ASK_HUMAN, Assessment
 
 
 @dataclass(frozen=True, slots=True)
