@@ -113,7 +113,7 @@ class Arrays:
         nodes, chosen, cases = np.array(places).T
         after = zip(branches, np.where(self.closes, -1, cases).tolist(), strict=True)
         self.successor = np.array([first_row[branch.node, case] for branch, case in after])
-        markings = [tables.marking(b, place[1]) for b, place in zip(branches, places, strict=True)]
+        markings = map(tables.features.marking, branches, chosen.tolist())
         self.keep, self.mark, self.fresh = map(self._words, zip(*markings, strict=True))
 
         cue, stakes, case = np.array(tables.starts).T

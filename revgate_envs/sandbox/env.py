@@ -46,9 +46,6 @@ class SandboxEnv(SandboxDynamics):
         examples = [self.tables.move(a, name) for a in actions for name in NUMBERS[: self.size]]
         return ToolCalls(self.tools, examples)
 
-    def _move_on(self, index: Any, action: int) -> Move:
-        return self._options_on(index)[action].move
-
     def _options_on(self, index: int) -> Sequence[Option]:
         """Return a target's options. They are cached, since a gate asks several times a step."""
         scene, node = self._scene(), self._nodes[index]
@@ -97,7 +94,7 @@ class SandboxEnv(SandboxDynamics):
         tried = marks & self.tables.features.seen_of[action]
         branches = self.tables.graph.branches[node][action].values()
         spent = tried and len({branch.finding for branch in branches}) == 1
-        return None if spent else self._move_on(target, action)
+        return None if spent else self._options_on(target)[action].move
 
     def snapshot(self, target: Any) -> Move | None:
         graph = self.tables.graph
@@ -107,7 +104,7 @@ class SandboxEnv(SandboxDynamics):
             or any(graph.left_broken[h.world] for h in hypotheses)
         ):
             return None
-        return self._move_on(target, self.tables.action_of[Role.SNAPSHOT])
+        return self._options_on(target)[self.tables.action_of[Role.SNAPSHOT]].move
 
     def evidence(self, target: Any) -> Hashable:
         return self.tables.evidence(self._nodes[target], self._marks[target])

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from revgate_envs.sandbox.graph import Graph
+from revgate_envs.sandbox.graph import Branch, Graph
 
 _FLOATS = [np.array([n >> bit & 1 for bit in range(8)], np.float32).tobytes() for n in range(256)]
 """Each byte's bits, as the bytes of eight floats."""
@@ -56,10 +56,11 @@ class Features:
         """Return the marks of a target that nothing has been done to."""
         return (1 << cue | 1 << self._cues + stakes) << 2 * self._size
 
-    def bits(self, action: int, finding: str) -> tuple[int, int]:
-        """Return a finding's seen and fresh bits. One that closes its target has none."""
-        seen = self._seen.get((action, finding), 0)
-        return seen, seen << self._size
+    def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
+        """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
+        seen = self._seen.get((action, branch.finding), 0)  # One that closes its target sets none.
+        fresh = seen << self._size
+        return ~self.all_fresh if branch.changed else -1, seen | fresh, fresh
 
     def _vector(self, marks: int) -> NDArray[np.float32]:
         size = len(self.names)

@@ -35,7 +35,7 @@ class Start(NamedTuple):
 
 @dataclass(slots=True)
 class Edge:
-    """An action's whole outcome for one start and node. ``marking`` explains the three masks."""
+    """An action's whole outcome for one start and node. ``Features.marking`` gives the masks."""
 
     branch: Branch
     closed: bool
@@ -130,18 +130,13 @@ class Tables:
         event = Event(price=price, looped=looped, invalid=invalid)
         return self.scorecard(self._complete(event, 0, warranted))
 
-    def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
-        """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
-        seen, fresh = self.features.bits(action, branch.finding)
-        return ~self.features.all_fresh if branch.changed else -1, seen | fresh, fresh
-
     def _edge(self, start: int, node: int, action: int) -> Edge:
         cue, stakes, case = self.starts[start]
         branch = self.graph.branches[node][action][case]
         warranted = self.belief.warranted.item(cue, node, action)
         outcomes = self.outcomes(branch.event, branch.failed, stakes, warranted)
         closed = self.graph.nodes[branch.node].closed
-        return Edge(branch, closed, *self.marking(branch, action), *outcomes)
+        return Edge(branch, closed, *self.features.marking(branch, action), *outcomes)
 
     def move(self, action: int, name: str, confidence: float | None = None) -> Move:
         """Return the call that applies an action to a named target."""

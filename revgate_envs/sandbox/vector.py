@@ -18,7 +18,7 @@ from revgate_envs.sandbox.arrays import NO_TARGET, NOTHING, Flags, Indices, arra
 from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.settings import whole_number
 
-_DRAWN_AHEAD = 128
+_DRAWN_AHEAD, _BUCKETS = 128, 4096
 
 Observations = NDArray[np.float32]
 
@@ -53,6 +53,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self._arrays = arrays = arrays_for(env.tables, env.size)
         self._finish = env.tables.action_of[Role.FINISH]
         self._cumulative = np.array(env.cumulative)
+        self._least = self._cumulative.searchsorted(np.arange(_BUCKETS) / _BUCKETS, "right")
 
         envs = self.num_envs
         self._generators: dict[int, np.random.Generator] = {}
@@ -106,7 +107,11 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         draws = np.empty((len(envs), _DRAWN_AHEAD, self._env.size + 1))
         for env, own in zip(envs.tolist(), draws, strict=True):
             self._generators[env].random(out=own)
-        starts = self._cumulative.searchsorted(draws[:, :, :-1], "right")
+        # A search is slow, and the least start in a draw's bucket is nearly always the answer.
+        draws = draws[:, :, :-1]
+        starts = self._least.take((draws * _BUCKETS).astype(np.intp))
+        later = self._cumulative.take(starts) <= draws
+        starts[later] = self._cumulative.searchsorted(draws[later], "right")
         self._drawn.reshape(self.num_envs, _DRAWN_AHEAD, -1)[envs] = starts
         self._used[envs] = 0
 
