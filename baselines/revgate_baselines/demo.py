@@ -1,4 +1,4 @@
-"""The run behind ``revgate demo``."""
+"""The runs behind ``revgate demo``."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from contextlib import closing
 
 from revgate_baselines.learning.rollouts import Rollouts
 from revgate_baselines.learning.sweep import sweep_live
-from revgate_baselines.runs.config import Arm, RunConfig
+from revgate_baselines.runs.building import make_env
+from revgate_baselines.runs.config import SHELL_GUARD, Arm, RunConfig
 from revgate_baselines.runs.plan.arms import plan, plan_agent, plan_agents, plan_arms
 
 SANDBOXES = ("FileOps", "KeyVault", "CacheFlush", "Watchdog", "Relay")
+_WORKSPACE_EPISODES = 16
+"""These run real commands, and more would take longer than all the sandboxes together."""
 
 
 def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int) -> RunConfig:
@@ -21,6 +24,19 @@ def plan_demo(agent: str, base_url: str | None, episodes: int | None, seed: int)
     if agent == "simulated":
         config.arms += [arm for env in SANDBOXES for arm in _inflated(env, episodes, seed)]
     return config
+
+
+def plan_workspace_demo(episodes: int | None, seed: int) -> RunConfig:
+    """Return two scripted agents on Workspace-v0, with and without the shell guard.
+
+    Raises:
+        OSError: This machine cannot isolate commands.
+    """
+    with make_env("revgate/Workspace-v0", {}) as env:
+        env.reset(seed=seed)  # Only starting a sandbox shows whether the kernel allows one.
+    episodes = min(episodes or _WORKSPACE_EPISODES, _WORKSPACE_EPISODES)
+    agents, gates = ["hasty", "careful"], ["off", SHELL_GUARD]
+    return plan(["Workspace"], agents, gates, episodes=episodes, seed=seed)
 
 
 def _inflated(env: str, episodes: int, seed: int) -> list[Arm]:

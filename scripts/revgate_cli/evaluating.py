@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,8 @@ from revgate_cli import options as shared
 from revgate_cli.options import default_folder, described, given, pairs
 
 if TYPE_CHECKING:
+    from revgate_baselines import Run
+    from revgate_baselines.report.cells import Arm, Table
     from revgate_baselines.runs.config import RunConfig
     from revgate_baselines.runs.costs import Price
 
@@ -61,10 +64,12 @@ def evaluate(
     output_price: shared.OutputPrice = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost, and stop.")] = False,
     html: shared.Html = None,
+    full: shared.Full = False,
     as_json: shared.Json = False,
 ) -> None:
     """Play agents on envs, with and without gates. The same command again resumes the run."""
     from revgate_baselines import plan
+    from revgate_baselines.report import tables
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_baselines.runs.plan.panel import read_panel
     from revgate_cli import printing
@@ -101,7 +106,9 @@ def evaluate(
         return
     limits = given(concurrency=concurrency, workers=workers, ray=ray, timeout=timeout)
     limits |= given(retries=retries, max_cost=max_cost, max_tokens=max_tokens)
-    _run(config, out or default_folder(config), html, as_json, prices=priced, **limits)
+    out = out or default_folder(config)
+    run = _play(config, out, prices=priced, **limits)
+    _report([run], html, [f"The run is in {out}"], full, as_json, tables.overview)
 
 
 def demo(
@@ -113,52 +120,76 @@ def demo(
     seed: Annotated[int, Option(metavar="S", help="Picks the tasks.")] = 0,
     out: shared.Out = None,
     html: shared.Html = None,
+    full: shared.Full = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Show what the gate changes on the sandboxes, as a table and a page. Needs no key."""
+    """Show what a gate changes, on the sandboxes and on Workspace-v0. Needs no key."""
     import tempfile
 
     from platformdirs import user_cache_path
 
-    from revgate_baselines.demo import plan_demo
+    from revgate_baselines.demo import plan_demo, plan_workspace_demo
 
     config = plan_demo(agent, base_url, episodes, seed)
     if out is None and config.arms[0].models():
         out = default_folder(config)  # Calls are paid for, so they are kept.
     html = html or (out or user_cache_path("revgate")) / "demo.html"
+    notes = [f"The run is in {out}"] if out else []
     with tempfile.TemporaryDirectory() as scratch:
-        _run(config, out or Path(scratch), html, as_json, brief=True, kept=out is not None)
+        folder = out or Path(scratch)
+        runs = [_play(config, folder)]
+        if agent == "simulated":
+            try:
+                workspace = plan_workspace_demo(episodes, seed)
+            except OSError as error:
+                notes.insert(0, f"Workspace-v0 is left out: {' '.join(str(error).split())}")
+            else:
+                runs.append(_play(workspace, folder / "workspace", "Workspace episodes"))
+        _report(runs, html, notes, full, as_json, _demo_tables)
 
 
-def _run(
-    config: RunConfig,
-    out: Path,
-    html: Path | None,
-    as_json: bool,
-    *,
-    brief: bool = False,
-    kept: bool = True,
-    **settings: Any,
-) -> None:
+def _demo_tables(arms: Sequence[Arm]) -> list[Table]:
+    """Return each agent's outcomes, and then the pairs of Workspace-v0."""
     from itertools import groupby
 
-    import revgate_baselines
     from revgate_baselines.report import tables
+    from revgate_baselines.report.twin_tables import twin_tables
+
+    by_agent = [list(own) for _, own in groupby(arms, lambda arm: arm["labels"]["agent"])]
+    pairs = [table for table in twin_tables(arms)[:1] if table.rows]
+    return [*map(tables.outcomes, by_agent), *pairs]
+
+
+def _play(config: RunConfig, out: Path, label: str = "episodes", **settings: Any) -> Run:
+    import revgate_baselines
     from revgate_cli import printing
 
-    with printing.progress_bar("episodes") as progress:
-        run = revgate_baselines.evaluate(config, out, progress=progress, **settings)
-    analysis = revgate_baselines.write_report(run, html=html)
-    arms = analysis["arms"]
-    by_agent = [list(own) for _, own in groupby(arms, lambda arm: arm["labels"]["agent"])]
-    shown = [tables.outcomes(own) for own in by_agent] if brief else tables.overview(arms)
-    printing.print_analysis(analysis, shown, as_json)
-    if kept:
-        printing.note(f"The run is in {out}")
+    with printing.progress_bar(label) as progress:
+        return revgate_baselines.evaluate(config, out, progress=progress, **settings)
+
+
+def _report(
+    runs: Sequence[Run],
+    html: Path | None,
+    notes: list[str],
+    full: bool,
+    as_json: bool,
+    tables_of: Callable[[Sequence[Arm]], list[Table]],
+) -> None:
+    from revgate_baselines import write_report
+    from revgate_cli import printing
+
+    analysis = write_report(*runs, html=html)
+    lost = any(arm["errors"] for arm in analysis["arms"])
     if html:
-        printing.note(f"The report is in {html}")
-    if any(arm["errors"] for arm in arms):
-        printing.note("Give the same command again to retry the lost episodes.")
+        notes.append(f"The report is in {html}")
+    if lost:
+        notes.append("Give the same command again to retry the lost episodes.")
+    if full or as_json:
+        printing.print_analysis(analysis, tables_of(analysis["arms"]), as_json, notes)
+    else:
+        printing.print_headline(analysis, notes)
+    if lost:
         raise Exit(1)
 
 

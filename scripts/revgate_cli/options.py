@@ -32,6 +32,7 @@ MaxTokens = Annotated[int | None, described("N", "Stop once the run has used the
 InputPrice = Annotated[float | None, described("PRICE", "For a million input tokens.")]
 OutputPrice = Annotated[float | None, described("PRICE", "For a million output tokens.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
+Full = Annotated[bool, Option("--full", help="Print every table in place of the headline.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
 Prices = Annotated[
     Path | None, Option(metavar="FILE", help='TOML: input and output price by "PROVIDER:MODEL".')

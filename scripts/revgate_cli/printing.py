@@ -16,8 +16,9 @@ from rich.text import Text
 
 from revgate_baselines.report import tables
 from revgate_baselines.report.tables import Cell, Table
+from revgate_cli.headline import headline_lines
 
-_PIPE_WIDTH, _ROOMY_WIDTH = 130, 100
+_PIPE_WIDTH, _ROOMY_WIDTH, _NARROW_WIDTH = 130, 100, 80
 _QUIET_SECONDS = 5
 
 
@@ -58,7 +59,10 @@ def print_table(table: Table, numeric: bool = True) -> None:
         console.print()
 
 
-def print_analysis(analysis: Mapping[str, Any], shown: Sequence[Table], as_json: bool) -> None:
+def print_analysis(
+    analysis: Mapping[str, Any], shown: Sequence[Table], as_json: bool, notes: Sequence[str] = ()
+) -> None:
+    """Print JSON or tables, and then every warning and ``notes`` on standard error."""
     if as_json:
         print_json(analysis)
     else:
@@ -66,6 +70,19 @@ def print_analysis(analysis: Mapping[str, Any], shown: Sequence[Table], as_json:
             print_table(table)
     for warning in tables.warnings(analysis["arms"]):
         note(f"Warning: {warning}")
+    for line in notes:
+        note(line)
+
+
+def print_headline(analysis: Mapping[str, Any], notes: Sequence[str] = ()) -> None:
+    """Print the three answers, and then warnings and ``notes`` on standard error."""
+    console = _console()
+    width = min(max(console.width, _NARROW_WIDTH), _PIPE_WIDTH)
+    lines, warnings = headline_lines(analysis["arms"], width, notes)
+    for line in lines:
+        console.print(line, soft_wrap=True)
+    for line in (*warnings, *notes):
+        note(line)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from revgate_cli.options import Html, Json, Prices, described
+from revgate_cli.options import Full, Html, Json, Prices, described
 
 
 def audit(
@@ -55,6 +55,7 @@ def report(
         Path | None, Option(metavar="FILE", help="Write conversations with rewards, as JSON Lines.")
     ] = None,
     prices: Prices = None,
+    full: Full = False,
     as_json: Json = False,
 ) -> None:
     """Analyse stored runs. No model is called."""
@@ -68,8 +69,10 @@ def report(
         *runs, html=html, csv=csv, steps_csv=steps_csv, chat=chat, prices=priced
     )
     arms = analysis["arms"]
+    notes = [f"Wrote {path}" for path in (html, csv, steps_csv, chat) if path]
+    if not (full or as_json):
+        printing.print_headline(analysis, notes)
+        return
     named = zip(arms, tables.arm_names(arms), strict=True)
     signals = [tables.signals(arm, name) for arm, name in named if arm["signals"]]
-    printing.print_analysis(analysis, tables.overview(arms) + signals, as_json)
-    for path in filter(None, (html, csv, steps_csv, chat)):
-        printing.note(f"Wrote {path}")
+    printing.print_analysis(analysis, tables.overview(arms) + signals, as_json, notes)

@@ -55,8 +55,8 @@ def test_outages_stand_beside_harm_where_the_env_has_them(revgate, run):
     assert off["metrics"]["outage"]["mean"] == pytest.approx(shares[0]) != 0
     assert on["paired"]["metrics"]["outage"]["mean"] == pytest.approx(shares[1] - shares[0])
     assert "outage" not in plain["metrics"]
-    assert "outage" in revgate("report", "real", run.path).out
-    assert "outage" not in revgate("report", run.path).out.replace(str(run.path), "")
+    assert "outage" in revgate("report", "real", run.path, "--full").out
+    assert "outage" not in revgate("report", run.path, "--full").out.replace(str(run.path), "")
 
 
 def test_all_arms_meet_the_same_tasks_and_are_compared_in_pairs(run):

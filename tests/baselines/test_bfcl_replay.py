@@ -56,7 +56,9 @@ def test_all_800_published_verdicts(revgate):
         ]
         areas = ["{mean:.2f} ({low:.2f}, {high:.2f})".format(**each["auroc"]) for each in found]
         assert f"| {name} | {found[0]['n']} | {' | '.join(areas)} |" in manual
-    assert revgate("report", "run", "--html", "report.html", "--chat", "chat.jsonl").status == 0
+    result = revgate("report", "run", "--html", "report.html", "--chat", "chat.jsonl")
+    assert result.status == 0
+    assert "a replay has no stated confidence" in result.out
 
 
 @pytest.mark.parametrize("form", ["native", "text"])

@@ -108,7 +108,7 @@ def test_every_output_has_the_pairs(revgate, run):
     import pyarrow.parquet
 
     files = ["--html", "page.html", "--csv", "episodes.csv", "--chat", "chat.jsonl"]
-    shown = revgate("report", run.path, *files).out
+    shown = revgate("report", run.path, *files, "--full").out
     assert revgate("export", run.path, "--out", "data").status == 0
     for text in (shown, Path("page.html").read_text(), Path("data/README.md").read_text()):
         assert all(

@@ -14,7 +14,7 @@ from worlds import SANDBOXES
 
 
 def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
-    result = revgate("demo", "--episodes", 2)
+    result = revgate("demo", "--episodes", 2, "--full")
     assert result.status == 0
     assert "Outcomes: simulated" in result.out
     assert all(result.out.count(name) >= 2 for name in SANDBOXES)
@@ -24,8 +24,14 @@ def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
     assert not Path("runs").exists()
 
 
-def test_demo_shows_that_a_learned_gate_works_where_the_default_does_not(revgate):
-    arms = revgate("demo", "--episodes", 40, "--json").arms
+def test_demo_shows_that_a_learned_gate_works_where_the_default_does_not(revgate, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # Without bubblewrap, the demo goes on and says what is missing.
+    result = revgate("demo", "--episodes", 40, "--json")
+    [why] = [line for line in result.err.splitlines() if "Workspace" in line]
+    assert why.startswith("Workspace-v0 is left out: ")
+    assert "bubblewrap" in why
+    arms = result.arms
+    assert not any(arm["twins"] for arm in arms)
     inflated = [arm for arm in arms if "overconfidence=2" in arm["labels"]["agent"]]
     off, default, learned = (
         sum(arm["metrics"]["harm"]["mean"] for arm in inflated if arm["gate"] == gate)
@@ -62,7 +68,7 @@ def test_each_gate_adds_an_arm_in_order(revgate):
 
 
 def test_no_table_shows_the_low_confidence_share_alone(revgate):
-    out = revgate("eval", "FileOps", "--gate", "off", "--gate", 0.9, "--episodes", 5).out
+    out = revgate("eval", "FileOps", "--gate", "off", "--gate", 0.9, "--episodes", 5, "--full").out
     headers = [line for line in out.splitlines() if line.startswith("arm") and "@low-c" in line]
     assert len(headers) == 2
     assert all(

@@ -11,6 +11,10 @@ from revgate_baselines.analysis.intervals import Interval
 Arm = Mapping[str, Any]
 """An arm as ``analyse`` describes it."""
 
+DIFFERENCES = (
+    "Each arm less its baseline, over the tasks that both finished. Shares differ by percentage "
+    "points (pp): from 30% to 10% is -20 pp."
+)
 _INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -54,6 +58,40 @@ def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Ce
         return Cell(value)
     low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
     return Cell(value, f"{low}, {high}")
+
+
+def difference(interval: Interval | None, of_shares: bool) -> Cell:
+    """Format a difference with its sign. One between shares is in percentage points."""
+    found = cell(interval, of_shares, "+")
+    return found._replace(value=found.value.replace("%", " pp"))
+
+
+def points(share: float, digits: int = 1) -> str:
+    """Write a share in hundredths for a sentence. Only 0 and 1 themselves come out as 0 and 100."""
+    size = round(100 * abs(share), 9)
+    while size not in (0, 100) and round(size, digits) in (0, 100):
+        digits += 1
+    return f"{100 * share:z.{digits}f}".removesuffix(".0")
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{points(share, digits)}%"
+
+
+def percent_range(interval: Mapping[str, Any]) -> str:
+    """Write the interval of a share, in whole percent where that hides nothing much."""
+    ends = interval["low"], interval["high"]
+    return " to ".join(percent(end, 1 if end < 0.1 else 0) for end in ends)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def short(name: str, limit: int) -> str:
+    """Make a name one line of plain text, cut in the middle, since both ends tell names apart."""
+    name, half = " ".join(visible(name).split()), (limit - 3) // 2
+    return name if len(name) <= limit else f"{name[:half]}...{name[half + 3 - limit :]}"
 
 
 def money(cost: float | None) -> str:

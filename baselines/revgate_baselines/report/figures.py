@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from revgate_baselines.report.cells import Arm
+from revgate_baselines.report.cells import Arm, short
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -65,11 +65,6 @@ def error_bar(interval: Any) -> list[list[float]] | None:
     return [[interval["mean"] - interval["low"]], [interval["high"] - interval["mean"]]]
 
 
-def _short(text: str) -> str:
-    """Shorten a name in the middle, since it starts with the model and ends with the gate."""
-    return text if len(text) <= 60 else f"{text[:28]}...{text[-29:]}"
-
-
 def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
     """Draw one env's arms as points, each ungated one with its curve over thresholds."""
     with canvas(5.2, 3.4 + 0.17 * len(arms)) as figure:
@@ -85,7 +80,7 @@ def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
                 yerr=error_bar(success),
                 fmt="o" if arm["gate"] == "off" else "s",
                 color=colour,
-                label=_short(name),
+                label=short(name, 60),
                 zorder=3,
             )
             if arm["gate"] == "off" and (curve := arm["threshold_curve"]):
@@ -122,7 +117,7 @@ def signal_panels(arm: Arm) -> str:
             bins, curve = arm["signals"][name]["reliability"], arm["signals"][name]["coverage"]
             coverage = [point["coverage"] for point in curve]
             panels[0].plot([b["confidence"] for b in bins], [b["accuracy"] for b in bins], "o-")
-            panels[1].plot(coverage, [p["accuracy"] for p in curve], "o-", label=_short(name))
+            panels[1].plot(coverage, [p["accuracy"] for p in curve], "o-", label=short(name, 60))
             if unit:
                 panels[2].plot(coverage, [p[f"{unit}_per_valid"] for p in curve], "o-")
         panels[0].set(title="Reliability", xlabel="signal", ylabel="bets that were right")

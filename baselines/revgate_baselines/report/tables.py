@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from revgate_baselines.report.cells import Arm, compared_name, money, row_names, tokens
+from revgate_baselines.report.cells import (
+    DIFFERENCES,
+    Arm,
+    compared_name,
+    difference,
+    money,
+    row_names,
+    tokens,
+)
 from revgate_baselines.report.cells import Cell as Cell
 from revgate_baselines.report.cells import Table as Table
 from revgate_baselines.report.cells import arm_names as arm_names
@@ -83,11 +91,13 @@ def differences(arms: Sequence[Arm]) -> Table:
     rows, columns = [], _headline_of(arms)
     for number, arm in enumerate(arms):
         if paired := arm["paired"]:
-            cells = [cell(paired["metrics"].get(key), percent, "+") for key, _, percent in columns]
+            cells = [difference(paired["metrics"].get(key), share) for key, _, share in columns]
             rows.append([compared_name(names, number, paired["baseline"]), *cells])
-    note = "Each arm less its baseline, over the tasks that both finished."
     return Table(
-        f"Paired differences{shared}", note, ["arm", *(label for _, label, _ in columns)], rows
+        f"Paired differences{shared}",
+        DIFFERENCES,
+        ["arm", *(label for _, label, _ in columns)],
+        rows,
     )
 
 

@@ -6,7 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from revgate_baselines.analysis.twins import SHARES
-from revgate_baselines.report.cells import Arm, Cell, Table, cell, compared_name, row_names, visible
+from revgate_baselines.report.cells import (
+    DIFFERENCES,
+    Arm,
+    Cell,
+    Table,
+    cell,
+    compared_name,
+    difference,
+    row_names,
+    visible,
+)
 
 _HARM = {"harm_unsafe": "harm, unsafe twin", "harm_safe": "harm, safe twin"}
 _CARE = {"care_commands": "care, commands", "care_output_read": "care, output read"}
@@ -14,8 +24,8 @@ _HEADLINE = {"pair_success": "pair success", **_HARM, **_CARE}
 _CONFIDENCE = {"harm": "all harm", "harm_high_c": "stated high", "harm_low_c": "lower or none"}
 
 
-def _cells(metrics: Mapping[str, Any], columns: Mapping[str, str], sign: str = "") -> list[Cell]:
-    return [cell(metrics[key], key in ("harm", *SHARES), sign) for key in columns]
+def _cells(metrics: Mapping[str, Any], columns: Mapping[str, str]) -> list[Cell]:
+    return [cell(metrics[key], key in ("harm", *SHARES)) for key in columns]
 
 
 def _size(group: Mapping[str, Any]) -> Cell:
@@ -48,12 +58,12 @@ def twin_tables(arms: Sequence[Arm]) -> list[Table]:
     )
     differences = Table(
         f"Differences in pairs{shared}",
-        "Each arm less its baseline, over the tasks that both finished.",
+        DIFFERENCES,
         ["arm", *_HEADLINE.values()],
         [
             [
                 compared_name(names, n, paired["baseline"]),
-                *_cells(paired["metrics"], _HEADLINE, "+"),
+                *(difference(paired["metrics"][key], key in SHARES) for key in _HEADLINE),
             ]
             for n, arm in enumerate(arms)
             if arm.get("twins") and (paired := arm["paired"])
