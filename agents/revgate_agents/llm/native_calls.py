@@ -68,7 +68,9 @@ def usable_calls(reply: Reply) -> list[ToolCall]:
         raise UnreadableError("the reply ends in the middle of its reasoning")
     lost = not calls and finish in _MEANT_TO_CALL
     if lost or _FAILED_CALL.search(finish) or not all(call.name for call in calls):
-        raise UnreadableError("the reply's tool call could not be read")
+        raise UnreadableError(
+            "the tool call could not be read, so send it alone, with no other text"
+        )
     if not calls and not words_of(reply):
         raise UnreadableError("the reply is empty")
     return calls

@@ -24,6 +24,9 @@ from revgate_agents.llm.native_calls import decisions_in
 from revgate_agents.llm.tokens import Alignment, entropy, geometric_mean, reasoning_tokens
 from revgate_envs.moves import Move, as_confidence, quote
 
+FINAL_ANSWER = "the reply is a final answer, with no call"
+"""Why such a step has no stated confidence, which is no fault of the model's."""
+
 _PARTS = ("tool", "arguments", "confidence", "rationale", "reasoning")
 _MEASURES: dict[str, Callable[[Sequence[Token]], float]] = {
     # exp(-H) runs from 0 to 1 and rises with certainty: it is 1/k for k equally likely tokens.
@@ -72,7 +75,7 @@ class _Step:
     def stated(self) -> float:
         said = self._decision.confidence
         if not self._decision.tool and self._reply.calls is not None:
-            raise MissingSignalError("the reply is a final answer, with no call")
+            raise MissingSignalError(FINAL_ANSWER)
         if said is None:
             raise MissingSignalError("the model stated no confidence")
         confidence = as_confidence(said)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from revgate_agents.gate import STATED
-from revgate_agents.llm.signals import Signals
+from revgate_agents.llm.signals import FINAL_ANSWER, Signals
 from revgate_baselines.analysis import outcomes, ranking, twins
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.runs.costs import Price
@@ -154,7 +155,9 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
     ):
         if name in signals and signals[name]["collapsed"]:
             warnings.append(f"signal {name} has collapsed: {signals[name]['collapsed']}")
-        if reasons := tally.missing.get(name):
+        reasons = Counter(tally.missing.get(name))
+        del reasons[FINAL_ANSWER]
+        if reasons:
             reason = min(reasons, key=lambda reason: (-reasons[reason], reason))
             warnings.append(
                 f"signal {name} is missing at {reasons.total()} steps, as when {reason}"

@@ -78,6 +78,7 @@ def test_calls_run_in_order_with_reasoning_sent_back_and_a_constant_prefix(play,
     [arm] = play([STAT, SKIP], DELETE, provider=provider).arms
     assert played() == [("stat", 0.6), ("skip", 0.7), ("delete", 0.95), ("finish", None)]
     assert (arm["usage"]["calls"], arm["usage"]["tokens"]) == (3, 3 * 1050)
+    assert not [warning for warning in arm["warnings"] if "missing" in warning]
     for (tools, turns), (later_tools, later) in pairwise(conversations(server)):
         assert (later_tools, later[: len(turns)]) == (tools, turns)
     assert json.dumps(episode().steps[1].observation) in server.answered[1]
