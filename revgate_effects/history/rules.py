@@ -59,14 +59,16 @@ class Rules(Strict):
     def reasons(self, root: str) -> Callable[[str, Entry], str]:
         """Return a function that gives the reason to leave out a path, or "" to save it."""
         globs = [glob.rstrip("/") for glob in self.leave_out]
-        globs = [glob if glob.startswith("/") else f"*/{glob}" for glob in globs]
-        matches = re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
+        # Most globs are plain names, and comparing endings is far quicker than matching.
+        endings = tuple(f"/{glob}" for glob in globs if not re.search(r"^/|[*?[]", glob))
+        globs = [g if g.startswith("/") else f"*/{g}" for g in globs if f"/{g}" not in endings]
+        matches = re.compile("|".join(map(fnmatch.translate, globs))).match
         most, environments = self.max_file_mb * 1e6, self.virtual_environments
 
         def reason(name: str, entry: Entry) -> str:
             if not name:
                 return ""
-            if matches(f"/{name}"):
+            if (path := f"/{name}").endswith(endings) or (globs and matches(path)):
                 return FETCHABLE
             if stat.S_ISDIR(entry.mode):
                 return FETCHABLE if environments and _is_environment(f"{root}/{name}") else ""

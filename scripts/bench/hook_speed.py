@@ -1,4 +1,4 @@
-"""What the installed hooks add to a read, and to a local command in a large tree.
+"""What the hooks add to a read, and what they and ``revgate run`` add to a local command.
 
 Usage: python -m bench.hook_speed [FILES ...]
 """
@@ -19,7 +19,8 @@ from revgate_cli.hooks.program import own_command
 
 READ_ROUNDS, LOCAL_ROUNDS = 101, 7
 READ = "git log --oneline | head -5 && grep -rn TODO . | wc -l"
-HOOK = [*shlex.split(own_command()), "hook", "claude"]
+REVGATE = shlex.split(own_command())
+HOOK = [*REVGATE, "hook", "claude"]
 
 Times = tuple[float, float]
 
@@ -52,21 +53,37 @@ def measure_read(root: Path) -> None:
         print(f"({cpu:.2f}x its CPU time, {milliseconds:.0f} ms)")
 
 
+def through_hooks(root: Path, name: str) -> Times:
+    before, _ = hook("PreToolUse", f"rm {name}", root)
+    (root / name).unlink()
+    after, reply = hook("PostToolUse", f"rm {name}", root)
+    assert name in reply, reply
+    return before[0] + after[0], before[1] + after[1]
+
+
+def through_run(root: Path, name: str) -> Times:
+    times, report = timed([*REVGATE, "run", "--root", str(root), "--json", "--", "rm", name])
+    assert json.loads(report)["loss"][0]["path"] == name, report
+    return times
+
+
 def measure_local(root: Path, files: int) -> None:
     write_tree(root, files)
     first, _ = hook("PreToolUse", "make", root)
     hook("PostToolUse", "make", root)
-    rounds = []
-    for number in range(LOCAL_ROUNDS):
-        name = f"0/0/{number}.txt"
-        before, _ = hook("PreToolUse", f"rm {name}", root)
-        (root / name).unlink()
-        after, reply = hook("PostToolUse", f"rm {name}", root)
-        assert name in reply, reply
-        rounds.append((before[0] + after[0], before[1] + after[1]))
-    clock, cpu = map(median, zip(*rounds, strict=True))
-    print(f"{files:,} files: both hooks add {clock:.2f} s ({cpu:.2f} s of CPU)", end=" ")
-    print(f"to a command that loses a file; the first snapshot takes {first[0]:.1f} s")
+    print(f"{files:,} files of 1 kB: the first snapshot takes {first[0]:.1f} s")
+    names = (f"0/0/{number}.txt" for number in range(2 * LOCAL_ROUNDS))
+    rounds = [
+        {
+            "through revgate run": through_run(root, next(names)),
+            "through both hooks": through_hooks(root, next(names)),
+            "(a bare interpreter)": timed([sys.executable, "-c", "pass"])[0],
+        }
+        for _ in range(LOCAL_ROUNDS)
+    ]
+    for way in rounds[0]:
+        clock, cpu = (median(each[way][part] for each in rounds) for part in (0, 1))
+        print(f"  a command that loses a file, {way}: {clock:.2f} s ({cpu:.2f} s of CPU)")
 
 
 def main() -> None:

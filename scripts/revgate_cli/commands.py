@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -67,8 +68,13 @@ def overview(
 
 
 @cache
-def _command() -> Callable[..., int | None]:
-    return typer.main.get_command(app)
+def _command(only_run: bool) -> Callable[..., int | None]:
+    """Build the application. ``run`` precedes each of an agent's commands, so it is built alone."""
+    built = copy(app)
+    if only_run:
+        built.registered_commands = [c for c in app.registered_commands if c.callback is shell.run]
+        built.registered_groups = []
+    return typer.main.get_command(built)
 
 
 def _fail(message: str, status: int = 1) -> int:
@@ -82,7 +88,8 @@ def dispatch(arguments: list[str]) -> int:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # For a user's own agents and envs.
     try:
-        status = _command()(arguments, prog_name="revgate", standalone_mode=False)
+        command = _command(only_run=arguments[:1] == ["run"])
+        status = command(arguments, prog_name="revgate", standalone_mode=False)
     except (typer.Abort, KeyboardInterrupt):
         status = 130
     except typer.TyperException as error:

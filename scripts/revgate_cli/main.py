@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 from revgate_cli.hooks.answering import answer_host
 from revgate_cli.hooks.hosts import DEFAULT_TIMEOUT, HOSTS
@@ -21,16 +22,22 @@ def main() -> None:
             _run_hook(host, DEFAULT_TIMEOUT)
         case ["hook", host, "--timeout", seconds] if host in HOSTS and seconds.isdecimal():
             _run_hook(host, int(seconds))
+        case ["run", *_] as arguments:
+            _exit_soon(lambda: run(arguments))
         case arguments:
             sys.exit(run(arguments))
 
 
 def _run_hook(host: str, timeout: int) -> None:
-    # A hook is short and starts no user's program, so it does without collecting garbage,
-    # NumPy's threads, and pydantic's search of all installed packages for plugins.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="1")
+    # A hook starts no user's program, so it can turn off pydantic's search for plugins.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    _exit_soon(lambda: answer_host(HOSTS[host], timeout))
+
+
+def _exit_soon(job: Callable[[], int]) -> None:
+    """Do a short job without collecting garbage, and exit with its status."""
     gc.disable()
-    status = answer_host(HOSTS[host], timeout)
+    status = job()
     gc.freeze()
     sys.exit(status)
 
