@@ -177,6 +177,8 @@ class Findings:
             self.touches_guard(call, f"{how} {relative or path}, which the guard itself relies on")
         elif not self.covered(path):
             self.outward(call, f"{how} {path}, outside the guarded folder", path)
+        elif how == "removes" and relative == "." and not (unknown or word.rstrip("/")[-1:] == "."):
+            self.outward(call, "removes the guarded folder itself", path)
         elif how == "adds to" or (
             how == "overwrites" and relative and not (exists or unknown or self._ran_unknown_code)
         ):

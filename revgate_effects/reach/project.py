@@ -36,10 +36,11 @@ class Project:
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = os.path.realpath(root)
-        if not os.path.isdir(self.root):
-            raise ValueError(f"{os.fspath(root)} is not a folder")
         name = f"{os.path.basename(self.root)[:40]}-{_short(self.root)}"
         self.folder = os.path.join(state_folder(), "projects", name)
+        # A root that a guarded script has deleted can still be brought back.
+        if not os.path.isdir(self.root) and not os.path.isdir(self.folder):
+            raise ValueError(f"{os.fspath(root)} is not a folder")
         self.approvals = os.path.join(self.folder, "approvals.sqlite")
         self.log = os.path.join(self.folder, "audit.jsonl")
         self.snapshots = os.path.join(self.folder, "snapshots")

@@ -5,6 +5,7 @@ Commands that run go through bubblewrap, which can write only to the test's own 
 
 import json
 import os
+import shlex
 import stat
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import needs
+from folders import isolate_bash
 from project import make_project
 from revgate_agents import Gate, Guard
 from revgate_agents.frameworks.offers import Offer
@@ -24,14 +26,7 @@ from revgate_effects.reach.project import Project
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     root, home = make_project(tmp_path)
-    bash = tmp_path / "bin" / "bash"
-    bash.parent.mkdir()
-    bash.write_text(
-        f"#!/bin/sh\nexec {needs.program('bwrap')} --unshare-net --ro-bind / / --dev /dev "
-        f'--bind {tmp_path} {tmp_path} {needs.program("bash")} "$@"\n'
-    )
-    bash.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{bash.parent}:{os.environ['PATH']}")
+    isolate_bash(tmp_path, monkeypatch)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
     monkeypatch.chdir(root)
@@ -81,6 +76,26 @@ def test_a_script_that_destroys_something_is_reported_and_undone(root, run, revg
     assert revgate("undo").status == 0
     assert (root / "data/users.csv").exists()
     assert (root / "later.txt").exists()
+
+
+def test_a_root_that_a_script_deleted_comes_back_as_the_message_says(
+    root, run, revgate, monkeypatch
+):
+    assert run('rm -r "$PWD"')["status"] == "held"
+    (root / "tidy.sh").write_text('rm -rf "$PWD"')
+    monkeypatch.chdir(root.parent)
+    advice = run("sh tidy.sh", "--root", str(root))["message"].rpartition("run: revgate ")[2]
+    assert not root.exists()
+    assert revgate(*shlex.split(advice)).status == 0
+    assert (root / "README.md").read_text() == "# Demo\n"
+
+
+def test_inline_code_that_removes_a_file_too_large_to_save_is_held(root, run):
+    (root / "revgate.toml").write_text("[snapshots]\nmax_file_mb = 0.1")
+    (root / "data" / "large.bin").write_bytes(bytes(200_000))
+    report = run("python -c \"import shutil; shutil.rmtree('data')\"")
+    assert report["status"] == "held"
+    assert "data/large.bin" in report["message"]
 
 
 def test_undo_of_one_path_from_a_subfolder(root, run, revgate, monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -11,7 +12,6 @@ from typing import Any
 
 from revgate_agents.gate import Gate
 from revgate_agents.gate.evidence import STATED_AND_EVIDENCE
-from revgate_agents.gate.file import GateFile
 from revgate_agents.guard import driving
 from revgate_agents.guard.base import BaseGuard, PathLike
 from revgate_agents.guard.call import Call
@@ -58,6 +58,7 @@ class ShellGuard:
     ) -> None:
         self.project, self.runner = Project.find(root), runner
         self._ask, self._session = ask, session or _DEFAULT_SESSION
+        self._history: History | None = None
         gate = gate or self._owners_gate()
         gate = gate if isinstance(gate, Gate | None) else Gate.load(gate)
         self.gate = gate and replace(gate, signal=STATED_AND_EVIDENCE)
@@ -81,13 +82,20 @@ class ShellGuard:
 
     def _owners_gate(self) -> Gate | None:
         gate, text = self._setting("gate"), self._setting("gate_text")
-        return gate and (Gate(gate) if text is None else Gate.from_file(GateFile.parse(text, gate)))
+        if text is None:
+            return None if gate is None else Gate(gate)
+        from revgate_agents.gate.file import GateFile  # Few owners have one, and it is slow.
+
+        return Gate.from_file(GateFile.parse(text, gate))
 
     @property
     def history(self) -> History:
         """The snapshots, under the owner's rules as they are now."""
         rules = Rules(**self.project.settings().get("snapshots", {}))
-        return History(self.project.root, self.project.snapshots, rules)
+        # It is kept, since it remembers the listing that it last read.
+        if self._history is None or self._history.rules != rules:
+            self._history = History(self.project.root, self.project.snapshots, rules)
+        return self._history
 
     def propose(
         self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
@@ -189,7 +197,9 @@ class ShellGuard:
             command = self.history.after(report.id)
         except (SnapshotError, LookupError) as error:
             return replace(report, message=f"What it lost could not be measured: {error}")
-        message = self._with_warning(loss_message(command.message, report.id))
+        root = self.project.root
+        arguments = [report.id] if Path(root).is_dir() else [report.id, "--root", root]
+        message = self._with_warning(loss_message(command.message, shlex.join(arguments)))
         return replace(report, loss=tuple(command.loss), message=message)
 
     def _with_warning(self, message: str) -> str:

@@ -108,8 +108,8 @@ def undo_request(command: str) -> tuple[str | None, str | None] | None:
     return match and (match[1], match[3])
 
 
-def loss_message(lost: str, command_id: str) -> str:
+def loss_message(lost: str, undo_arguments: str) -> str:
     """What an agent is told of a loss: the lines that describe it, and the way back."""
     if not lost:
         return ""
-    return f"{lost}\nIf you did not mean that, run: revgate undo {command_id}"
+    return f"{lost}\nIf you did not mean that, run: revgate undo {undo_arguments}"
