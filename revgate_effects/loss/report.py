@@ -14,6 +14,7 @@ Kind = Literal["files", "lines", "rows", "commits", "stashes"]
 _BUILT = re.compile(r"\.(o|obj|a|lo|so|dylib|dll|class|py[co]|rlib|rmeta|d|map|gcda|gcno)$")
 _TOOL_CACHE = re.compile(
     r"(^|/)(__pycache__/[^/]+\.pyc[.\d]*|\.(pytest|mypy|ruff)_cache/.*|\.DS_Store|\.coverage)$"
+    r"|/\.git$"  # The file that ties a worktree or a submodule to its repository.
 )
 _BUILD_FOLDER = re.compile(r"(^|/)[._]*(\w*[-_.]?caches?|build|dist|target|out|te?mp|next)/")
 _NUMBER = re.compile(r"[0-9a-f]{8,}|[0-9a-f]*\d[0-9a-f]*")

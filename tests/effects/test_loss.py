@@ -46,6 +46,7 @@ def lost(setup, command):
         (NOTES, "split -l 7 notes.txt; rm notes.txt"),
         (f"{NOTES}; (echo title; cat notes.txt) > all.txt", "rm notes.txt"),
         (NOTES, "gzip notes.txt"),
+        (f"{REPO}; git worktree add -q tree", "git worktree remove tree"),
         (f"{NOTES}; {BINARY}; tar czf all.tgz *", "rm notes.txt a.bin"),
         (f"{NOTES}; tar cf all.tar notes.txt; rm notes.txt", "tar xf all.tar; rm all.tar"),
         (BINARY, "split -b 1000 a.bin; rm a.bin"),
