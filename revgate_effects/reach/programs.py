@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 from revgate_effects.reach.arguments import Arguments
 from revgate_effects.reach.findings import Call, Change, Findings
@@ -139,7 +140,7 @@ class Programs:
         if not arguments.operands and "default_operand" in rule:
             arguments.operands = [rule["default_operand"]]
         hidden = call.vague or arguments.may_hide_flags
-        reach = self._reach(rule, arguments, hidden)
+        reach = self._reach(rule, arguments, words, hidden)
         if hidden and any(field in rule for field in (*_FLAGS_THAT_MATTER, "overwrites")):
             self._findings.local(call, "has arguments that are not known until it runs")
         if rule.get("operates_guard") and reach != "read":
@@ -167,13 +168,15 @@ class Programs:
             self._change_operands(call, rule, arguments, reach)
         return printed(self._findings, call, rule, arguments) if call.captured else ANY
 
-    def _reach(self, rule: Rule, arguments: Arguments, hidden: bool) -> str:
+    def _reach(self, rule: Rule, arguments: Arguments, words: list[str], hidden: bool) -> str:
         reach = str(rule.get("reach", "read" if "wraps" in rule else "local"))
         operands = arguments.operands + arguments.rest
+        # A word after a flag that the rule does not list may be its value, and not a verb.
+        values = {word for flag, word in pairwise(words) if flag[:1] == "-" and "=" not in flag}
         for operand in operands:
             if _listed(operand, rule, "outward_words"):
                 return "outward"
-            if _listed(operand, rule, "read_words"):
+            if _listed(operand, rule, "read_words") and operand not in values:
                 return "read"
         if operands and all(_listed(word, rule, "local_words") for word in operands):
             return "local"

@@ -62,18 +62,39 @@ def _trap(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]
 def _interpreter(
     follow: Follower, call: Call, rule: Rule, given: Arguments, words: list[str]
 ) -> None:
-    """Python, Perl and the like. Their code is not read, but a module may be a known program."""
+    """Python, Perl and the like. A script is not read, but a module may be a known program."""
     if module := next((value for flag, value in given.flags if flag == "-m"), None):
         at = next(i for i, word in enumerate(words) if word.endswith(module))
         if follow.rules.program(name := module.partition(".")[0]) and name != "http":
             follow.program(call._replace(words=(name, *words[at + 1 :])))
     elif given.rest:
         _script_with_rule(follow, call, given.rest)
+    inline = given.values("script_flags")
+    if not inline and not module and given.rest[:1] in ([], ["-"]):
+        inline = [call.stdin]
+    for code in inline:
+        _inline_code(follow, call._replace(stdin=ANY), code)
     if given.value("-i") is not None and "-i" in rule.get("attached_flags", ()):
         for path in given.rest:
             follow.findings.change(call, path, "edits")
     if known(call.stdin):
         follow.findings.name(call, call.stdin)
+
+
+def _inline_code(follow: Follower, call: Call, code: str) -> None:
+    from revgate_effects.reach.inline_code import calls_in
+
+    is_python = call.words[0].rpartition("/")[2].startswith(("python", "pypy"))
+    for name, value, words in calls_in(code, is_python, call.environ.get("HOME", ANY)):
+        role = follow.rules.function(name)
+        if role == "sends":
+            follow.findings.outward(call, f"sends data to a server with {name}")
+        elif role == "runs" and words:
+            follow.program(call._replace(words=words))
+        elif role == "runs" and value:
+            follow.shell(call, value, ())
+        elif role and value:
+            follow.findings.change(call, value, "removes" if role == "removes" else "overwrites")
 
 
 def _xargs(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]) -> str:

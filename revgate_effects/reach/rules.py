@@ -79,7 +79,7 @@ def _built_in() -> dict[str, Any]:
         with open(path, "rb") as file:
             document = tomllib.load(file)
         add_programs(tree, document)
-        for table in {"variables", "sql"} & set(document):
+        for table in {"variables", "functions", "sql"} & set(document):
             tree[table] = {key: names.split() for key, names in document[table].items()}
     with suppress(OSError):
         os.makedirs(os.path.dirname(compiled), exist_ok=True)
@@ -110,7 +110,14 @@ class Rules:
 
     def variable(self, name: str) -> str | None:
         """A variable's role: ``harmless``, ``command``, ``steers``, or None if it has none."""
-        for role, patterns in self._tree["variables"].items():
+        return self._role("variables", name)
+
+    def function(self, name: str) -> str | None:
+        """What a function in inline code does: ``removes``, ``writes``, ``runs`` or ``sends``."""
+        return self._role("functions", name)
+
+    def _role(self, table: str, name: str) -> str | None:
+        for role, patterns in self._tree[table].items():
             if any(matches(name, pattern) for pattern in patterns):
                 return str(role)
         return None
