@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,12 @@ def _starts_as_we_write(path: Path) -> bool:
     return _START.startswith(line[: len(_START)]) and b"\r" not in line
 
 
+@lru_cache(16)
+def _lock(path: Path, process: int) -> FileLock:
+    """Each process has its own, since a forked one cannot use its parent's."""
+    return FileLock(f"{path}.lock", timeout=30)
+
+
 class AuditLog:
     """One file, which any number of threads and processes may write to."""
 
@@ -48,8 +55,7 @@ class AuditLog:
 
     def write(self, entry: AuditEntry, durable: bool = False) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        # A lock that was kept between writes could not be used in a forked process.
-        with FileLock(f"{self.path}.lock", timeout=30):
+        with _lock(self.path, os.getpid()):
             lines.mend(self.path)
             lines.append(self.path, entry.model_dump_json(exclude_none=True))
         if durable:

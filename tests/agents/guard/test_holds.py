@@ -310,6 +310,18 @@ def test_each_query_for_a_call_uses_an_index():
         assert not [row for row in plan if row[-1].startswith("SCAN")], query
 
 
+def test_an_episodes_looks_are_forgotten_only_once_it_has_been_idle(approvals, monkeypatch):
+    desk, passed = Desk(Gate(signal="evidence"), checks=[], approvals=approvals, expires=100), []
+    for clock in ("time", "monotonic"):
+        monkeypatch.setattr(time, clock, lambda now=getattr(time, clock): now() + sum(passed))  # noqa: B008
+    for path in "abc":
+        desk.do("look", None, path)
+        passed.append(80)
+    assert desk.do("delete", None, "a")
+    passed.append(101)
+    assert not any(desk.do("delete", None, path) for path in "bc")
+
+
 def test_expired_holds_are_freed():
     guard = Guard(expires=0)
     rm = guard.tool(target="path")(lambda path: 0)
