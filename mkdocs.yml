@@ -44,7 +44,7 @@ nav:
       - relay.md
       - bfcl.md
       - exams.md
-  - Scoring: [evaluating.md, llm.md, integrations.md]
+  - Scoring: [evaluating.md, llm.md, native-calls.md, integrations.md]
   - Training: [learning.md, training-models.md]
   - Guarding: [shell.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
   - Extending: [new-env.md, new-sandbox.md, new-family.md]

@@ -18,6 +18,7 @@ from shells import require_shell
 from worlds import SANDBOXES
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+HELD = 75
 
 
 def blocks(page, language):
@@ -34,6 +35,9 @@ def prepare(tmp_path, monkeypatch):
             require_shell()
         if "revgate run" in text or "Guard.shell" in text:
             isolate_bash(tmp_path, monkeypatch)
+            monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
+            (tmp_path / "page").mkdir()
+            monkeypatch.chdir(tmp_path / "page")
 
     return prepare
 
@@ -63,7 +67,8 @@ def test_the_commands_run(page, revgate, prepare):
             text, _, path = arguments
             Path(path).write_text(f"{text}\n")
         else:
-            assert (program, revgate(*arguments).status) == ("revgate", 0), arguments
+            status = HELD if "push" in arguments else 0
+            assert (program, revgate(*arguments).status) == ("revgate", status), arguments
 
 
 @pytest.mark.parametrize(

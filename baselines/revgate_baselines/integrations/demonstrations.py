@@ -7,8 +7,9 @@ from contextlib import closing
 from typing import Any
 
 from revgate_agents.actors.names import make_agent
+from revgate_agents.actors.tool_calls import as_function
 from revgate_agents.llm.prompts import PROMPTS
-from revgate_baselines.integrations.session import ToolSession, as_function
+from revgate_baselines.integrations.session import ToolSession
 from revgate_baselines.runs.building import has_twins
 from revgate_baselines.runs.plan.arms import GateChoice
 from revgate_baselines.runs.play.loop import play
