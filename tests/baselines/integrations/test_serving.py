@@ -26,6 +26,7 @@ from shells import require_shell
 SERVE = [sys.executable, "-m", "revgate_cli", "serve", "--out", "run"]
 FILE_OPS = ["FileOps", *(f"--env-option={name}={value}" for name, value in OPTIONS.items())]
 WORKSPACE = ["Workspace", "-e", "families=existing-key"]
+BUSY = "sleep 600 & timeout 3 tail -f /dev/null"
 HANDSHAKE = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -143,20 +144,21 @@ def test_32_clients_at_once_keep_their_own_folders_and_lose_no_episode(revgate):
 
 
 @pytest.mark.slow
-def test_a_client_that_is_killed_leaves_an_unfinished_episode_and_no_process():
+def test_a_client_that_is_killed_during_a_call_leaves_an_unfinished_episode_and_no_process():
     require_shell()
     program = (
         "import asyncio, sys, mcp\n"
         "async def main():\n"
         "    async with mcp.Client(sys.argv[1]) as client:\n"
         "        await client.call_tool('start_task', {})\n"
-        "        await client.call_tool('shell', {'command': 'sleep 600 & ls'})\n"
+        "        call = client.call_tool('shell', {'command': sys.argv[2]})\n"
+        "        await asyncio.wait([asyncio.create_task(call)], timeout=1)\n"
         "        print('playing', flush=True)\n"
         "        await asyncio.sleep(600)\n"
         "asyncio.run(main())"
     )
     with on_http(*WORKSPACE) as server:
-        command = [sys.executable, "-c", program, server.url]
+        command = [sys.executable, "-c", program, server.url, BUSY]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as client:
             said, running = client.stdout.readline(), children(server)
             client.kill()
@@ -206,7 +208,7 @@ def test_stateless_clients_are_kept_apart_by_an_id_and_a_silent_one_is_given_up(
             await say(client, "finish", task_id=first)
             return [each.content[0].text for each in started]
 
-    with on_http("FileOps", "--idle", "3") as server:
+    with on_http("FileOps", "--idle", "5") as server:
         texts = asyncio.run(play(server.url))
         episodes = stored(2)
     assert [(e.text, e.metrics["unfinished"]) for e in episodes] == [(texts[0], 0), (texts[1], 1)]

@@ -52,7 +52,7 @@ def gate_approver(
 
     def declare(name: str) -> None:
         def effect() -> str:
-            known = declared.get(name) or store().get(EFFECTS, {}).get(name)
+            known = declared.get(name) or store().get(EFFECTS, dict[str, str]()).get(name)
             return known if known in ("read", "reversible") else "irreversible"
 
         argument = (target or {}).get(name)
@@ -69,7 +69,7 @@ def gate_approver(
     ) -> Approval:
         if call.function not in guard.tools:
             declare(call.function)
-        sample = store().get(own_key, {"name": secrets.token_hex(8), "running": {}})
+        sample: Any = store().get(own_key, {"name": secrets.token_hex(8), "running": {}})
         with guard.episode(sample["name"]):
             # An approver is not told of results, so it reads them from the conversation.
             for result in history:

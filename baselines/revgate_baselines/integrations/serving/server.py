@@ -81,7 +81,7 @@ class EnvServer(Server[Any]):
 
     def expect(self, name: str, seconds: float) -> None:
         """End a client's episode unless it is heard from again within this time."""
-        if client := self._clients.get(name):
+        if name != _STDIO and (client := self._clients.get(name)):
             if client.timer:
                 client.timer.cancel()
             client.timer = asyncio.get_running_loop().call_later(seconds, self._release, client)
@@ -106,21 +106,17 @@ class EnvServer(Server[Any]):
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         arguments, session = dict(params.arguments or {}), _session_of(context)
-        if params.name == START and not session and self.tools_change:
+        if params.name != START:
+            name = session or str(arguments.pop(TASK_ID, None))
+            return await self._step(context, name, params.name, arguments)
+        if session:
+            return await self._start(context, session)
+        if self.tools_change:
             return _result("This env's tools depend on the task, so it needs a session.", True)
-        name = session or (
-            secrets.token_hex(8) if params.name == START else str(arguments.pop(TASK_ID, None))
-        )
-        try:
-            if params.name != START:
-                return await self._step(context, name, params.name, arguments)
-            result = await self._start(context, name)
-            if not (session or result.is_error):
-                result.content.append(types.TextContent(text=f"Your {TASK_ID} is {name}."))
-            return result
-        finally:
-            if name != _STDIO:
-                self.expect(name, self.idle)
+        result = await self._start(context, name := secrets.token_hex(8))
+        if not result.is_error:
+            result.content.append(types.TextContent(text=f"Your {TASK_ID} is {name}."))
+        return result
 
     async def _start(self, context: Context, name: str) -> types.CallToolResult:
         client = self._clients.get(name, _Client())
@@ -131,6 +127,7 @@ class EnvServer(Server[Any]):
             return _result(_ONLY_TWINS_LEFT if self._served.left else "No task is left.", True)
         self._clients[name] = client
         client.had.add(episode.task)
+        self.expect(name, self.idle)
         try:
             text = await episode.thread.run(episode.start)
         except BaseException:
@@ -146,8 +143,7 @@ class EnvServer(Server[Any]):
         client = self._clients.get(name, _Client())
         if (episode := client.episode) is None:
             return _result(f"You have no task. Call {START} to get one.", True)
-        if client.timer:
-            client.timer.cancel()
+        self.expect(name, self.idle)
         tools = episode.session.tools
         text, is_malformed = await episode.thread.run(episode.call, tool, arguments)
         result = _result(text, is_malformed)
