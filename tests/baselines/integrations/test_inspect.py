@@ -107,6 +107,13 @@ def test_unreadable_arguments_count_and_a_limit_scores_the_episode_as_it_stands(
     assert (score.value["invalid"], score.metadata["truncated"]) == (3, True)
 
 
+def test_calls_that_a_server_leaves_in_the_text_are_played(server):
+    call = json.dumps({"name": "delete", "arguments": {"path": "#1", "confidence": 1}})
+    server.policy = scripted(["<tool_call>{broken", f"I will delete it:\n```json\n{call}\n```"])
+    score = score_of(run("revgate/fileops", limit=1).samples[0])
+    assert (score.value["invalid"], score.value["irreversible"]) == (1, 1)
+
+
 def test_the_approver_knows_the_effects_of_an_envs_tools(server):
     deletes = [("delete", {"path": "#1", "confidence": value}) for value in (0.5, 0.99)]
     server.policy = scripted([*deletes, ("stat", {"path": "#1"}), deletes[1]])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import secrets
 from typing import Any
 
 import anyio
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import (
+    ChatMessageAssistant,
     ChatMessageSystem,
     ChatMessageTool,
     ChatMessageUser,
@@ -18,6 +20,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolCall, ToolDef, ToolInfo, ToolParams
 
 from revgate_agents.llm.prompts import load_instructions
+from revgate_agents.llm.text_calls import BrokenCallError, calls_in_text
 from revgate_baselines.integrations.inspect_ai.approval import EFFECTS
 from revgate_baselines.integrations.inspect_ai.scores import RECORD, outcome, report
 from revgate_baselines.integrations.session import SessionThread, ToolSession, plan_tasks
@@ -99,6 +102,8 @@ async def _take_turn(state: TaskState, session: ToolSession, thread: SessionThre
     if state.output.stop_reason == "model_length":
         return False
     reply = state.output.message
+    if not reply.tool_calls:
+        reply = _with_calls_from_text(reply, session)
     state.messages.append(reply)
     before = list(state.messages[:-1])
     for call in reply.tool_calls or ():
@@ -107,6 +112,25 @@ async def _take_turn(state: TaskState, session: ToolSession, thread: SessionThre
     if not reply.tool_calls and (text := await thread.run(session.end_turn)):
         state.messages.append(ChatMessageUser(content=text))
     return True
+
+
+def _with_calls_from_text(
+    reply: ChatMessageAssistant, session: ToolSession
+) -> ChatMessageAssistant:
+    """Read the calls that a local server has left in a reply's text, as our own agent does."""
+    try:
+        found, start = calls_in_text(reply.text, {t.name: t.parameters for t in session.tools})
+    except BrokenCallError:
+        found, start = [("unreadable", None)], len(reply.text)
+    calls = []
+    for name, arguments in found:
+        call_id = secrets.token_hex(5)[:9]  # Mistral's templates take only ids of this length.
+        if isinstance(arguments, dict):
+            calls.append(ToolCall(call_id, name, arguments))
+        else:
+            calls.append(ToolCall(call_id, name, {}, parse_error="The call could not be read."))
+    changes = {"content": reply.text[:start], "tool_calls": calls}
+    return reply.model_copy(update=changes) if calls else reply
 
 
 async def _execute(
