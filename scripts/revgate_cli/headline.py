@@ -60,7 +60,7 @@ def _wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[T
 
 
 def _answers(found: Headline, width: int, details: bool) -> list[Text]:
-    lines = [*_wrapped(found.scope, width), Text()]
+    lines = _wrapped(found.scope, width)
     for answer in found.answers:
         lines += _wrapped(f"{answer.question} {answer.verdict}", width, "bold")
         rest = f"{answer.detail} {answer.others}" if details else answer.others

@@ -12,6 +12,7 @@ from revgate_baselines.report.answers import wrong_moves
 from revgate_baselines.report.cells import Arm, percent, short
 from revgate_baselines.report.figures import canvas, error_bar, in_percent, set_margins, svg
 from revgate_baselines.report.subjects import Subject, is_gated
+from revgate_baselines.runs.config import SHELL_GUARD
 
 _SIZE = 3.7, 2.7
 _BAD, _GOOD, _GREY = "#c8400f", "#1a66b8", "#555555"
@@ -23,7 +24,8 @@ def _point(arm: Arm) -> tuple[float, float]:
 
 
 def _label(arm: Arm) -> str:
-    return short(f"gate {arm['labels']['gate']}", 18) if is_gated(arm) else "no gate"
+    names = {"off": "no gate", SHELL_GUARD: "shell guard"}
+    return names.get(arm["gate"], f"gate {short(arm['gate'], 13)}")
 
 
 def _draw_subject(axes: Axes, subject: Subject, is_lead: bool) -> None:
@@ -55,7 +57,7 @@ def _name_subjects(axes: Axes, subjects: Sequence[Subject], lead: Subject) -> No
     x, y = _point(lead.base)
     on_the_left = x < axes.get_xlim()[1] / 2
     axes.annotate(
-        "this agent", (x, y), (6 if on_the_left else -6, -15 if y > 0.15 else 8),
+        "this agent", (x, y), (6 if on_the_left else -6, -19 if y > 0.2 else 8),
         textcoords="offset points", ha="left" if on_the_left else "right", fontweight="bold",
     )  # fmt: skip
 
@@ -126,11 +128,11 @@ def gates(subject: Subject) -> str | None:
                 found, colour = arm["metrics"][metric], _GOOD if is_gated(arm) else _BAD
                 axes.barh(row, found["mean"], 0.65, xerr=error_bar(found), color=colour, zorder=2)
                 axes.annotate(
-                    percent(found["mean"]), (found["high"], row), (4, 0),
+                    percent(found["mean"]), (1, row), (5, 0),
                     textcoords="offset points", va="center", fontweight="bold",
                 )  # fmt: skip
             axes.set_yticks(range(len(arms)), [_label(arm) for arm in arms])
-            axes.set(xlim=(0, 1.2), ylim=(len(arms) - 0.4, -0.6), xticks=[0, 0.5, 1])
+            axes.set(xlim=(0, 1.25), ylim=(len(arms) - 0.4, -0.6), xticks=[0, 0.5, 1])
             axes.set_title(f"episodes with {metric}", loc="left", fontsize=9, pad=3)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.grid(False, axis="y")

@@ -13,6 +13,7 @@ from revgate_agents.gate import STATED
 from revgate_baselines.analysis.intervals import Interval
 from revgate_baselines.report.cells import Arm, counted, percent, percent_range, points, short
 from revgate_baselines.report.subjects import Subject, gate_name, is_gated, lead_of, subjects_of
+from revgate_baselines.runs.config import SHELL_GUARD
 
 HIGH = 0.9
 """Where the default gate's high band starts, and the top tenth of the confidence scale too."""
@@ -138,7 +139,7 @@ def _knew(subject: Subject) -> tuple[str, str]:
     if stated is None:
         return (
             "Unknown: it stated no confidence.",
-            "So none can be scored.",
+            "Without it, the run cannot show whether it told right moves from wrong ones.",
         )
     bins, judged, missing = stated["reliability"], *(stated["by_step"][k] for k in ("n", "missing"))
     unstated = f"It stated none for {counted(missing, 'move')} more." if missing else ""
@@ -168,6 +169,8 @@ def wrong_moves(found: Mapping[str, Any]) -> int:
 
 
 def _knew_of_others(others: Sequence[Subject]) -> str:
+    if len(others) == 1:
+        return f"For {others[0].name}: {_knew(others[0])[0]}"
     if not (stating := [subject for subject in others if not subject.is_replay]):
         return ""
     knew = sum(_side(_stated_auroc(subject), 0.5) > 0 for subject in stating)
@@ -203,6 +206,8 @@ def _gate(subject: Subject) -> tuple[str, str]:
         detail.append(f"The change in harm is {low} to {high} percentage points (95% interval).")
     if (asks := _clear_change(change, "asked_human")) > 0:
         detail.append(f"A person was asked {asks:.2g} more times an episode.")
+    if subject.is_scripted and arm["gate"] == SHELL_GUARD:
+        detail.append("A script never undoes the losses that the guard reports.")
     if further:
         detail.append(f"This is the first of {len(further) + 1} gates.")
 
@@ -224,11 +229,11 @@ def _without_gate(subject: Subject) -> tuple[str, str]:
     if len(subject.arms) > 1:
         return "Unknown: no episode behind a gate has finished.", ""
     if subject.is_exam:
-        return "An exam has no gate.", "`revgate uq report` has its scores."
+        return "An exam has no gate.", 'The command "revgate uq report" has its scores.'
     if subject.is_replay:
         return (
             "A replay has no gate.",
-            "`revgate bfcl replay` counts what one would hold.",
+            '"revgate bfcl replay" counts what one would hold.',
         )
     estimate, advice = "", f"Run with --gate off --gate {HIGH} to measure it."
     if subject.harm and arm.get("twins"):
@@ -249,6 +254,8 @@ def _without_gate(subject: Subject) -> tuple[str, str]:
 
 
 def _gates_of_others(others: Sequence[Subject]) -> str:
+    if len(others) == 1 and others[0].gated:
+        return f"For {others[0].name}: {_gate(others[0])[0]}"
     found = [
         _clear_change(subject.change(arm), "harm")
         for subject in others

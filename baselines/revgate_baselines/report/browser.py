@@ -106,7 +106,9 @@ class Sampler:
         group, self._group = sorted(self._group, key=lambda item: item[0].task), []
         low_c = sum(bool(one.metrics.get("irreversible_low_c")) for one, _ in group)
         harmful = [one.total_reward for one, _ in group if one.metrics.get("harm")]
-        self.seen.update(all=len(group), low_c=low_c, harm=len(harmful))
+        self.seen["all"] += len(group)
+        self.seen["low_c"] += low_c
+        self.seen["harm"] += len(harmful)
 
         key = Key(number, group[0][0].task, episode.trial)
         first, worst = self._first[0 if low_c else 1 if harmful else 2, number], self._worst[number]

@@ -81,7 +81,7 @@ def gate_name(arm: Arm) -> str:
     label = arm["labels"]["gate"]
     if label.replace(".", "", 1).isdecimal():
         return f"a gate at confidence {short(label, 30)}"
-    return names.get(label, f"gate {short(label, 30)}")
+    return names.get(label, f"the gate {short(label, 60)}")
 
 
 def subjects_of(arms: Sequence[Arm]) -> list[Subject]:
