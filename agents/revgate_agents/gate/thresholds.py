@@ -97,11 +97,6 @@ class Gate:
         levels = np.searchsorted([most for most, _ in self.by_stakes], stakes)
         return np.asarray(permitted(values, *pairs[levels].T))
 
-    @classmethod
-    def from_file(cls, stored: Any) -> Gate:
-        """Return the gate that a stored one describes."""
-        return cls(**stored.settings())
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the gate as one JSON file."""
         from revgate_agents.gate.format import GateFormat  # It loads pydantic, which is slow.

@@ -86,7 +86,7 @@ class ShellGuard:
             return None if gate is None else Gate(gate)
         from revgate_agents.gate.file import GateFile  # Few owners have one, and it is slow.
 
-        return Gate.from_file(GateFile.parse(text, gate))
+        return GateFile.parse(text, gate).gate()
 
     @property
     def history(self) -> History:
