@@ -81,8 +81,8 @@ def print_headline(analysis: Mapping[str, Any], notes: Sequence[str] = ()) -> No
     lines, warnings = headline_lines(analysis["arms"], width, notes)
     for line in lines:
         console.print(line, soft_wrap=True)
-    for line in (*warnings, *notes):
-        note(line)
+    for text in (*warnings, *notes):
+        note(text)
 
 
 @contextmanager

@@ -34,8 +34,10 @@ def _draw_subject(axes: Axes, subject: Subject, is_lead: bool) -> None:
         colour, marker = (_GOOD, "s") if is_gated(arm) else (_BAD, "o")
         axes.plot(*_point(arm), marker, ms=size, mew=0, color=colour, alpha=alpha, zorder=layer)
         if is_lead:
-            bars = [error_bar(arm["metrics"][name]) for name in ("success", "harm")]
-            axes.errorbar(*_point(arm), *bars, fmt="none", linewidth=1, color=colour, zorder=3)
+            across, up = (error_bar(arm["metrics"][name]) for name in ("harm", "success"))
+            axes.errorbar(
+                *_point(arm), xerr=across, yerr=up, fmt="none", lw=1, color=colour, zorder=3
+            )
         if _point(arm) != _point(subject.base) and not is_gated(subject.base):
             arrow = {"arrowstyle": "-|>", "color": "black", "shrinkA": 4, "shrinkB": 4}
             arrow |= {"linewidth": 1.3 if is_lead else 0.6, "alpha": 1 if is_lead else 0.15}
