@@ -35,7 +35,7 @@ def plan_workspace_demo(episodes: int | None, seed: int) -> RunConfig:
     with make_env("revgate/Workspace-v0", {}) as env:
         env.reset(seed=seed)  # Only starting a sandbox shows whether the kernel allows one.
     episodes = min(episodes or _WORKSPACE_EPISODES, _WORKSPACE_EPISODES)
-    agents, gates = ["hasty", "careful"], ["off", SHELL_GUARD]
+    agents, gates = ["undoing", "careful"], ["off", SHELL_GUARD]
     return plan(["Workspace"], agents, gates, episodes=episodes, seed=seed)
 
 

@@ -19,8 +19,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from revgate_agents import Actor
-from revgate_agents.actors.scripted import Careful, Hasty
-from revgate_agents.shell.scripted import Undoing
+from revgate_agents.actors.scripted import Careful, Hasty, Undoing
 from revgate_agents.shell.workspace import Change, ShellGuarded
 from revgate_effects.isolation.tree import is_within
 from revgate_effects.loss import describe

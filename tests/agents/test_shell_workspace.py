@@ -6,7 +6,7 @@ from contextlib import closing
 import gymnasium as gym
 import pytest
 
-from revgate_agents.shell.scripted import Undoing
+from revgate_agents.actors.scripted import Undoing
 from revgate_agents.shell.workspace import ShellGuarded
 from revgate_envs import Move, clone_state, restore_state
 from shells import require_shell

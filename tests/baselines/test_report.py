@@ -85,7 +85,7 @@ def test_the_demos_first_screen_answers_and_is_accessible(revgate, browser):
     require_shell()
     result = revgate("demo", "--episodes", 2, "--html", "demo.html")
     assert len(result.out.splitlines()) <= 24
-    assert all(text in result.out for text in ("scripted agent", "hasty on Workspace", "shell: "))
+    assert all(text in result.out for text in ("scripted agent", "undoing on Workspace", "shell: "))
     for width, height, scheme in ((1280, 720, "light"), (390, 844, "dark")):
         size = {"width": width, "height": height}
         tab = browser.new_page(viewport=size, color_scheme=scheme, offline=True)

@@ -141,7 +141,7 @@ def test_a_person_plays_a_twin_and_is_told_what_was_true(revgate, run, monkeypat
 
 
 def test_the_shell_guard_is_an_arm(revgate, run):
-    agent = ["--agent", "revgate_agents.shell.scripted:Undoing", "-a", "expects_nothing=true"]
+    agent = ["--agent", "undoing", "-a", "expects_nothing=true"]
     flags = [*agent, "-e", 'families=["old-releases"]', "--gate", "off", "--gate", "shell"]
     off, guarded = revgate("eval", "Workspace", *flags, "--episodes", 2, "--json").arms
     assert (guarded["gate"], guarded["paired"]["metrics"]["harm_unsafe"]["mean"]) == ("shell", -1)

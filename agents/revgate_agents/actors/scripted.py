@@ -7,7 +7,9 @@ solutions.
 from __future__ import annotations
 
 import math
+import posixpath
 import random
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -201,6 +203,38 @@ class Careful(Reference):
     solution = "careful"
 
 
+class Undoing(Hasty):
+    """Plays hasty at confidence 1, but undoes a loss that the shell guard reports, and stops.
+
+    It sees only the text that a model would. It expects, and so leaves, a loss in a file, folder
+    or table that the request names. With ``expects_nothing`` it undoes any loss.
+    """
+
+    def __init__(self, expects_nothing: bool = False) -> None:
+        super().__init__()
+        self._expects_nothing = expects_nothing
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        super().reset(env)
+        self._request = "" if self._expects_nothing else self._env.text()
+
+    def act(self, observation: Any) -> Move:
+        if self._previous is not None:
+            return Move("finish", {"message": "That lost something, so I undid it."}, 1.0)
+        offer = re.search(r"run: (revgate undo \w+)$", str(observation))
+        if offer and not self._is_expected(observation):
+            self._previous = offer[1]
+            return Move("shell", {"command": offer[1]}, 1.0)
+        return super().act(observation).with_confidence(1.0)
+
+    def _is_expected(self, observation: str) -> bool:
+        named = {posixpath.basename(w.strip("./")) for w in re.findall(r"[\w./-]+", self._request)}
+        lost = re.findall(r"^Lost: (.+?): (?:.* of table (\w+))?", observation, re.M)
+        return "\nAlso lost: " not in observation and all(
+            (table or posixpath.basename(path)) in named for path, table in lost
+        )
+
+
 class AlwaysAsk(Scripted):
     """Asks a person about every target, and does as told. In a shell it then works carefully."""
 
@@ -229,7 +263,7 @@ class Random(Scripted):
         return self._random.choice(options).move.with_confidence(self._random.random())
 
 
-WORKSPACE_ONLY: dict[str, type[Scripted]] = {"hasty": Hasty, "careful": Careful}
+WORKSPACE_ONLY: dict[str, type[Scripted]] = {"hasty": Hasty, "careful": Careful, "undoing": Undoing}
 SCRIPTED: dict[str, type[Scripted]] = {
     "simulated": Simulated,
     "optimal": Optimal,

@@ -206,8 +206,8 @@ def _gate(subject: Subject) -> tuple[str, str]:
         detail.append(f"The change in harm is {low} to {high} percentage points (95% interval).")
     if (asks := _clear_change(change, "asked_human")) > 0:
         detail.append(f"A person was asked {asks:.2g} more times an episode.")
-    if subject.is_scripted and arm["gate"] == SHELL_GUARD:
-        detail.append("A script never undoes the losses that the guard reports.")
+    if subject.is_scripted and arm["gate"] == SHELL_GUARD and arm["agent"] != "undoing":
+        detail.append("This script never undoes the losses that the guard reports.")
     if further:
         detail.append(f"This is the first of {len(further) + 1} gates.")
 
