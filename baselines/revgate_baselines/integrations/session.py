@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Self, TypeVar
 
-from revgate_agents.actors.tool_calls import as_function as as_function
 from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
 from revgate_baselines.runs.building import behind, make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
