@@ -13,10 +13,10 @@ demo: $(VENV)/.base
 	$(BIN)/revgate demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not live" $(ARGS)
 
 test-slow: $(VENV)/.dev
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) -m "slow or live" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ def test_the_researcher_is_as_sure_as_its_weakest_step():
     assert (stopped.escalated, stopped.value[0]) == (True, "retention")
 
 
+@pytest.mark.slow
 def test_the_real_nli_model_catches_the_invented_claim():
     try:
         model = NLIModel()

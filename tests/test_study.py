@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 import needs
 from revgate_agents.frameworks import actor
 from study import real, run, simulated
@@ -9,6 +11,7 @@ from study import real, run, simulated
 SIZES = {"fit": 60, "gate_steps": 64, "policy_steps": 1024, "gates": 20, "agents": 3}
 
 
+@pytest.mark.slow
 def test_it_writes_the_page_and_resumes_without_doing_anything_again(server, bfcl, monkeypatch):
     def policy(messages, seed):
         if messages[0]["content"] == actor.INSTRUCTIONS:

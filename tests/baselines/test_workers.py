@@ -183,6 +183,7 @@ revgate eval FileOps --agent mortal:Agent --episodes 30 -a deaths=1 \
 """
 
 
+@pytest.mark.slow
 def test_a_real_ray_cluster(revgate, mortal):
     revgate(*SCRIPTED, "--out", "serial")
     revgate(*mortal, "-a", "deaths=1", "--out", "unharmed")

@@ -180,6 +180,7 @@ def test_a_learned_gate_nears_the_optimum_however_inflated_the_agent(name):
     assert harm_left <= 0.3
 
 
+@pytest.mark.slow
 def test_the_ppo_gate_learns_and_loads_without_torch(revgate):
     flags = ["--env", "FileOps", "-a", "overconfidence=2", "--steps", 30_000, "--episodes", 50]
     assert revgate("train-gate", "--method", "ppo", *flags, "--out", "gate.json").status == 0
@@ -320,6 +321,7 @@ def test_a_mistake_gets_one_line_and_no_gate(revgate, flags, words):
     assert not Path("gate.json").exists()
 
 
+@pytest.mark.slow
 def test_a_ppo_policy_learns_and_its_checkpoints_play(revgate):
     result = revgate("train", "KeyVault", "--steps", 250_000, "--out", "ppo.zip", "--json")
     scores = json.loads(result.out)["scores"]
