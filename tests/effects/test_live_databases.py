@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from revgate_effects.checkpoints import store
+from revgate_effects.checkpoints.databases import copying
 from revgate_effects.checkpoints.directory import DirectoryCheckpoint
 from revgate_effects.checkpoints.sqlite import SQLiteCheckpoint
 from sqlite_process import SQLiteProcess
@@ -183,6 +184,15 @@ def test_no_commit_is_lost_while_another_process_never_stops_writing(
         found.update(values(app) if name in replaced else ())
     assert committed
     assert found == set(committed)
+
+
+def test_a_journal_that_is_just_being_started_does_not_make_a_database_look_damaged(connect):
+    connect("CREATE TABLE t (x)").close()
+    with SQLiteProcess(PATH) as other, Path(PATH).open("rb", 0) as file:
+        other.keep_writing("PRAGMA synchronous = OFF; INSERT INTO t VALUES (NUMBER)")
+        verdicts = {copying.can_open(file, str(PATH)) for _ in range(10_000)}
+        assert other.stop_writing()
+    assert verdicts == {True}
 
 
 SPILL = (

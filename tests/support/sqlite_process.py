@@ -11,18 +11,22 @@ def connect():
     return sqlite3.connect(sys.argv[1], timeout=30, isolation_level=None)
 
 connection = None
-for line in sys.stdin:
+# Unbuffered, or select would not see a line that had been read ahead.
+stdin = sys.stdin.buffer.raw
+for line in stdin:
     verb, text = json.loads(line)
     try:
         if verb == "keep writing":
             answer = []
-            while not select.select([sys.stdin], [], [], 0.001)[0]:
+            while not select.select([stdin], [], [], 0.001)[0]:
                 connection = connection or connect()
                 connection.executescript(text.replace("NUMBER", str(len(answer))))
                 answer.append(len(answer))
+                if len(answer) == 1:
+                    print(0, flush=True)
                 if len(answer) % 7 == 0:
                     connection = connection.close()
-            sys.stdin.readline()
+            stdin.readline()
         elif verb == "close":
             answer = connection = connection and connection.close()
         else:
@@ -72,8 +76,12 @@ class SQLiteProcess:
         self._answer()
 
     def keep_writing(self, script):
-        """Run a script over and over, with 0, 1, 2 and so on for NUMBER, reconnecting at times."""
+        """Run a script over and over, with 0, 1, 2 and so on for NUMBER, reconnecting at times.
+
+        This returns once the first has been committed.
+        """
         self._send("keep writing", script)
+        assert self._answer() == 0
 
     def stop_writing(self):
         """Return the numbers that were committed."""

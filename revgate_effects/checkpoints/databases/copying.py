@@ -203,7 +203,9 @@ def _part(path: str, length: int) -> bytes:
     """Return a file's first bytes, or its last for a negative length. A missing file has none."""
     try:
         with open(path, "rb", opener=never_follow) as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) + length) if length < 0 else 0)
+            # Seeking before the start raises. So a journal that was still empty has no last bytes,
+            # and the header that its writer adds a moment later is not taken for them.
+            file.seek(min(length, 0), os.SEEK_END if length < 0 else os.SEEK_SET)
             return file.read(abs(length))
     except OSError:
         return b""
