@@ -1,4 +1,4 @@
-"""Any env as a multi-turn environment for TRL's ``GRPOTrainer``. Needs the ``trl`` extra."""
+"""An env as a multi-turn environment for TRL's ``GRPOTrainer``. Needs the ``trl`` extra."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ def environment(
     session = ToolSession(env, gate, env_options)
     tools = session.tools
     session.close()
+    if not session.tools_are_fixed:
+        raise ValueError(f"the tools of {env} change with the task, and TRL reads them only once")
     if taken := {tool.name for tool in tools} & {"reset", "get_reward", "session"}:
         raise ValueError(f"{env} has a tool named {min(taken)}, a name that TRL needs for itself")
     methods = {tool.name: _as_method(tool) for tool in tools}

@@ -77,6 +77,11 @@ def test_a_session_earns_what_the_same_moves_earn_in_gymnasium(gate):
         assert session.call(*CALLS[0]) == OVER
 
 
+def test_an_env_whose_tools_change_is_refused(bfcl):
+    with pytest.raises(ValueError, match="change with the task"):
+        revgate_trl.environment("BFCL")
+
+
 def test_twins_get_one_prompt():
     require_shell()
     made = revgate_trl.environment("Workspace")()
