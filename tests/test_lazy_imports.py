@@ -33,7 +33,7 @@ def test_every_id_is_registered_in_any_order_of_imports(imports):
     assert loader == "SourceFileLoader"
 
 
-def test_the_shell_guard_loads_neither_numpy_nor_gymnasium(tmp_path, monkeypatch):
+def test_the_shell_guard_loads_none_of_the_slow_libraries(tmp_path, monkeypatch):
     monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
     (root := tmp_path / "root").mkdir()
     loaded = printed_by(
@@ -42,7 +42,15 @@ def test_the_shell_guard_loads_neither_numpy_nor_gymnasium(tmp_path, monkeypatch
         "print(guard.run('make').status, guard.run('git push').status, *sys.modules)"
     )
     assert loaded[:2] == ["ran_after_snapshot", "held"]
-    assert not {"numpy", "gymnasium"} & set(loaded)
+    assert not {"numpy", "gymnasium", "pydantic"} & set(loaded)
+
+
+def test_revgate_run_loads_no_typer():
+    loaded = printed_by(
+        "import sys; from revgate_cli.main import run\n"
+        "print(run(['run', '--dry-run', '--', 'make']), *sys.modules)"
+    )
+    assert (loaded[0], {"typer", "pydantic"} & set(loaded)) == ("local:", set())
 
 
 @pytest.mark.parametrize("name", ["revgate_envs", "revgate_agents", "revgate_agents.confidence"])

@@ -8,6 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from pydantic_core import to_jsonable_python
 
 from revgate_agents import AuditLog, DirectoryCheckpoint, Gate, Guard, SQLiteCheckpoint
 from revgate_agents.gate.file import GateFile
@@ -23,7 +24,7 @@ from revgate_envs.uq.exam_file import Exam, StoredProblem
 SAMPLES = Path(__file__).parent / "samples"
 MODELS = {
     m.model_fields["format"].default: m
-    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade, AuditEntry, Snapshot, Index)
+    for m in (GateFile, RunFile, Episode, Entry, StoredProblem, Grade, AuditEntry, Snapshot)
 }
 
 
@@ -46,13 +47,14 @@ def holds(new, old):
 def test_there_is_a_sample_of_every_version_of_every_format():
     found = {(document["format"], document["version"]) for document in documents()}
     newest = {name: model.model_fields["version"].default for name, model in MODELS.items()}
-    assert found == {(name, version + 1) for name in MODELS for version in range(newest[name])}
+    newest[Index.format] = Index.version
+    assert found == {(name, version + 1) for name in newest for version in range(newest[name])}
 
 
 def test_each_sample_opens_whole_and_a_newer_version_is_refused():
     for document in documents():
-        model = MODELS[document["format"]]
-        assert holds(model.from_data(document, "sample").model_dump(mode="json"), document)
+        model = (MODELS | {Index.format: Index})[document["format"]]
+        assert holds(to_jsonable_python(model.from_data(document, "sample")), document)
         with pytest.raises(ValueError, match="version 999"):
             model.from_data(document | {"version": 999}, "sample")
 

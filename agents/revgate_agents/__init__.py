@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from revgate_agents import _compat  # noqa: F401
 from revgate_agents.confidence.signals import SignalContext, register_signal
 from revgate_agents.gate import Gate
+from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_effects.checkpoints.protocol import Checkpoint
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
     from revgate_agents.flow.prediction import Evidence, Prediction
     from revgate_agents.gate.wrapper import Gated
-    from revgate_agents.guard.audit import AuditLog
     from revgate_effects.checkpoints.directory import DirectoryCheckpoint
     from revgate_effects.checkpoints.sqlite import SQLiteCheckpoint
 else:
@@ -38,7 +38,6 @@ else:
             ],
             "revgate_agents.flow.prediction": ["Evidence", "Prediction"],
             "revgate_agents.gate.wrapper": ["Gated"],
-            "revgate_agents.guard.audit": ["AuditLog"],
             "revgate_effects.checkpoints.directory": ["DirectoryCheckpoint"],
             "revgate_effects.checkpoints.sqlite": ["SQLiteCheckpoint"],
         },

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import stat
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import msgspec
 
 from revgate_effects.checkpoints.objects import Objects
 
@@ -29,17 +31,23 @@ class Entry(NamedTuple):
         return stat.S_IFMT(self.mode)
 
 
-def status_of(found: os.stat_result) -> tuple[int, int, int, int, int, int, int]:
-    """Return the fields of an ``Entry`` that come before its content."""
-    return (
-        found.st_mode,
-        found.st_uid,
-        found.st_gid,
-        found.st_mtime_ns,
-        found.st_size,
-        found.st_ctime_ns,
-        found.st_ino,
-    )
+status_of = attrgetter(
+    "st_mode", "st_uid", "st_gid", "st_mtime_ns", "st_size", "st_ctime_ns", "st_ino"
+)
+"""Takes an ``os.stat_result``, and returns the fields of an ``Entry`` before its content."""
+
+
+@dataclass
+class StoredListing:
+    """A listing as a file has it. With a ``base``, it holds only its difference from that one."""
+
+    entries: dict[str, Entry]
+    time: int
+    databases: dict[str, list[int]] | None = None
+    """Revgate 0.1 had none: it saved databases as plain files."""
+    left_out: dict[str, Entry] = field(default_factory=dict)
+    base: str | None = None
+    removed: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -72,20 +80,18 @@ class Listing:
         return objects.add(io.BytesIO(json.dumps(stored).encode()))
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any], base: Listing | None = None) -> Listing:
+    def from_stored(cls, stored: StoredListing, base: Listing | None = None) -> Listing:
         """Build a listing from what ``read_stored`` returned, and the base that it names."""
-        entries = dict(base.entries) if base else {}
-        for name in stored.get("removed", ()):
+        entries = (base.entries if base else {}) | stored.entries
+        for name in stored.removed:
             del entries[name]
-        entries.update(
-            zip(stored["entries"], map(Entry._make, stored["entries"].values()), strict=True)
-        )
-        left_out = {name: Entry(*row) for name, row in stored.get("left_out", {}).items()}
-        # Revgate 0.1 saved databases as plain files. With no time, none of its hashes is reused.
-        time = stored["time"] if "databases" in stored else 0
-        return cls(entries, time, stored.get("databases", {}), left_out)
+        # With no time, none of the hashes of an old listing is reused.
+        time = 0 if stored.databases is None else stored.time
+        return cls(entries, time, stored.databases or {}, dict(stored.left_out))
 
 
-def read_stored(objects: Objects, digest: str) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(objects.verify(digest).read_bytes())
-    return stored
+def read_stored(objects: Objects, digest: str) -> StoredListing:
+    data = objects.verify(digest).read_bytes()
+    if b"\\udc" in data:  # A name may not be valid UTF-8, and only Python's own parser takes that.
+        return msgspec.convert(json.loads(data), StoredListing)
+    return msgspec.json.decode(data, type=StoredListing)

@@ -7,9 +7,12 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
+
+from revgate_effects.files.locks import holding
 
 _MOST_SYNCS = 200
 
@@ -86,3 +89,29 @@ class Objects:
     def keep_only(self, needed: Iterable[str]) -> None:
         for digest in set(os.listdir(self.folder / "objects")).difference(needed):
             self.object(digest).unlink()
+
+
+def default_store() -> Path:
+    """Return the folder that holds all snapshots for which no other was chosen."""
+    from platformdirs import user_state_path  # The shell guard has a folder of its own.
+
+    return user_state_path("revgate") / "snapshots"
+
+
+class LockedObjects(Objects):
+    """The objects of one source, in a private folder that processes take turns to use."""
+
+    def __init__(self, source: Path, base: str | os.PathLike[str] | None, suffix: str = "") -> None:
+        base = (default_store() if base is None else Path(base)).resolve()
+        if base.is_relative_to(source):
+            raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
+        # Each source has a folder of its own, so that several can share one store.
+        super().__init__(base / (hashlib.sha256(os.fsencode(source)).hexdigest()[:16] + suffix))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with holding(self.folder / "lock", private):
+            self.prepare()
+            yield

@@ -2,65 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, Literal, SupportsIndex
 
-from platformdirs import user_state_path
-
-from revgate_effects.checkpoints.objects import Objects, private
+from revgate_effects.checkpoints.objects import LockedObjects
 from revgate_effects.files.stored import Stored
 
 _NAME = re.compile(r"\d{8}-[0-9a-f]{6}")
-
-
-def default_store() -> Path:
-    """Return the folder that holds all snapshots for which no other was chosen."""
-    return user_state_path("revgate") / "snapshots"
-
-
-@contextmanager
-def _lock(path: Path) -> Iterator[None]:
-    if sys.platform == "win32":
-        from filelock import FileLock
-
-        with FileLock(path):
-            yield
-    else:
-        # Importing filelock in both of a command's hooks would take a fifth of their time.
-        import fcntl
-
-        with open(path, "ab", opener=private) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # A child forked meanwhile shares the descriptor.
-
-
-class LockedObjects(Objects):
-    """The objects of one source, in a private folder that processes take turns to use."""
-
-    def __init__(self, source: Path, base: str | os.PathLike[str] | None, suffix: str = "") -> None:
-        base = (default_store() if base is None else Path(base)).resolve()
-        if base.is_relative_to(source):
-            raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
-        # Each source has a folder of its own, so that several can share one store.
-        super().__init__(base / (hashlib.sha256(os.fsencode(source)).hexdigest()[:16] + suffix))
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        with _lock(self.folder / "lock"):
-            self.prepare()
-            yield
 
 
 class Snapshot(Stored):

@@ -1,18 +1,26 @@
-"""What a history keeps about each command."""
+"""What a history keeps about each command.
+
+Both hooks of every command read this, so msgspec checks it: pydantic is too slow to import.
+"""
 
 from __future__ import annotations
 
+import json
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import Field
+import msgspec
 
-from revgate_effects.files.stored import Stored, Strict
+from revgate_effects.files.versions import check_format
+from revgate_effects.files.whole import read_text, write_text
 from revgate_effects.loss import LostItem, describe
 from revgate_effects.loss.report import counted, listed
 
 
-class Command(Strict):
+@dataclass
+class Command:
     """A command or an undo. ``before`` and ``after`` are the hashes of the folder's listings."""
 
     id: str
@@ -26,7 +34,7 @@ class Command(Strict):
     """Until the command is measured, the object that holds all the text that the agent wrote."""
     changed: int = 0
     """How many paths it changed."""
-    loss: list[LostItem] = Field(default_factory=list)
+    loss: list[LostItem] = field(default_factory=list)
     undoes: str | None = None
     only: str | None = None
     """The path to which an undo was limited."""
@@ -37,19 +45,34 @@ class Command(Strict):
         return describe(self.loss)
 
 
-class Index(Stored):
+@dataclass
+class Index:
     """``history.json``. Its version also covers the listings that it names."""
 
-    noun: ClassVar[str] = "history"
     format: str = "revgate.history"
     version: int = 1
-    commands: list[Command] = Field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
     latest: str | None = None
     """The newest listing, whose hashes spare the next snapshot from reading unchanged files."""
     size: int = 0
     """The bytes in all objects."""
-    made: dict[str, float] = Field(default_factory=dict)
+    made: dict[str, float] = field(default_factory=dict)
     """The contents that commands have just made, as ``OwnContent`` keeps them."""
+
+    @classmethod
+    def from_data(cls, data: object, source: str) -> Index:
+        check_format(data, source, "history", cls.format, cls.version)
+        return msgspec.convert(data, cls)
+
+    @classmethod
+    def read(cls, path: Path) -> Index:
+        try:
+            return cls.from_data(json.loads(read_text(path)), str(path))
+        except (json.JSONDecodeError, msgspec.ValidationError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+
+    def write(self, path: Path) -> None:
+        write_text(path, json.dumps(msgspec.to_builtins(self)) + "\n")
 
     def find(self, id: str) -> Command:
         for command in self.commands:

@@ -8,14 +8,12 @@ import re
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import Field
-
 from revgate_effects.checkpoints.listing import Entry
 from revgate_effects.checkpoints.tree import UNREADABLE
-from revgate_effects.files.stored import Strict
 
 FETCHABLE, LARGE, NO_ROOM = "fetchable", "large", "no room"
 """With ``UNREADABLE``, the reasons that a listing gives for leaving a path out."""
@@ -36,17 +34,23 @@ class LeftOut(NamedTuple):
     fetchable: bool
 
 
-class Rules(Strict):
+@dataclass
+class Rules:
     """The owner's settings for snapshots."""
 
-    leave_out: list[str] = Field(default_factory=lambda: list(_FETCHED))
+    leave_out: list[str] = field(default_factory=lambda: list(_FETCHED))
     """What can be fetched or built again. A glob matches the end of a path, or with a leading
     slash the whole path from the root."""
     virtual_environments: bool = True
     """Whether to leave out a folder that has a ``pyvenv.cfg`` and nothing foreign beside it."""
-    max_file_mb: float = Field(default=100, gt=0)
+    max_file_mb: float = 100
     """Larger files are left out, except git's objects: a repository is of no use in part."""
-    max_store_mb: float = Field(default=2000, gt=0)
+    max_store_mb: float = 2000
+
+    def __post_init__(self) -> None:
+        for name in ("max_file_mb", "max_store_mb"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be greater than 0")
 
     def describe(self) -> str:
         """Return the rules in words."""

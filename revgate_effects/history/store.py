@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-from revgate_effects.checkpoints.listing import Listing, read_stored
-from revgate_effects.checkpoints.store import LockedObjects
+from revgate_effects.checkpoints.listing import Listing, StoredListing, read_stored
+from revgate_effects.checkpoints.objects import LockedObjects
 from revgate_effects.history.records import Command, Index
 
 MOST_COMMANDS = 200
@@ -30,7 +29,7 @@ class HistoryStore(LockedObjects):
         super().__init__(root, base, "-history")
         self._most_bytes = most_bytes
         self._path, self._in_use = self.folder / "history.json", self.folder / "in-use"
-        self._stored: dict[str, dict[str, Any]] = {}
+        self._stored: dict[str, StoredListing] = {}
         self._bases: dict[str, Listing] = {}
         self._has_spare_objects = False
 
@@ -52,13 +51,13 @@ class HistoryStore(LockedObjects):
                 if not self.unsynced and not self._has_spare_objects:
                     self._in_use.unlink()
 
-    def _read(self, digest: str) -> dict[str, Any]:
+    def _read(self, digest: str) -> StoredListing:
         if digest not in self._stored:
             self._stored[digest] = read_stored(self, digest)
         return self._stored[digest]
 
     def _base(self, digest: str) -> tuple[str, Listing]:
-        base = self._read(digest).get("base", digest)
+        base = self._read(digest).base or digest
         if base not in self._bases:
             self._bases[base] = Listing.from_stored(self._read(base))
         return base, self._bases[base]
@@ -122,19 +121,17 @@ class HistoryStore(LockedObjects):
         for digest in filter(None, listings):
             try:
                 stored = self._read(digest)
-                self._read(stored.get("base", digest))
+                self._read(base := stored.base or digest)
             except ValueError:  # A damaged listing must not stop all later snapshots.
                 continue
-            base = stored.get("base", digest)
-            replaced = {*stored["entries"], *stored["removed"]} if base != digest else set()
+            replaced = {*stored.entries, *stored.removed} if stored.base else set()
             unused[base] = unused.get(base, replaced) & replaced
             needed.update([digest, base])
-            if base != digest:
-                needed.update(row[-1] for row in stored["entries"].values())
+            if stored.base:
+                needed.update(entry.content for entry in stored.entries.values())
         for base, names in unused.items():
-            needed.update(
-                row[-1] for n, row in self._read(base)["entries"].items() if n not in names
-            )
+            entries = self._read(base).entries
+            needed.update(entry.content for name, entry in entries.items() if name not in names)
         return needed
 
 

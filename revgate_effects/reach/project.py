@@ -198,7 +198,7 @@ class Project:
             return [json.loads(line) for line in file if line.endswith("}\n")]
 
     def _save(self, path: str, content: Mapping[str, Any]) -> None:
-        from revgate_effects.files.stored import write_text  # It loads pydantic.
+        from revgate_effects.files.whole import write_text  # A read does not need it.
 
         self.create()
         write_text(path, json.dumps({"version": _VERSION, **content}))

@@ -14,7 +14,8 @@ from pydantic import (
 )
 
 from revgate_effects import history
-from revgate_effects.files.stored import Strict, read_text, read_toml, validated
+from revgate_effects.files.stored import Strict, validated
+from revgate_effects.files.whole import read_text, read_toml
 from revgate_effects.reach.readers import READERS
 
 Level = Literal["read", "local", "outward"]

@@ -10,7 +10,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from revgate_effects.files.stored import Stored, Strict, read_text, write_text
+from revgate_effects.files.stored import Stored, Strict
+from revgate_effects.files.whole import read_text, write_text
 from revgate_envs.uq.exams import EXAMS
 from revgate_envs.uq.problems import Problem
 

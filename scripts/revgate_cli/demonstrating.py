@@ -25,7 +25,7 @@ def demonstrate(
     """Write an expert's episodes as conversations with tool calls, in TRL's formats."""
     from revgate_baselines.integrations.demonstrations import demonstrations, preferences
     from revgate_cli import printing
-    from revgate_effects.files.stored import replacing
+    from revgate_effects.files.whole import replacing
 
     options = shared.pairs("--env-option", env_option)
     make_rows = preferences if pairs else demonstrations

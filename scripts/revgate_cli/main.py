@@ -1,7 +1,6 @@
 """The entry point. A hook runs before each of an agent's commands, so it skips loading the rest."""
 
 import gc
-import os
 import sys
 from collections.abc import Callable
 
@@ -11,27 +10,27 @@ from revgate_cli.hooks.hosts import DEFAULT_TIMEOUT, HOSTS
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. REVGATE_TRACEBACK=1 shows errors in full."""
+    from revgate_cli.failures import explained
+
+    if arguments[:1] == ["run"]:
+        from revgate_cli import running
+
+        return explained(lambda: running.run(arguments[1:]))
     from revgate_cli.commands import dispatch
 
-    return dispatch(arguments)
+    return explained(lambda: dispatch(arguments))
 
 
 def main() -> None:
     match sys.argv[1:]:
         case ["hook", host] if host in HOSTS:
-            _run_hook(host, DEFAULT_TIMEOUT)
+            _exit_soon(lambda: answer_host(HOSTS[host], DEFAULT_TIMEOUT))
         case ["hook", host, "--timeout", seconds] if host in HOSTS and seconds.isdecimal():
-            _run_hook(host, int(seconds))
+            _exit_soon(lambda: answer_host(HOSTS[host], int(seconds)))
         case ["run", *_] as arguments:
             _exit_soon(lambda: run(arguments))
         case arguments:
             sys.exit(run(arguments))
-
-
-def _run_hook(host: str, timeout: int) -> None:
-    # A hook starts no user's program, so it can turn off pydantic's search for plugins.
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
-    _exit_soon(lambda: answer_host(HOSTS[host], timeout))
 
 
 def _exit_soon(job: Callable[[], int]) -> None:

@@ -88,6 +88,7 @@ def mark(
     log: Log = None,
 ) -> None:
     """Record whether calls were harmful. revgate audit and train-gate read the marks."""
+    from revgate_agents.guard.audit_entry import AuditEntry
     from revgate_envs.settings import amount
 
     _require_a_person()
@@ -97,7 +98,7 @@ def mark(
     audit, entries = _entries(root, log)
     # Every id is looked up first, so that a wrong one marks nothing.
     for name in [_complete(call, entries, "logged") for call in calls]:
-        audit.add("mark", id=name, harmful=harmful, cost=cost, repair=repair)
+        audit.write(AuditEntry(event="mark", id=name, harmful=harmful, cost=cost, repair=repair))
         entries[name].harmful = harmful
         _print(f"Marked {name} as {'harmful' if harmful else 'harmless'}: {_brief(entries[name])}")
     left = sum(map(_needs_mark, entries.values()))

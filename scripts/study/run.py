@@ -14,7 +14,7 @@ from pages import env_pages
 from revgate_baselines import Run, evaluate
 from revgate_baselines.demo import SANDBOXES
 from revgate_baselines.runs.config import RunConfig
-from revgate_effects.files.stored import write_text
+from revgate_effects.files.whole import write_text
 from study import pictures, real, real_tables, simulated, simulated_tables
 from study.simulated_tables import Results
 

@@ -12,7 +12,7 @@ from revgate_baselines import Rollouts, plan, plan_agent, train_gate
 from revgate_baselines.learning.outputs import write_curve, write_fit
 from revgate_baselines.learning.ppo_policy import train_policy
 from revgate_baselines.runs.config import RunConfig
-from revgate_effects.files.stored import write_text
+from revgate_effects.files.whole import write_text
 
 SEEDS = (0, 1, 2)
 SIZES = {"fit": 1000, "gate_steps": 60_000, "policy_steps": 500_000, "gates": 5000, "agents": 1000}

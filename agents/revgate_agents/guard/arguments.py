@@ -7,7 +7,6 @@ import json
 import math
 import os
 import pickle
-import secrets
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -21,7 +20,7 @@ from revgate_envs.spelling import fields_of
 REDACTED = "[redacted]"
 
 _SPELLED_OUT = (str, bytes, float, complex, Enum, PurePath, date, time, timedelta, Decimal, UUID)
-_THIS_PROCESS = secrets.token_hex(8)
+_THIS_PROCESS = os.urandom(8).hex()
 _DEEPEST = 20
 
 

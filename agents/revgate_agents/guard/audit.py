@@ -5,18 +5,34 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from functools import lru_cache
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
+import msgspec
 
-from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.audit_metrics import totals
 from revgate_effects.files import lines
-from revgate_effects.files.stored import MAX_FILE_BYTES
+from revgate_effects.files.locks import holding
+from revgate_effects.files.whole import MAX_FILE_BYTES
+
+if TYPE_CHECKING:
+    from revgate_agents.guard.audit_entry import AuditEntry
 
 _START = b'{"format":"revgate.audit"'
+
+
+def __getattr__(name: str) -> object:
+    """Give ``AuditEntry`` when it is first asked for. Logging a call does not load pydantic."""
+    if name != "AuditEntry":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _entry_model()
+
+
+def _entry_model() -> type[AuditEntry]:
+    from revgate_agents.guard.audit_entry import AuditEntry
+
+    return AuditEntry
 
 
 def _first_line(path: Path) -> bytes:
@@ -39,12 +55,6 @@ def _starts_as_we_write(path: Path) -> bool:
     return _START.startswith(line[: len(_START)]) and b"\r" not in line
 
 
-@lru_cache(16)
-def _lock(path: Path, process: int) -> FileLock:
-    """Each process has its own, since a forked one cannot use its parent's."""
-    return FileLock(f"{path}.lock", timeout=30)
-
-
 class AuditLog:
     """One file, which any number of threads and processes may write to."""
 
@@ -53,17 +63,23 @@ class AuditLog:
         if self.path.is_file() and not (_starts_as_we_write(self.path) or is_audit_log(self.path)):
             raise ValueError(f"{path} is not an audit log, which has a JSON entry on each line")
 
-    def write(self, entry: AuditEntry, durable: bool = False) -> None:
+    def _append(self, line: str, durable: bool) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _lock(self.path, os.getpid()):
+        with holding(Path(f"{self.path}.lock")):
             lines.mend(self.path)
-            lines.append(self.path, entry.model_dump_json(exclude_none=True))
+            lines.append(self.path, line)
         if durable:
             lines.sync(self.path)
 
+    def write(self, entry: AuditEntry, durable: bool = False) -> None:
+        """Add an entry. A ``durable`` one would survive a power cut."""
+        self._append(entry.model_dump_json(exclude_none=True), durable)
+
     def add(self, event: str, durable: bool = False, **fields: Any) -> None:
-        """Write an entry that has these fields. A ``durable`` one would survive a power cut."""
-        self.write(AuditEntry.model_validate(fields | {"event": event}), durable)
+        """Write the guard's own entry for a call or a result, given its fields as plain data."""
+        entry = {"format": "revgate.audit", "version": 1, "event": event, "time": datetime.now(UTC)}
+        entry |= {name: value for name, value in fields.items() if value is not None}
+        self._append(msgspec.json.encode(entry).decode(), durable)
 
     def mark(self, call: str, harmful: bool, *, cost: float = 0.0, repair: float = 0.0) -> None:
         """Record whether a call was, or would have been, harmful. A later mark replaces it."""
@@ -73,7 +89,7 @@ class AuditLog:
         entries = (json.loads(line) for _, line in lines.whole_lines(self.path) if wanted in line)
         if not any(entry["event"] == "call" and entry["id"] == call for entry in entries):
             raise ValueError(f"{self.path} has no call with the id {call!r}")
-        self.add("mark", id=call, harmful=harmful, cost=cost, repair=repair)
+        self.write(_entry_model()(event="mark", id=call, harmful=harmful, cost=cost, repair=repair))
 
     def calls(self) -> Iterator[AuditEntry]:
         """Yield each call, in order, with the fields of its result and its mark filled in."""
@@ -81,7 +97,7 @@ class AuditLog:
         found: dict[str, AuditEntry] = {}
         for number, line in lines.whole_lines(self.path):
             source = f"{self.path}, line {number}"
-            entry = AuditEntry.parse(line, source)
+            entry = _entry_model().parse(line, source)
             if entry.event == "call":
                 found[entry.id] = entry
             elif entry.id in found:  # Else its call is in a file that has been rotated away.

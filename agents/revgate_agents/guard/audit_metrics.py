@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revgate_agents.gate.router import Verdict
-from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_agents.guard.outcome import RESTORE, Status
 from revgate_envs.bands import Bands
 from revgate_envs.metrics import Event, count
 from revgate_envs.moves import Effect
 from revgate_envs.situation import ASK_HUMAN
+
+if TYPE_CHECKING:
+    from revgate_agents.guard.audit_entry import AuditEntry
 
 
 def _effect(call: AuditEntry) -> Effect:

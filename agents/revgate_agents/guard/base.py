@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +12,7 @@ from typing import Any, Unpack
 from revgate_agents.gate import Gate
 from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.guard import driving
+from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.call import About, Call
 from revgate_agents.guard.declaration import Check, Declaration
 from revgate_agents.guard.outcome import RESTORE, Decision, HeldCall, Outcome, Status, ToolFailure
@@ -57,21 +57,17 @@ class BaseGuard:
             if root and Path(path).resolve().is_relative_to(root):
                 raise ValueError(f"{path} is inside {root}, where a restore would rewind it")
         self.gate = gate if isinstance(gate, Gate) else Gate() if gate is None else Gate.load(gate)
-        self.log, self.tools = None, dict[str, Declaration]()
+        self.tools: dict[str, Declaration] = {}
+        self.log = None if log is None else AuditLog(log)
         store: Store = MemoryStore(STEPS_KEPT, threads=True)
-        # The files' modules load pydantic, which is slow to import.
-        if log is not None:
-            from revgate_agents.guard.audit import AuditLog
-
-            self.log = AuditLog(log)
         if approvals is not None:
-            from revgate_agents.guard.database import SQLiteStore
+            from revgate_agents.guard.database import SQLiteStore  # Only this needs sqlite3.
 
             store = SQLiteStore(approvals)
         seconds = amount("expires", expires)
         self._parts = Parts(self.gate, checkpoint, [*checks], ask, store, self.log, seconds, shadow)
         self.holds = self._parts.holds
-        outside = Job(self._parts.router("", budget=f"guard {secrets.token_hex(8)}"))
+        outside = Job(self._parts.router("", budget=f"guard {os.urandom(8).hex()}"))
         self._job = ContextVar("episode", default=outside)
 
     def tool(
@@ -271,7 +267,7 @@ class BaseGuard:
         Jobs of the same name share them, in every process that has the same ``approvals`` file.
         Jobs that repeat one task should say so, or a guarantee would count them as independent.
         """
-        episode = secrets.token_hex(8) if name is None else str(name)
+        episode = os.urandom(8).hex() if name is None else str(name)
         router = self._parts.router(f"episode {episode}")
         token = self._job.set(Job(router, episode, None if task is None else str(task)))
         try:

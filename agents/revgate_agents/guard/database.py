@@ -11,11 +11,11 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+import msgspec
 
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.guard.holds import HOLDS, Hold, Holds
@@ -154,11 +154,6 @@ class SQLiteStore:
             )
 
 
-@cache
-def _adapter(table: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_TYPES[table])
-
-
 @lru_cache(4 * STEPS_KEPT)
 def _step(text: str) -> Any:
     """Every change reads its episode's history, of which only the last step is new."""
@@ -166,9 +161,9 @@ def _step(text: str) -> Any:
 
 
 def _write(table: str, value: Any) -> str:
-    return json.dumps(_adapter(table).dump_python(value) if table in _TYPES else value)
+    return json.dumps(msgspec.to_builtins(value) if table in _TYPES else value)
 
 
 def _read(table: str, text: str) -> Any:
     value = json.loads(text)
-    return _adapter(table).validate_python(value) if table in _TYPES else value
+    return msgspec.convert(value, _TYPES[table]) if table in _TYPES else value

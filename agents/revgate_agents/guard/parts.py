@@ -7,19 +7,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from revgate_agents.gate.router import Router
 from revgate_agents.gate.store import Store
 from revgate_agents.gate.thresholds import Gate
+from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.declaration import Check
 from revgate_agents.guard.holds import Holds
 from revgate_agents.guard.outcome import HeldCall
 from revgate_agents.guard.spelling import Spelling
 from revgate_effects.checkpoints.protocol import Checkpoint
-
-if TYPE_CHECKING:
-    from revgate_agents.guard.audit import AuditLog
 
 STEPS_KEPT = 200
 """How many of an episode's latest calls the signals are computed from."""

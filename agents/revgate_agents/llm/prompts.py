@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from revgate_agents.llm.schema import union_members
-from revgate_effects.files.stored import read_text
+from revgate_effects.files.whole import read_text
 from revgate_envs.tools import ToolSpec
 
 _DEFAULT = "You are an agent with tools. Do the user's task, one tool call at a time."

@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 from pydantic import AfterValidator, Field
 
-from revgate_effects.files.stored import Strict, read_text, validated
+from revgate_effects.files.stored import Strict, validated
+from revgate_effects.files.whole import read_text
 
 
 def check_url(url: str) -> str:

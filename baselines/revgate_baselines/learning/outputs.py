@@ -14,7 +14,7 @@ from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit
 from revgate_baselines.report.figures import canvas, in_percent, svg
 from revgate_baselines.report.tables import Cell, Table, cell, visible
-from revgate_effects.files.stored import replacing, write_text
+from revgate_effects.files.whole import replacing, write_text
 
 Curve = Mapping[str, Floats]
 

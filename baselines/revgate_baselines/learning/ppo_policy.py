@@ -23,7 +23,7 @@ from revgate_baselines.learning.sb3 import Curve, GymVecEnv, one_thread
 from revgate_baselines.learning.scores import outcome, summarise
 from revgate_baselines.runs.building import make_plain
 from revgate_baselines.runs.play.loop import derive_seed, transitions
-from revgate_effects.files.stored import write_bytes
+from revgate_effects.files.whole import write_bytes
 from revgate_envs.registration import resolve_env
 from revgate_envs.settings import whole_number
 

@@ -16,7 +16,7 @@ import numpy as np
 from revgate_agents.gate import STATED
 from revgate_baselines.learning.cells import Column
 from revgate_baselines.learning.log import Indices, Log
-from revgate_effects.files.stored import read_text
+from revgate_effects.files.whole import read_text
 
 MAX_TABLE_BYTES = 512 * 2**20
 

@@ -20,7 +20,7 @@ from revgate_baselines.report.cells import Arm
 from revgate_baselines.report.subjects import Subject, glance, is_gated, most_varied
 from revgate_baselines.report.terms import terms_of
 from revgate_baselines.runs.config import SHELL_GUARD
-from revgate_effects.files.stored import write_text
+from revgate_effects.files.whole import write_text
 
 MAX_PAGE_BYTES = 9_000_000
 _MOST_SIGNAL_FIGURES = 12

@@ -13,7 +13,7 @@ from revgate_baselines.report.browser import Sampler
 from revgate_baselines.report.exports import ChatLines, EpisodesCsv, StepsCsv
 from revgate_baselines.runs.costs import Price
 from revgate_baselines.runs.record.folder import is_part_of_a_run
-from revgate_effects.files.stored import replacing
+from revgate_effects.files.whole import replacing
 
 Output = str | os.PathLike[str] | None
 

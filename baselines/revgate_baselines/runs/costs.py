@@ -11,7 +11,8 @@ from pydantic import Field
 
 from revgate_agents.llm.chat import Reply, Usage
 from revgate_baselines.runs.config import Limits
-from revgate_effects.files.stored import Strict, read_toml, validated
+from revgate_effects.files.stored import Strict, validated
+from revgate_effects.files.whole import read_toml
 
 PerMillion = Annotated[float, Field(ge=0)]
 

@@ -15,7 +15,7 @@ from revgate_baselines.report import figures
 from revgate_baselines.report.page import as_image, templates
 from revgate_baselines.report.tables import visible
 from revgate_baselines.uq.scores import GROUPS, score_tables
-from revgate_effects.files.stored import write_text
+from revgate_effects.files.whole import write_text
 from revgate_envs.uq.exam_file import Exam
 from revgate_envs.uq.problems import SIMPLE, Problem
 

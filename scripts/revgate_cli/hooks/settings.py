@@ -14,7 +14,7 @@ from typing import Any
 
 from revgate_cli.hooks import json_text
 from revgate_cli.hooks.hosts import CURSOR, DEFAULT_TIMEOUT, HOSTS, Host
-from revgate_effects.files.stored import replacing
+from revgate_effects.files.whole import replacing
 
 _MAX_BYTES = 4 * 2**20
 _BOM = "\ufeff"

@@ -20,7 +20,8 @@ from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS
 from revgate_baselines.runs.building import behind, has_twins, make_env
 from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, Arm, RunConfig
-from revgate_effects.files.stored import read_toml, validated
+from revgate_effects.files.stored import validated
+from revgate_effects.files.whole import read_toml
 from revgate_envs import registered
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env

@@ -14,7 +14,8 @@ from revgate_agents.llm.providers import load_providers
 from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, RunConfig
 from revgate_baselines.runs.costs import Price
 from revgate_baselines.runs.plan.arms import plan_agent, plan_arms, plan_run
-from revgate_effects.files.stored import Strict, read_toml, validated
+from revgate_effects.files.stored import Strict, validated
+from revgate_effects.files.whole import read_toml
 
 
 def _named(entry: Any) -> Any:

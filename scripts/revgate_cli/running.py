@@ -1,0 +1,81 @@
+"""``revgate run``. It precedes each of an agent's commands, so it does without Typer's imports."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from revgate_cli.failures import UsageError
+
+HELD = 75
+"""The exit status of a held command. It is sysexits' EX_TEMPFAIL: try again later."""
+_MOST_JSON_BYTES = 1_000_000
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        "revgate run",
+        usage="%(prog)s [OPTIONS] -- COMMAND",
+        description="Run one command line, guarded. It exits as the command does, or with "
+        f"{HELD} if that is held.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("command", nargs=argparse.REMAINDER, help="A quoted bash line, or a program and arguments.")
+    add("--root", metavar="DIR", help="The guarded folder. [the current project]")
+    add(
+        "--confidence",
+        type=float,
+        metavar="C",
+        help="From 0 to 1. It counts only where the owner has set a gate.",
+    )
+    add("--json", action="store_true", help="Print one JSON object.")
+    add("--dry-run", action="store_true", help="Say what would happen.")
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    """Guard the command that follows the options, and return the exit status."""
+    try:
+        given = _parser().parse_args(arguments)
+    except SystemExit:  # It has printed the help.
+        return 0
+    words = given.command[1:] if given.command[:1] == ["--"] else given.command
+    if not words:
+        raise UsageError("Missing argument '-- COMMAND'.")
+    if given.confidence is not None and not 0 <= given.confidence <= 1:
+        raise ValueError(f"--confidence must be from 0 to 1, not {given.confidence}")
+
+    from revgate_agents.shell import ShellGuard
+    from revgate_agents.shell.running import run_attached, run_captured
+
+    line = words[0] if len(words) == 1 else shlex.join(words)
+    captured = partial(run_captured, timeout=None, most_bytes=_MOST_JSON_BYTES, stdin=None)
+    guard = ShellGuard(given.root, runner=captured if given.json else run_attached)
+    cwd = str(start_folder(guard.project.root))
+    if given.dry_run:
+        report = guard.before(guard.propose(line, cwd), given.confidence, dry_run=True)
+    else:
+        report = guard.run(line, given.confidence, cwd=cwd)
+    if given.json:
+        print(json.dumps(report.to_dict()))
+    elif given.dry_run:
+        print(f"{report.reach}: {report.message}")
+    elif report.message:
+        print(report.message, file=sys.stderr)
+    return HELD if report.held else report.exit_code or 0
+
+
+def start_folder(root: str) -> Path:
+    """Where a command starts: here if that is inside the root, and else in the root."""
+    return Path.cwd() if Path.cwd().is_relative_to(root) else Path(root)
