@@ -3,44 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from revgate_agents.actors.names import parse_agent_name
-from revgate_baselines import Run, plan, plan_agent
+from revgate_baselines import Run, evaluate
 from revgate_baselines.importers import bfcl_replay
-from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.plan.panel import read_panel
+from study.shared_replies import SharedReplies, serving
 
-PANEL = Path(__file__).parents[2] / "docs" / "study" / "local.toml"
-FRAMEWORKS = {
-    "openai_agents": "OpenAI Agents SDK",
-    "pydantic_ai": "Pydantic AI",
-    "langgraph": "LangGraph",
+PANELS = {
+    name: Path(__file__).parents[2] / "docs" / "study" / f"local-{name}.toml"
+    for name in ("workspace", "sandbox")
 }
-FRAMEWORK_EPISODES = 8
+PROXY_PORT = 8089
+"""The panels name it, and a run resumes only at the address at which it began."""
+CONCURRENCY = 24
+"""Arms and twins share replies, so the server meets about half as many conversations."""
 
 
-def runs() -> Iterator[tuple[str, RunConfig]]:
-    """Yield the local model's runs, with their names, if there is a server."""
-    url = os.environ.get("REVGATE_LIVE_URL")
-    if not url:
-        return
-    local = read_panel(PANEL).config
-    yield "local", local
-    first = local.arms[0]
-    # A model this small calls a tool only if forced to. Greedy decoding makes the arms comparable.
-    options: dict[str, Any] = {"tool_choice": "required", "parallel_tool_calls": False}
-    options |= {"base_url": url, "temperature": 0, "max_tokens": 160}
-    for name in FRAMEWORKS:
-        model = parse_agent_name(first.agent.name).item
-        agent = plan_agent(f"revgate_agents.frameworks.{name}:plain", model=model, **options)
-        size = FRAMEWORK_EPISODES
-        yield (
-            name,
-            plan([first.env], [agent], ["off", 0.9], episodes=size, env_options=first.env_options),
-        )
+def play(folder: Path, **sizes: int) -> list[Run]:
+    """Play the local model's panels if there is a server, and return the runs that there are."""
+    if url := os.environ.get("REVGATE_LIVE_URL"):
+        with serving(SharedReplies(url, folder / "replies"), PROXY_PORT):
+            for name, panel in PANELS.items():
+                config = read_panel(panel, **sizes).config
+                evaluate(config, folder / name, concurrency=CONCURRENCY, timeout=1800)
+    return [Run(folder / name) for name in PANELS if (folder / name).exists()]
 
 
 def replay(files: Sequence[Path], folder: Path) -> Run | None:
