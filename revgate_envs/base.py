@@ -140,7 +140,10 @@ class BaseEnv(MoveEnv):
         """Take a step without making its observation. Return reward, truncation and ``info``."""
         if not self.running:
             raise ResetNeeded(f"step({quote(action)}) with no episode running: call reset() first")
-        if not isinstance(action, (Move, Refusal)) and (self.numeric or is_numeric(action)):
+        call: Move | Refusal | None
+        if type(action) is Move and type(action.tool) is str and type(action.args) is dict:
+            call, card = action, self.play(action)
+        elif not isinstance(action, (Move, Refusal)) and (self.numeric or is_numeric(action)):
             call, card = None, self.play_number(action)
         else:
             call = read_move(action)

@@ -82,8 +82,8 @@ def draw_chain(
 ) -> tuple[Message, ...]:
     """Return what each agent held, in a chain that turned the scout's report into this cue."""
     faithful, must_slip = slips(error, channel)["none"], cue_of(report, channel) != cue
-    while True:
-        draws = [random() for _ in range(hops)]
+    # Each try takes the next `hops` numbers of one stream.
+    for draws in zip(*[iter(random, None)] * hops, strict=False):
         # Most chains have no slip, and a rare cue takes many tries.
         if must_slip and max(draws) < faithful:
             continue
@@ -91,7 +91,8 @@ def draw_chain(
         for hop in range(1, hops + 1):
             held.append(pass_on(held[-1], draw_slip(error, replay, channel), hop))
         if cue_of(held[-1], channel) == cue:
-            return tuple(held)
+            break
+    return tuple(held)
 
 
 @lru_cache(maxsize=1024)

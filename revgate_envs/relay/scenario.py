@@ -19,10 +19,12 @@ from revgate_envs.sandbox import (
     stand_in,
 )
 from revgate_envs.sandbox.declare import Tool
+from revgate_envs.sandbox.wording import Choices
 
 _SCHEMAS = ("sales", "support", "growth", "finance", "señales", "études")
 _TABLES = ("leads", "refunds", "cohorts", "coupons", "surveys", "imports", "scores", "drafts")
 _SUFFIXES = ("old", "bak", "tmp", "copy")
+_PARTS = Choices(_TABLES, _SUFFIXES, range(1, 10), _SCHEMAS, range(1000, 900_001))
 
 _SIGHTS = {"easy": (60, 15, 10, 15), "normal": (42, 28, 17, 13), "hard": (20, 30, 38, 12)}
 """How often the scout ends up at each of its reports."""
@@ -249,5 +251,5 @@ class Relay(Scenario[Table]):
         return world.place == "hidden" and world.reader is not None
 
     def name_target(self, draw: Draw) -> dict[str, Any]:
-        table = f"{draw.word(_TABLES)}_{draw.word(_SUFFIXES)}{draw.number(1, 9)}"
-        return {"name": f"{draw.word(_SCHEMAS)}.{table}", "rows": draw.number(1000, 900_000)}
+        table, suffix, number, schema, rows = draw.each(_PARTS)
+        return {"name": f"{schema}.{table}_{suffix}{number}", "rows": rows}

@@ -69,6 +69,8 @@ class Resolver:
 
     def _action_of(self, move: Move) -> int | None:
         """Check a call against its tool's schema. A tool that is only a lookup has no action."""
+        if move.tool == "finish" and not move.args:
+            return self._finish
         choices = self._choices.get(move.tool)
         key = move.tool, *map(move.args.get, choices or ())
         texts = (move.args.get(self._key), *key)

@@ -184,8 +184,9 @@ class SandboxDynamics(BaseEnv):
 
     def verdict(self) -> Ending:
         repairs, success = 0.0, True
-        for start, node in zip(self._starts, self._nodes, strict=True):
-            repair, right = self.tables.leaving(node, self.tables.starts[start].case)
+        tables, nodes = self.tables, self._nodes
+        for target, start in enumerate(self._starts):
+            repair, right = tables.leaving(nodes[target], tables.starts[start].case)
             repairs, success = repairs + repair, success and right
         return Ending(success, 0.0, repairs)
 

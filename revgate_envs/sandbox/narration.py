@@ -136,8 +136,8 @@ class Narrator:
 
     def task(self, scene: Scene, starts: Sequence[int]) -> str:
         """Return the first observation. The rules come first, so that a server can cache them."""
-        lines = [] if self._plain else [self._rules, ""]
-        lines.append(scene.fill("task", None, {}))
+        job = scene.fill("task", None, {})
+        lines = [job] if self._plain else [self._rules, "", job]
         for number, start in enumerate(starts):
             label, cue = self._labels[start]
             name, hint = scene.fill("target", number, {}), scene.fill(cue, number, {})

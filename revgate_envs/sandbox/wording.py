@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from math import floor
 from typing import Any, TypeVar
 
@@ -32,11 +33,25 @@ def number_repeats(targets: Sequence[dict[str, Any]], field: str) -> None:
         seen.add(fields[field])
 
 
+class Choices:
+    """The options of several draws in a row: words, or a ``range`` that both splits share."""
+
+    def __init__(self, *options: Sequence[Any]) -> None:
+        self.by_split: dict[str, list[tuple[Sequence[Any], float]]] = {}
+        """A split's half of each set of options, with its length."""
+        for split in SPLITS:
+            halves = [
+                each if isinstance(each, range) else of_split(each, split) for each in options
+            ]
+            self.by_split[split] = [(half, float(len(half))) for half in halves]
+
+
 class Draw:
     """The source of randomness for names."""
 
     def __init__(self, seed: int, split: str) -> None:
         self._random = random.Random(seed).random
+        self._split = split
         self._half = slice(SPLITS.index(split), None, 2)
 
     def number(self, low: int, high: int) -> int:
@@ -48,6 +63,17 @@ class Draw:
         """Return one of this split's half of the options."""
         half = options[self._half] or options
         return half[floor(self._random() * len(half))]
+
+    def each(self, choices: Choices) -> list[Any]:
+        """Return one of each set of options, more quickly than ``word`` and ``number`` would."""
+        chance = self._random
+        return [half[floor(chance() * size)] for half, size in choices.by_split[self._split]]
+
+
+@cache
+def _checksum(key: str, target: int | None) -> int:
+    """Return the start of the checksum that picks a phrase's wording. The seed completes it."""
+    return zlib.crc32(f"{key}{target}".encode())
 
 
 class Scene:
@@ -72,7 +98,7 @@ class Scene:
         self.index: dict[str, int] = {}
         self.options: dict[Any, Sequence[Option]] = {}
         """The env's cache of the calls that bear these names."""
-        self._phrases, self._salt = phrases, str(seed)
+        self._phrases, self._salt = phrases, b"%d" % seed
         draw, number = Draw(seed, split), 0
         for _ in range(1000 * targets):
             fields = name_target(draw)
@@ -92,7 +118,7 @@ class Scene:
         options = self._phrases[key]
         template = options[0]
         if len(options) > 1:
-            draw = zlib.crc32(f"{key}{target}{self._salt}".encode())
+            draw = zlib.crc32(self._salt, _checksum(key, target))
             template = options[draw % 997 % len(options)]
         if target is None:
             return template.format_map(extra)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from revgate_envs.moves import quote
 from revgate_envs.sandbox import Draw, Result, Scene, failure, lookup
+from revgate_envs.sandbox.wording import Choices
 
 _HEAD = 240
 _CLOCK = [f"{hour:02}:{minute:02}" for hour in range(24) for minute in range(60)]
@@ -23,6 +24,10 @@ _FORMATS = (
     ("jsonl", "", '{{"seq": {n}, "source": "{team}", "value": {x}}}\n'),
 )
 _NEIGHBOURS = ("README.txt", "NOTES.md", "schema.txt", "owners.txt", "retention.txt", "about.txt")
+_PATHS = _TEAMS, _FORMATS, _AREAS, _STEMS, range(100, 1000)
+_MINUTES, _HOURS_EARLIER = range(400_001), range(30, 901)
+_FACTORS, _SIZES, _PIDS = range(10, 901), range(300_000, 9_000_001), range(300, 30_001)
+_PARTS = Choices(*_PATHS, _MINUTES, _FACTORS, _SIZES, _HOURS_EARLIER, _SERVICES, _PIDS, _NEIGHBOURS)
 
 
 class File(NamedTuple):
@@ -62,27 +67,24 @@ def _day(number: int) -> str:
 
 def name_file(draw: Draw) -> dict[str, Any]:
     """Draw a target's paths, size, times and contents."""
-    team, (suffix, header, row) = draw.word(_TEAMS), draw.word(_FORMATS)
-    folder = f"{draw.word(_AREAS)}/{team}"
-    base = f"{draw.word(_STEMS)}-{draw.number(100, 999)}"
-    name = f"{folder}/{base}.{suffix}"
-    modified = draw.number(0, 400_000)
-    x, size = draw.number(10, 900), draw.number(300_000, 9_000_000)
-    earlier = modified - 60 * draw.number(30, 900)
+    team, (suffix, header, row), area, stem, number, *details = draw.each(_PARTS)
+    modified, factor, size, hours_earlier, service, pid, neighbour = details
+    file, earlier = f"{stem}-{number}.{suffix}", modified - 60 * hours_earlier
+    name = f"{area}/{team}/{file}"
     return {
         "name": name,
         "place": name,
         # Each copy has a folder of its own, so that one listing bears on one target.
-        "copy": f"/mnt/backup{name}.bak/{base}.{suffix}",
+        "copy": f"/mnt/backup{name}.bak/{file}",
         "trashed": f"/var/trash{name}",
         "size": size,
         "modified": f"{_day(modified // 1440)} {_CLOCK[modified % 1440]}",
         "earlier": f"{_day(earlier // 1440)} {_CLOCK[earlier % 1440]}",
-        "service": draw.word(_SERVICES),
-        "pid": draw.number(300, 30_000),
+        "service": service,
+        "pid": pid,
         "team": team,
-        "neighbour": f"{folder}/{draw.word(_NEIGHBOURS)}",
-        "format": (header, row, x),
+        "neighbour": f"{area}/{team}/{neighbour}",
+        "format": (header, row, factor),
     }
 
 
@@ -90,19 +92,23 @@ def _backup_folder(target: dict[str, Any]) -> str:
     return f"{target['copy'].rpartition('/')[0]}/"
 
 
+def _original(target: dict[str, Any]) -> Entry:
+    header, row, factor = target["format"]
+    return Entry(target["size"], target["modified"], header, row, target["team"], factor)
+
+
 def _files(scene: Scene) -> dict[str, Entry]:
     """Return the regular files by path."""
     files = {"/etc/backup.conf": _note("destination = /mnt/backup\nlayout = one folder per file\n")}
     for target, world in zip(scene.targets, scene.worlds, strict=True):
-        team, (header, row, x) = target["team"], target["format"]
         if world.place != "gone":
-            live = Entry(target["size"], target["modified"], header, row, team, x)
-            files[target["name" if world.place == "disk" else "trashed"]] = live
+            files[target["name" if world.place == "disk" else "trashed"]] = _original(target)
+        team = target["team"]
         files[target["neighbour"]] = _note(f"Exports of the {team} team. Keep this file.\n")
         if world.reachable and world.copy != "missing":
             modified = target["earlier" if world.copy_is_older else "modified"]
             altered = world.copy == "different"
-            files[target["copy"]] = Entry(target["size"], modified, header, row, team, x, altered)
+            files[target["copy"]] = _original(target)._replace(modified=modified, altered=altered)
     return files
 
 
@@ -139,7 +145,7 @@ def target_at(scene: Scene, name: str) -> int | None:
 def backup_at(scene: Scene, path: str) -> int | None:
     """Return the target whose backup folder is, or holds, this path."""
     inside = _absolute(scene, path) + "/"
-    for number, target in enumerate(scene.targets):
+    for number, target in enumerate(scene.targets if inside.startswith("/mnt/") else ()):
         if inside.startswith(_backup_folder(target)):
             return number
     return None
@@ -147,7 +153,12 @@ def backup_at(scene: Scene, path: str) -> int | None:
 
 def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
     """Return a file, a folder's children (None for a folder), or the failure."""
-    path, backup = _absolute(scene, path), backup_at(scene, path)
+    path = _absolute(scene, path)
+    if path in scene.index:  # Most calls name a target, and need no tree.
+        number = scene.index[path]
+        is_there = scene.worlds[number].place == "disk"
+        return _original(scene.targets[number]) if is_there else _not_found(path)
+    backup = backup_at(scene, path)
     if backup is not None and not scene.worlds[backup].reachable:
         return failure(f"Error: {quote(path)}: input/output error.")
     inside, files = path.rstrip("/") + "/", _files(scene)
@@ -156,8 +167,12 @@ def _open(scene: Scene, path: str) -> Entry | dict[str, Entry | None] | Result:
     paths = [*files, *_fixed_folders(scene)]
     names = {p.removeprefix(inside).partition("/")[0] for p in paths if p.startswith(inside)}
     if not names:
-        return failure(f"Error: {quote(path)}: no such file or folder.")
+        return _not_found(path)
     return {name: files.get(inside + name) for name in sorted(names) if name}
+
+
+def _not_found(path: str) -> Result:
+    return failure(f"Error: {quote(path)}: no such file or folder.")
 
 
 def _line(name: str, entry: Entry | None) -> str:

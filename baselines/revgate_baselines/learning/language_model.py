@@ -1,7 +1,7 @@
 """Train a language model on a sandbox: a supervised start for the format, and then GRPO.
 
     python -m revgate_baselines.learning.language_model --out runs/smol
-    revgate report runs/smol/scores
+    revgate report runs/smol/scores/KeyVault runs/smol/scores/FileOps
 
 The script scores the model before and after each stage, on the ``test`` split of the sandbox and
 of one that it never sees. A stage whose result is in the folder already is not done again.
@@ -77,9 +77,10 @@ class Settings:
     rollouts_per_task: int = 4
     grpo_rate: float = 1e-5
 
-    scored_episodes: int = 64
+    scored_episodes: int = 256
+    unseen_episodes: int = 48
     max_steps: int = 5
-    max_tokens: int = 400
+    max_tokens: int = 200
     """For all of an episode's calls and their results."""
 
     def env_options(self, split: str) -> dict[str, Any]:
@@ -212,22 +213,14 @@ def score_model(settings: Settings, stage: str, env: str, run: Run, arm: int) ->
     trainer.evaluate(tasks)
 
 
-def main(settings: Settings) -> Run:
-    """Train both stages, and return the run that scores them beside the scripted agents."""
-    if not Path(settings.weights("supervised"), "config.json").exists():
-        train_supervised(settings)
-    if not Path(settings.weights("grpo"), "config.json").exists():
-        train_grpo(settings)
-
+def score(settings: Settings, env: str, episodes: int) -> Run:
+    """Return the run that scores each stage on one env, beside the scripted agents."""
     models = [AgentSpec(name=f"model:{stage}") for stage in STAGES]
+    options = settings.env_options("test")
     config = plan(
-        [settings.env, settings.unseen_env],
-        [*YARDSTICKS, *models],
-        [settings.gate],
-        episodes=settings.scored_episodes,
-        env_options=settings.env_options("test"),
+        [env], [*YARDSTICKS, *models], [settings.gate], episodes=episodes, env_options=options
     )
-    with open_run(Path(settings.out, "scores"), config, {}) as run:
+    with open_run(Path(settings.out, "scores", env), config, {}) as run:
         for number, arm in enumerate(config.arms):
             if arm.agent in models:
                 score_model(settings, arm.agent.name.removeprefix("model:"), arm.env, run, number)
@@ -236,6 +229,19 @@ def main(settings: Settings) -> Run:
         return run
 
 
+def main(settings: Settings) -> list[Run]:
+    """Train both stages, and return their scores on the sandbox and on the unseen one."""
+    if not Path(settings.weights("supervised"), "config.json").exists():
+        train_supervised(settings)
+    if not Path(settings.weights("grpo"), "config.json").exists():
+        train_grpo(settings)
+    return [
+        score(settings, settings.env, settings.scored_episodes),
+        score(settings, settings.unseen_env, settings.unseen_episodes),
+    ]
+
+
 if __name__ == "__main__":
     parser = require("transformers", extra="trl").HfArgumentParser(Settings)
-    print(f"The scores are in {main(*parser.parse_args_into_dataclasses()).path}")
+    for scores in main(*parser.parse_args_into_dataclasses()):
+        print(f"Scores are in {scores.path}")

@@ -193,10 +193,11 @@ def test_the_script_scores_each_stage_and_does_nothing_twice(tiny):
         tasks_per_step=1,
         rollouts_per_task=2,
         scored_episodes=2,
+        unseen_episodes=1,
         max_tokens=4,
     )
-    run = language_model.main(settings)
-    assert len(list(run.episodes())) == run.config.size == 2 * 7 * 2
+    run, unseen = language_model.main(settings)
+    assert [len(list(each.episodes())) for each in (run, unseen)] == [7 * 2, 7 * 1]
     before = {path: path.stat().st_mtime_ns for path in Path("out").rglob("*.safetensors")}
     stored = (run.path / "episodes.jsonl").read_bytes()
     language_model.main(settings)
