@@ -34,6 +34,20 @@ class Entry(Stored):
         return self.reply.format_version
 
 
+class NewEntry(NamedTuple):
+    """A reply that is ready to be written. It is far quicker to send to another process."""
+
+    digest: str
+    line: str
+    bill: Reply
+    """The reply with only what its cost depends on."""
+
+    @classmethod
+    def of(cls, digest: str, reply: Reply) -> NewEntry:
+        line = Entry(request=digest, reply=reply).model_dump_json(exclude_none=True)
+        return cls(digest, line, Reply(agent=reply.agent, usage=reply.usage))
+
+
 def read_journal(path: Path) -> dict[str, Reply]:
     """Return the replies in a journal file, by the digest of their requests."""
     entries = (Entry.parse(line, f"{path}, line {n}") for n, line in lines.whole_lines(path))
@@ -46,7 +60,7 @@ class ReplyStore(Protocol):
     def look_up(self, episode: str, digest: str) -> Reply | None:
         """Return the reply to a call that was made before, or None if it may be made now."""
 
-    def record(self, episode: str, digest: str, reply: Reply) -> None:
+    def record(self, episode: str, entry: NewEntry) -> None:
         """Keep a reply that has just arrived."""
 
     def allow_uncounted(self) -> None:
@@ -60,26 +74,27 @@ class FileReplyStore:
         self._folder, self._budget, self._stop = folder, budget, stop
         self._episode: str | None = None
         self._known: dict[str, Reply] = {}
+        self._written: set[str] = set()
+        """The digests that were added to the file since it was read."""
 
     def forget(self) -> None:
         """Read the file again at the next call, as another player may have added to it."""
         self._episode = None
 
     def look_up(self, episode: str, digest: str) -> Reply | None:
-        if episode != self._episode:
+        if episode != self._episode or digest in self._written:
             lines.mend(path := self._folder / f"{episode}.jsonl")
-            self._episode, self._known = episode, read_journal(path)
+            self._episode, self._known, self._written = episode, read_journal(path), set()
         if digest not in self._known:
             if self._stop and self._stop.is_set():
                 raise RunStoppedError
             self._budget.check()
         return self._known.get(digest)
 
-    def record(self, episode: str, digest: str, reply: Reply) -> None:
-        self._budget.charge([reply])
-        self._known[digest] = reply
-        entry = Entry(request=digest, reply=reply)
-        lines.append(self._folder / f"{episode}.jsonl", entry.model_dump_json(exclude_none=True))
+    def record(self, episode: str, entry: NewEntry) -> None:
+        self._budget.charge([entry.bill])
+        lines.append(self._folder / f"{episode}.jsonl", entry.line)
+        self._written.add(entry.digest)
 
     def allow_uncounted(self) -> None:
         self._budget.allow_uncounted()
@@ -129,7 +144,7 @@ class Journal:
 
     def record(self, digest: str, reply: Reply) -> Reply:
         """Store a reply that has just arrived, and return it."""
-        self.store.record(self._episode, digest, reply)
+        self.store.record(self._episode, NewEntry.of(digest, reply))
         self._keep(reply)
         return reply
 

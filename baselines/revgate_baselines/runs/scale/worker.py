@@ -21,7 +21,7 @@ from revgate_baselines.runs.config import Limits, RunConfig
 from revgate_baselines.runs.plan.arms import source_hash
 from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
-from revgate_baselines.runs.record.journal import ReplyStore
+from revgate_baselines.runs.record.journal import NewEntry, ReplyStore
 
 CLOSING_SECONDS = 10.0
 """How long a worker gets to close its envs before it is killed."""
@@ -138,8 +138,8 @@ class _RemoteReplyStore:
         reply: Reply | None = self._channel.recv()
         return reply
 
-    def record(self, episode: str, digest: str, reply: Reply) -> None:
-        self._channel.send(("record", (episode, digest, reply)))
+    def record(self, episode: str, entry: NewEntry) -> None:
+        self._channel.send(("record", (episode, entry)))
         self._channel.recv()
 
     def allow_uncounted(self) -> None:
