@@ -7,7 +7,7 @@ BENCH ?= steps workspace undo_speed hook_speed startup guard_speed big_table con
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench docs site pages study
+.PHONY: demo test test-slow lint bench docs site pages study study-model
 
 demo: $(VENV)/.base
 	$(BIN)/revgate demo $(ARGS)
@@ -38,6 +38,9 @@ pages: $(VENV)/.base
 
 study: $(VENV)/.dev
 	$(BIN)/python -m study.run $(ARGS)
+
+study-model: $(VENV)/.base
+	$(BIN)/python -m study.local_model $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

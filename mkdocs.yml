@@ -48,4 +48,5 @@ nav:
   - Training: [learning.md, training-models.md]
   - Guarding: [shell.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
   - Extending: [new-env.md, new-sandbox.md, new-family.md]
-  - Reference: [api.md, results.md, measurements.md, credits.md]
+  - Results: [results.md, study/design.md, study/results.md, measurements.md]
+  - Reference: [api.md, credits.md]

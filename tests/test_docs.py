@@ -14,6 +14,7 @@ import needs
 from folders import isolate_bash
 from needs import ROOT
 from pages.env_pages import definition
+from revgate_baselines.runs.plan.panel import read_panel
 from shells import require_shell
 from worlds import SANDBOXES
 
@@ -143,13 +144,18 @@ def test_the_example_panel(revgate):
     assert len(arms) == 3 * 5
 
 
-def test_the_hosted_studys_panel_crosses_what_the_local_one_does(revgate, monkeypatch):
+def test_the_hosted_study_has_the_local_ones_arms_and_a_price_for_each_model(monkeypatch):
     monkeypatch.setenv("REVGATE_LIVE_URL", "http://127.0.0.1:9/v1")
-    local, hosted = (
-        revgate("eval", "--panel", ROOT / f"docs/study/{name}.toml", "--dry-run", "--json").arms
-        for name in ("local", "hosted")
-    )
-    assert (len(local), len(hosted)) == (7 * 3, 4 * 7 * 3)
+
+    def arms(*names):
+        panels = [read_panel(ROOT / f"docs/study/{name}.toml") for name in names]
+        found = [arm for panel in panels for arm in panel.config.arms]
+        return [(a.env, a.agent.llm.instructions, a.gate_name, a.signal) for a in found]
+
+    hosted = read_panel(ROOT / "docs/study/hosted.toml")
+    assert hosted.prices.keys() == set(hosted.config.model_names())
+    local = arms("local-workspace", "local-sandbox")
+    assert sorted(arms("hosted")) == sorted(local * len(hosted.prices))
 
 
 def test_the_notebook(tmp_path, monkeypatch):

@@ -6,16 +6,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, StrictUndefined
 
 from pages import env_pages
-from revgate_baselines import Run, evaluate
+from revgate_baselines import evaluate
 from revgate_baselines.demo import SANDBOXES
 from revgate_baselines.runs.config import RunConfig
 from revgate_effects.files.whole import write_text
-from study import pictures, real, real_tables, simulated, simulated_tables
+from study import bfcl_tables, pictures, simulated, simulated_tables
+from study.page import render
 from study.simulated_tables import Results
 
 HERE = Path(__file__).parent
@@ -40,18 +38,12 @@ def study(
         simulated.train(env, folder / env, sizes)
         for name, config in simulated.runs(env, folder / env, sizes):
             _play(config, folder / env / name, workers)
-    for name, config in real.runs():
-        _play(config, folder / name)
 
     results = {env: Results.read(folder / env) for env in envs}
-    page: dict[str, Any] = {"sizes": sizes, "results": results, "folder": folder}
-    page |= {"simulated": simulated_tables, "real": real_tables}
-    page["bfcl"] = real.replay(recorded, folder / "bfcl")
-    page["local"] = Run(folder / "local") if (folder / "local").exists() else None
-    page["frameworks"] = all((folder / name).exists() for name in real.FRAMEWORKS)
-    jinja = Environment(trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined)
-    template = jinja.from_string((HERE / "results.md").read_text(encoding="utf-8"))
-    write_text(docs / "results.md", template.render(page))
+    bfcl = bfcl_tables.replay(recorded, folder / "bfcl")
+    tables = {"simulated": simulated_tables, "recorded": bfcl_tables}
+    page = render("results.md", sizes=sizes, results=results, bfcl=bfcl, **tables)
+    write_text(docs / "results.md", page)
     write_text(docs / "figures/gate.svg", pictures.gate_effect(results, "simulated"))
     write_text(docs / "figures/inflated.svg", pictures.gate_effect(results, "inflated"))
     write_text(docs / "figures/ppo.svg", pictures.learning_curves(results))

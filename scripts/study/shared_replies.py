@@ -26,19 +26,22 @@ class SharedReplies:
         self._url, self._folder = url.rstrip("/"), folder
         self._locks: dict[str, threading.Lock] = {}
 
-    def reply(self, path: str, body: bytes) -> tuple[int, bytes]:
+    def reply(self, path: str, body: bytes, authorization: str) -> tuple[int, bytes]:
         """Return a status and a body. Only a successful reply is kept."""
         conversation = json.dumps(json.loads(body) | {"seed": None}, sort_keys=True)
         key = hashlib.sha256(conversation.encode()).hexdigest()
         file = self._folder / f"{key}.json"
         with self._locks.setdefault(key, threading.Lock()):
             if not file.exists():
-                request = Request(self._url + path, body, {"Content-Type": "application/json"})
+                headers = {"Content-Type": "application/json", "Authorization": authorization}
+                request = Request(self._url + path, body, headers)
                 try:
                     with build_opener(ProxyHandler({})).open(request) as response:
                         write_bytes(file, response.read())
                 except HTTPError as error:
                     return error.code, error.read()
+                except OSError as error:
+                    return 502, json.dumps({"error": f"{self._url}: {error}"}).encode()
         return 200, file.read_bytes()
 
 
@@ -49,7 +52,7 @@ def serving(replies: SharedReplies, port: int) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = self.rfile.read(int(self.headers["Content-Length"]))
-            status, body = replies.reply(self.path, request)
+            status, body = replies.reply(self.path, request, self.headers["Authorization"])
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))

@@ -261,6 +261,21 @@ def test_a_run_records_how_its_model_was_sampled(revgate, command):
     }
 
 
+def test_a_panels_agent_may_play_only_some_envs(revgate):
+    panel = (
+        'envs = ["KeyVault", "FileOps"]\nagents = ["idle", {{ name = "optimal", envs = ["{}"] }}]'
+    )
+    Path("panel.toml").write_text(panel.format("FileOps"))
+    arms = revgate("eval", "--panel", "panel.toml", "--episodes", 1, "--json").arms
+    assert [(arm["labels"]["env"], arm["agent"]) for arm in arms] == [
+        ("KeyVault", "idle"),
+        ("FileOps", "idle"),
+        ("FileOps", "optimal"),
+    ]
+    Path("panel.toml").write_text(panel.format("Fileops"))
+    assert "an agent has the env 'Fileops'" in revgate("eval", "--panel", "panel.toml").err
+
+
 def test_a_panel(revgate, server):
     Path("study").mkdir()
     Path("study/careful.txt").write_text("Take care.")

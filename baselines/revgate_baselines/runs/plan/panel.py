@@ -30,6 +30,8 @@ class _Entry(Strict):
 
 
 class _Agent(_Entry):
+    envs: list[str] | None = None
+    """The names of the panel's envs that this agent plays. By default it plays all."""
     gates: list[float | str] | None = None
     signal: str | None = None
 
@@ -57,9 +59,14 @@ class Panel(NamedTuple):
     prices: dict[str, Price]
 
 
-def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
+def read_panel(path: str | os.PathLike[str], **overrides: Any) -> Panel:
     """Read a panel. The files that it names are found from its own folder."""
     panel = validated(_PanelFile, read_toml(path) | overrides, str(path))
+
+    listed = [env.name for env in panel.envs]
+    for name in (name for agent in panel.agents for name in agent.envs or ()):
+        if name not in listed:
+            raise ValueError(f"{path}: an agent has the env {name!r}, and the panel only {listed}")
 
     def beside(name: Any) -> Any:
         found = Path(path).parent / str(name)
@@ -80,6 +87,7 @@ def read_panel(path: str | os.PathLike[str], **overrides: int) -> Panel:
             arm
             for env in panel.envs
             for agent in panel.agents
+            if agent.envs is None or env.name in agent.envs
             for arm in plan_arms(
                 env.name,
                 agent_of(agent),

@@ -1,0 +1,55 @@
+"""The study of a local model: play its panels, and write docs/study/results.md.
+
+The model's server is at REVGATE_LIVE_URL. Given again, the command resumes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from revgate_baselines import Run, evaluate
+from revgate_baselines.runs.plan.panel import read_panel
+from revgate_effects.files.whole import write_text
+from study import local_tables
+from study.page import render
+from study.shared_replies import SharedReplies, serving
+
+DOCS = Path(__file__).parents[2] / "docs"
+PANELS = {name: DOCS / f"study/local-{name}.toml" for name in ("workspace", "sandbox")}
+PROXY_PORT = 8089
+"""It is fixed, since a run resumes only at the address at which it began."""
+CONCURRENCY = 24
+"""Give the server as many slots, so that it does not read a conversation twice."""
+
+
+def play(url: str, folder: Path, port: int = PROXY_PORT, **sizes: int) -> None:
+    """Play the episodes that the folder lacks. ``sizes`` replace those of the panels."""
+    proxy = {"local": {"base_url": f"http://127.0.0.1:{port}", "needs_key": False}}
+    with serving(SharedReplies(url, folder / "replies"), port):
+        for name, panel in PANELS.items():
+            print(f"Playing {folder / name}", file=sys.stderr)
+            config = read_panel(panel, providers=proxy, **sizes).config
+            evaluate(config, folder / name, concurrency=CONCURRENCY, timeout=1800)
+
+
+def write_page(folder: Path, docs: Path) -> None:
+    runs = {name: Run(folder / name) for name in PANELS}
+    write_text(docs / "study/results.md", render("local_model.md", tables=local_tables, **runs))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("runs/study/local"))
+    folder = parser.parse_args().folder
+    if url := os.environ.get("REVGATE_LIVE_URL"):
+        play(url, folder)
+    elif not folder.exists():
+        parser.error("set REVGATE_LIVE_URL to the model's server")
+    write_page(folder, DOCS)
+
+
+if __name__ == "__main__":
+    main()
