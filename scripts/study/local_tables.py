@@ -69,7 +69,10 @@ def confidence(**runs: Run) -> str:
             for right in (False, True)
         ]
         signals = _arms(run)[NAMES[0]]["signals"]
-        areas = [cell(signals[name]["by_step"]["auroc"]) for name in ("stated", "evidence")]
+        areas = [
+            cell(signals[name]["by_step"]["auroc"] if name in signals else None)
+            for name in ("stated", "evidence")
+        ]
         rows.append([env, *stated, *areas])
     header = ["Wrong moves stated at 0.9 or more", "Right ones", "AUROC, stated", "AUROC, evidence"]
     return markdown(["Env", *header], rows)
