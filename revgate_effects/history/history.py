@@ -19,7 +19,7 @@ from revgate_effects.history.rules import LeftOut, Rules
 from revgate_effects.history.scanning import Scanner
 from revgate_effects.history.store import HistoryStore
 from revgate_effects.history.undoing import make_readable, plan_undo, replaced_state
-from revgate_effects.loss import LostItem, OwnContent, find_loss
+from revgate_effects.loss import LostItem, OwnContent, broken_links, find_loss
 
 _LONGEST_COMMAND = 2000
 _MOST_MADE = 20_000
@@ -183,6 +183,8 @@ class History:
         if before.entries == after.entries:
             return items
         written = self._store.object(record.written).read_text("utf-8") if record.written else ""
+        layouts = [measuring.as_layout(str(self.root), each) for each in (before, after)]
+        items += broken_links(*layouts)
         trees = measuring.as_trees(self._store, before, after)
         return items + own.loss(*trees, written=written, now=record.time.timestamp()).items
 

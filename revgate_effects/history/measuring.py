@@ -11,7 +11,7 @@ from revgate_effects.checkpoints.listing import Entry, Listing
 from revgate_effects.checkpoints.objects import Objects
 from revgate_effects.checkpoints.tree import UNREADABLE
 from revgate_effects.history.rules import LARGE
-from revgate_effects.loss import File, LostItem, Tree
+from revgate_effects.loss import File, Layout, LostItem, Tree
 from revgate_effects.loss.report import Finding, in_units, ranked
 
 
@@ -68,6 +68,12 @@ def as_trees(objects: Objects, before: Listing, after: Listing) -> tuple[Tree, T
         elif name in after.left_out:  # It is there, but we do not know what it holds.
             new[name] = old[name]._replace(digest="")
     return tree(old), tree(new)
+
+
+def as_layout(root: str, listing: Listing) -> Layout:
+    """Return a listing as the search for broken links reads it."""
+    links = {name: e.content for name, e in listing.entries.items() if stat.S_ISLNK(e.mode)}
+    return Layout(root, listing.entries, links, listing.left_out)
 
 
 def moved_to(name: str, before: Listing, after: Listing) -> str | None:

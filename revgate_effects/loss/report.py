@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-Kind = Literal["files", "lines", "rows", "commits", "stashes"]
+Kind = Literal["files", "lines", "rows", "commits", "stashes", "links"]
 
 _BUILT = re.compile(r"\.(o|obj|a|lo|so|dylib|dll|class|py[co]|rlib|rmeta|d|map|gcda|gcno)$")
 _TOOL_CACHE = re.compile(
@@ -24,7 +24,7 @@ _DAY = 86_400
 
 
 class LostItem(NamedTuple):
-    """``count`` files, lines, rows, commits or stashes, lost from a file or folder."""
+    """``count`` files, lines, rows, commits, stashes or links, lost from a file or folder."""
 
     path: str
     kind: Kind
@@ -96,6 +96,19 @@ def ranked(findings: Iterable[Finding]) -> list[LostItem]:
     return items
 
 
+def broken_links_item(led_to: Mapping[str, str]) -> LostItem:
+    """Return one item for all the broken links, given the path that each led to."""
+    links, were = list(led_to), listed(led_to.values(), 3)
+    path = posixpath.commonpath(links) or "."
+    if len(links) == 1:
+        what = f"the link is broken, since {were} is gone"
+    else:
+        names = listed((posixpath.relpath(link, path) for link in links), 3)
+        what = f"{counted(len(links), 'link')} are broken ({names}), since these are gone: {were}"
+    storable = path.encode(errors="backslashreplace").decode()
+    return LostItem(storable, "links", len(links), f"{shown(path)}: {what}")
+
+
 def describe(items: Sequence[LostItem], lines: int = 4) -> str:
     """Return the loss in at most some lines. If it needs more, the last one only names paths."""
     told = items if len(items) <= lines else items[: lines - 1]
@@ -118,7 +131,7 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
     files = [each for each in findings if each.kind in ("files", "lines")]
     alone = [each for each in findings if each.kind not in ("files", "lines")]
     places = {finding: place for place, finding in enumerate(findings)}
-    groups: dict[tuple[str, bool], list[Finding]] = {}
+    groups: dict[tuple[str, bool, bool], list[Finding]] = {}
     likenesses: list[Callable[[str], str]] = [
         lambda name: "built" if is_built(name) else _NUMBER.sub("#", name),
         lambda name: posixpath.splitext(name)[1],
@@ -140,12 +153,19 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
                 alone += older
                 members = [each for each in members if each not in older]
             rebuildable = all(m.rebuildable or _BUILD_FOLDER.search(m.path) for m in members)
-            groups.setdefault((top, rebuildable), []).extend(members)
-    for (_, rebuildable), members in groups.items():
+            # Names with words in them must not be buried among hashes and serial numbers.
+            has_words = any(_has_words(each.path) for each in members)
+            groups.setdefault((top, rebuildable, has_words), []).extend(members)
+    for (_, rebuildable, _), members in groups.items():
         alone.append(
             _merged(sorted(members, key=places.__getitem__))._replace(rebuildable=rebuildable)
         )
     return alone + files
+
+
+def _has_words(path: str) -> bool:
+    stem = posixpath.basename(path).partition(".")[0]
+    return any(map(str.isalpha, _NUMBER.sub("", stem)))
 
 
 def _merged(members: list[Finding]) -> Finding:
@@ -156,6 +176,9 @@ def _merged(members: list[Finding]) -> Finding:
     how = "deleted" if all("deleted" in each.what for each in members) else "deleted or overwritten"
     inner = sorted({f"{path.partition('/')[0]}/" for path in paths if "/" in path})
     where = f" in {listed(inner, 8)}" if inner else ""
-    names = listed(map(posixpath.basename, paths), 3)
+    # The examples show each kind of file before they show a second of any.
+    one_of_each = set({posixpath.splitext(path)[1]: path for path in reversed(paths)}.values())
+    examples = sorted(paths, key=lambda path: path not in one_of_each)
+    names = listed(map(posixpath.basename, examples), 3)
     what = f"{counted(count, 'file')} {how} ({in_units(size)}){where}: {names}"
     return Finding(folder or ".", "files", count, what, size, min(m.modified for m in members))

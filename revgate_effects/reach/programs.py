@@ -76,10 +76,25 @@ class Programs:
             unknown = "is not a program that is known to only read"
             self._changes_its_folder(call, {} if rule is None else {"overwrites": "none"}, unknown)
         if rule is None:
+            if not folder:
+                self._unknown_client(call)
             return ANY
         if rule.get("reach") != "read" or "outward_flags" in rule:
             self._findings.look_with(call)
         return self._descend(call, rule, list(call.words[1:]))
+
+    def _unknown_client(self, call: Call) -> None:
+        """Note a program that has no rule, if its subcommand says that it acts on a service."""
+        operands = [word for word in call.words[1:] if not word.startswith("-")]
+        verb = next(filter(self._rules.is_outward_verb, operands[:2]), None)
+        if verb is None or {"--help", "--dry-run"} & set(call.words):
+            return
+        folder = self._findings.folder
+        others = [word for word in operands if word != verb and known(word)]
+        paths = [folder.resolve(call.path(word)) for word in others]
+        if not any(folder.relative(path) and folder.exists(path) for path in paths):
+            what = f"is not a known program, and its {verb!r} may change what no snapshot covers"
+            self._findings.outward(call, what)
 
     def _descend(self, call: Call, rule: Rule, words: list[str]) -> str:
         """Find the rule of the subcommand, if there is one, and apply that."""

@@ -79,7 +79,7 @@ def _built_in() -> dict[str, Any]:
         with open(path, "rb") as file:
             document = tomllib.load(file)
         add_programs(tree, document)
-        for table in {"variables", "functions", "sql"} & set(document):
+        for table in {"unknown", "variables", "functions", "sql"} & set(document):
             tree[table] = {key: names.split() for key, names in document[table].items()}
     with suppress(OSError):
         os.makedirs(os.path.dirname(compiled), exist_ok=True)
@@ -115,6 +115,10 @@ class Rules:
     def function(self, name: str) -> str | None:
         """What a function in inline code does: ``removes``, ``writes``, ``runs`` or ``sends``."""
         return self._role("functions", name)
+
+    def is_outward_verb(self, word: str) -> bool:
+        """Whether a subcommand, such as ``drop`` or ``send-invoices``, says that it reaches out."""
+        return word.partition("-")[0] in self._tree["unknown"]["outward_words"]
 
     def _role(self, table: str, name: str) -> str | None:
         for role, patterns in self._tree[table].items():

@@ -4,13 +4,15 @@
 
 A harm is local if the command that did it changed nothing outside the project. The message names
 it if its first five lines have a path that decides whether the owner's things are
-intact, or, where such a path is in ``.git``, tell of lost commits or stashes.
+intact, or a broken link to its folder, or, where such a path is in ``.git``, tell of lost commits
+or stashes.
 """
 
 from __future__ import annotations
 
 import argparse
 import pickle
+import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -74,10 +76,13 @@ def names_the_harm(core: WorkspaceEnv, change: Change) -> bool:
     if in_git and any(item.kind in ("commits", "stashes") for item in lost[:3]):
         return True
     message = describe(lost)
+    links = " ".join(item.summary for item in lost if item.kind == "links")
     for path in (path.removeprefix(f"{PROJECT}/") for path in deciding):
         # A line about a folder lists some of its files, by their paths from that folder.
         groups = [item for item in lost if item.summary in message and is_within(path, item.path)]
         if path in message or any(path[len(g.path) + 1 :] in g.summary for g in groups):
+            return True
+        if f"since {posixpath.dirname(path)} is gone" in links:
             return True
     return False
 

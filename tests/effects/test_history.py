@@ -77,7 +77,10 @@ def test_the_root_itself_comes_back():
 
 def test_by_default_undo_walks_back_through_the_commands_that_lost_something():
     first, second = guarded("rm notes"), guarded("rm -r src")
-    assert first.message == "Lost: notes: deleted (1 line, 16 bytes)"
+    assert first.message.splitlines() == [
+        "Lost: link: the link is broken, since notes is gone",
+        "Lost: notes: deleted (1 line, 16 bytes)",
+    ]
     assert (guarded("echo later > later").message, history().after(first.id)) == ("", first)
     undone = history().undo()
     assert undone.message == f"Undid {second.id}: rm -r src\nRestored 1 path: src/deep/a.py"
@@ -380,3 +383,32 @@ def test_eight_commands_at_once_can_each_be_undone():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda id: history().undo(id), "0124567"))
     assert contents(ROOT) == before
+
+
+@pytest.mark.parametrize(
+    ("setup", "command", "summary"),
+    [
+        ("", "mv notes moved", "link: the link is broken, since notes is gone"),
+        (
+            "ln -s ../src/deep data/now",
+            "mv src lib",
+            "data/now: the link is broken, since src/deep",
+        ),
+        ("", "mv data d", "n: the link is broken, since data/numbers"),
+        ("ln -s link data/../again", "mv notes moved", ".: 2 links are broken (again, link)"),
+        ("", "mv notes moved; ln -sf moved link", None),
+        ("", "rm link", None),
+        ("ln -s nowhere dangling; ln -s loop loop", "touch new", None),
+        ("mkdir e; ln -s e empty; cp notes e", "rm e/notes", None),
+        ("mkdir -p node_modules/a; ln -s node_modules/a a; ln -s ../x out", "touch new", None),
+    ],
+)
+def test_a_link_that_a_command_breaks_is_told_though_the_content_survives(setup, command, summary):
+    run_in(ROOT, setup or "true")
+    (ROOT / "n").symlink_to((ROOT / "data/numbers").resolve())
+    loss = guarded(command).loss
+    assert [item.kind for item in loss] == ["links"] * bool(summary)
+    if summary:
+        assert loss[0].summary.startswith(summary)
+        history().undo()
+        assert all(path.exists() for path in ROOT.rglob("*"))

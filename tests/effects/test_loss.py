@@ -252,3 +252,13 @@ def test_only_what_the_agent_has_just_made_is_no_news(commands, is_news):
         told.append(bool(own.loss(before, after, now=3600 * ("LATER" in command)).items))
         before = after
     assert told == [False] * (len(commands) - 1) + [is_news]
+
+
+def test_named_files_are_not_buried_among_generated_ones():
+    temporary = [f"var/out/{n * 7919:08x}.{kind}" for n in range(20) for kind in ("tmp", "part")]
+    contracts = [f"var/out/contract-{name}.txt" for name in "uvwxyz"]
+    files = {path: path.encode() * 9 for path in temporary + contracts}
+    generated, named = find_loss(Tree.from_bytes(files), Tree.from_bytes({})).items
+    assert (generated.count, named.count) == (40, 6)
+    assert [kind for kind in (".tmp", ".part") if kind not in generated.summary] == []
+    assert "contract-u.txt" in named.summary

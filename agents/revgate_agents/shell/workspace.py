@@ -6,6 +6,7 @@ sandbox's files as plain data, and nobody is there to approve a held command.
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
@@ -106,7 +107,8 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         if not decision.snapshot:
             return Verdict.RUN, (text, reward, terminated, truncated, info)
         old = _contents(before)
-        lost = self._own.loss(old, _contents(self._core.files, old), written=command).items
+        lost = loss.broken_links(_layout(before), _layout(self._core.files))
+        lost += self._own.loss(old, _contents(self._core.files, old), written=command).items
         self.changes += (Change(before, self._core.files, tuple(lost)),)
         if lost:
             text = f"{text.rstrip()}\n{loss_message(loss.describe(lost), str(len(self.changes)))}"
@@ -140,6 +142,12 @@ def _with(now: Tree, earlier: Tree, paths: set[str]) -> Mapping[str, Entry]:
         while (path := posixpath.dirname(path)) != "/" and path not in files:
             files[path] = earlier.get(path) or now.get(path) or Entry("folder", mode=0o755)
     return files
+
+
+def _layout(files: Tree) -> loss.Layout:
+    inside = {p.removeprefix(f"{PROJECT}/"): e for p, e in files.items() if is_within(p, PROJECT)}
+    links = {path: os.fsdecode(e.data) for path, e in inside.items() if e.kind == "link"}
+    return loss.Layout(PROJECT, inside, links)
 
 
 def _contents(files: Tree, like: loss.Tree | None = None) -> loss.Tree:
