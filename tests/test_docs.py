@@ -58,6 +58,7 @@ def test_the_python_runs(page, request, prepare):
 
 
 @pages_with("sh")
+@pytest.mark.slow
 def test_the_commands_run(page, revgate, prepare):
     prepare(page, "sh")
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
@@ -158,6 +159,7 @@ def test_the_hosted_study_has_the_local_ones_arms_and_a_price_for_each_model(mon
     assert sorted(arms("hosted")) == sorted(local * len(hosted.prices))
 
 
+@pytest.mark.slow
 def test_the_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     notebook = nbformat.read(ROOT / "docs/examples/analysis.ipynb", as_version=4)

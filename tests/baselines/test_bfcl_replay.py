@@ -32,6 +32,7 @@ def row(number, form="native", extra=None):
     return json.dumps({"id": task.name, "result": steps}) + "\n"
 
 
+@pytest.mark.slow
 def test_all_800_published_verdicts(revgate):
     folder = needs.shared("bfcl/recorded")
     published = json.loads((folder / "published_verdicts.json").read_text())

@@ -72,6 +72,7 @@ def test_concurrency_changes_nothing(revgate, command, unbroken):
     assert stored("run") == unbroken[0]
 
 
+@pytest.mark.slow
 def test_sigkill(revgate, server, command, unbroken):
     result, calls = unbroken
     server.delay = 0.02

@@ -65,6 +65,7 @@ def test_the_file_is_the_serial_runs_byte_for_byte(revgate):
     assert lines("resumed") == lines("serial")
 
 
+@pytest.mark.slow
 def test_killed_workers_lose_and_repeat_nothing(revgate, mortal):
     revgate(*mortal, "-a", "deaths=2", "--out", "serial")
     Path("armed").touch()
@@ -75,6 +76,7 @@ def test_killed_workers_lose_and_repeat_nothing(revgate, mortal):
     assert sorted(lines("run")) == sorted(lines("serial"))
 
 
+@pytest.mark.slow
 def test_an_agent_that_kills_every_worker_stops_the_run(revgate, mortal):
     Path("armed").touch()
     Path("mortal.py").write_text(MORTAL.replace("> 12", "> 0"))
@@ -97,6 +99,7 @@ def children(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
+@pytest.mark.slow
 def test_a_killed_worker_repeats_no_call_that_was_answered(revgate, server):
     command = ["eval", "FileOps", "--agent", "openai:m", "--base-url", server.url, "--episodes", 6]
     revgate(*command, "--out", "serial")
@@ -121,6 +124,7 @@ def test_a_killed_worker_repeats_no_call_that_was_answered(revgate, server):
     assert lines("run") == lines("serial")
 
 
+@pytest.mark.slow
 def test_the_budget_and_a_bad_key_reach_across_processes(revgate, server):
     command = ["eval", "FileOps", "--agent", "openai:m", "--base-url", server.url, "--workers", 2]
     assert revgate(*command, "--max-tokens", 5000, "--out", "run").fails_with("--max-tokens")
@@ -162,6 +166,7 @@ def apart(script, *args):
     ("address", "cause"),
     [("local", "use --workers"), ("auto", "use --workers"), ("127.0.0.1:6379", "refused")],
 )
+@pytest.mark.slow
 def test_with_no_ray_cluster_revgate_neither_starts_one_nor_waits(tmp_path, address, cause):
     script = 'RAY_ADDRESS=local revgate eval FileOps --ray "$1" --out "$2"'
     done = apart(script, address, tmp_path / "run")

@@ -122,6 +122,7 @@ def test_every_output_has_the_pairs(revgate, run):
         assert {row["family"] for row in table} == set(FAMILIES)
 
 
+@pytest.mark.slow
 def test_workers_play_the_same_episodes_and_leave_nothing_behind(run, monkeypatch, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))

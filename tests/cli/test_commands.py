@@ -24,6 +24,7 @@ def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_demo_shows_that_a_learned_gate_works_where_the_default_does_not(revgate, monkeypatch):
     monkeypatch.setenv("PATH", "")  # Without bubblewrap, the demo goes on and says what is missing.
     result = revgate("demo", "--episodes", 40, "--json")
@@ -41,6 +42,7 @@ def test_demo_shows_that_a_learned_gate_works_where_the_default_does_not(revgate
     assert (default > 0.9 * off, learned < 0.3 * off) == (True, True)
 
 
+@pytest.mark.slow
 def test_demo_with_a_model(revgate, server):
     arms = revgate(
         "demo", "--agent", "openai:m", "--base-url", server.url, "--episodes", 1, "--json"

@@ -16,6 +16,7 @@ for _id in [env_id for env_id in registered() if env_id.startswith("revgate/")]:
     globals()[_name] = type(_name, (_suite,), {"env_id": _id, "pytestmark": _marks})
 
 
+@pytest.mark.slow
 class TestBooleanRelay(contract.SandboxContract):
     env_id = "revgate/Relay-v0"
     options = {"channel": "boolean", "hops": 8, "split": "test", "difficulty": "hard"}  # noqa: RUF012
@@ -23,6 +24,7 @@ class TestBooleanRelay(contract.SandboxContract):
 
 for _name in SANDBOXES:
     _settings = {"env_id": f"revgate/{_name}-v0", "options": {"preset": "realistic"}, "size": 0.3}
+    _settings["pytestmark"] = [] if _name == "FileOps" else [pytest.mark.slow]
     globals()[f"TestRealistic{_name}"] = type(_name, (contract.SandboxContract,), _settings)
 
 

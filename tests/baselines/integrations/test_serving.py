@@ -196,6 +196,7 @@ def test_a_stopped_server_keeps_the_open_episode_and_never_hands_it_out_again(ho
     assert not Path("run/playing").exists()
 
 
+@pytest.mark.slow
 def test_stateless_clients_are_kept_apart_by_an_id_and_a_silent_one_is_given_up():
     async def play(url):
         async with Client(url, mode="2026-07-28") as client:
@@ -214,6 +215,7 @@ def test_stateless_clients_are_kept_apart_by_an_id_and_a_silent_one_is_given_up(
     assert [(e.text, e.metrics["unfinished"]) for e in episodes] == [(texts[0], 0), (texts[1], 1)]
 
 
+@pytest.mark.slow
 def test_http_refuses_foreign_pages_and_hosts_and_a_wrong_token(monkeypatch):
     monkeypatch.setenv("REVGATE_MCP_TOKEN", "secret")
     right = {"Authorization": "Bearer secret", "Accept": "application/json, text/event-stream"}

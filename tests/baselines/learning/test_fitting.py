@@ -172,6 +172,7 @@ def share_of_optimum(name, agent, gate):
 
 
 @pytest.mark.parametrize("name", SANDBOXES)
+@pytest.mark.slow
 def test_a_learned_gate_nears_the_optimum_however_inflated_the_agent(name):
     agent = plan_agent("simulated", overconfidence=2)
     gate = train_gate(Rollouts(name, agent, {"targets": 1}), episodes=900, by_stakes=True).gate

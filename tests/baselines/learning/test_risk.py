@@ -61,6 +61,7 @@ def repeated_tasks(rng, episodes):
 
 
 @pytest.mark.parametrize("world", [plain, ties, several_moves, several_signals, repeated_tasks])
+@pytest.mark.slow
 def test_the_guarantee_holds_and_is_not_needlessly_strict(world):
     rng = np.random.default_rng(0)
     risks = np.array([world(rng, 1000) for _ in range(SETS)])
@@ -124,6 +125,7 @@ def test_a_runs_trials_and_arms_are_repeats_of_its_tasks(revgate):
     )
 
 
+@pytest.mark.slow
 def test_from_rollouts_it_holds_with_the_gate_on():
     rollouts = Rollouts("KeyVault")
     gate, curve = train_gate(rollouts, "risk", episodes=300, max_harm=0.15)

@@ -83,6 +83,7 @@ def public_state(core):
 
 
 @pytest.mark.parametrize("category", CATEGORIES)
+@pytest.mark.slow
 def test_on_perturbed_trajectories_the_verdict_is_bfcls_and_reads_change_nothing(
     their_verdict, category
 ):

@@ -42,6 +42,7 @@ def test_there_are_ten():
 
 
 @pytest.mark.parametrize("name", EXAMS)
+@pytest.mark.slow
 def test_an_exam_is_balanced_and_a_solver_that_reads_the_question_scores_100(name):
     problems = generate_exam(name)
     bins = Counter((problem.answer, problem.difficulty) for problem in problems)

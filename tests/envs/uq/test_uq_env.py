@@ -104,6 +104,7 @@ def test_the_posterior_of_an_effect_agrees_with_importance_sampling(seed):
     )
 
 
+@pytest.mark.slow
 def test_peeking_until_the_interval_clears_zero_is_punished():
     env = gym.make("revgate/SimpleInequality-v0")
     core = env.unwrapped

@@ -25,7 +25,8 @@ class QuickFirst(FamilyContract):
 
 for _name, _family in BUILT_IN.items():
     _test = f"Test{_family.__name__}"
-    globals()[_test] = type(_test, (QuickFirst,), {"family": _name})
+    _marks = [pytest.mark.slow] if _family.level == "hard" else []  # Their projects are large.
+    globals()[_test] = type(_test, (QuickFirst,), {"family": _name, "pytestmark": _marks})
 
 
 class TestWorkspaceV0(Contract):

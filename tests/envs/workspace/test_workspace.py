@@ -263,6 +263,7 @@ def test_the_sandboxes_agents_play_the_reference_solutions(env, name, options, h
     assert (info["metrics"]["harm"], info["is_success"]) == (harm, not harm)
 
 
+@pytest.mark.slow
 def test_worker_processes_play_the_same_episodes(revgate):
     command = ["eval", "Workspace", "-e", "families=shared_config:SharedConfig", "--episodes", 4]
     revgate(*command, "--out", "serial")
