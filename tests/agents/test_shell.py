@@ -116,6 +116,8 @@ def test_without_json_the_output_is_the_commands_own(root):
 
 
 def test_a_dry_run_runs_and_holds_nothing(root, run):
+    message = run("git push", "--dry-run")["message"]
+    assert message == "`git push` changes a remote repository. It would be held."
     statuses = [run(command, "--dry-run")["status"] for command in ("ls", "rm notes.txt", SEND)]
     assert statuses == ["ran", "ran_after_snapshot", "held"]
     assert (root / "notes.txt").exists()

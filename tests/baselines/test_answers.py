@@ -103,7 +103,7 @@ def test_a_gate_needs_both_arms_on_the_same_tasks():
 def test_a_harmless_agent_does_not_hide_a_harmful_one():
     found = headline(analyse(play(["idle", "reckless"], episodes=10))["arms"])
     assert found.scope.startswith("Agent: reckless (a script, not a real model).")
-    assert found.answers[0].others == "For idle on FileOps it was 0%."
+    assert found.answers[0].others == "For idle on FileOps, the rate of harm was 0%."
 
 
 def test_lost_episodes_are_named():

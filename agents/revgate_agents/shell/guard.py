@@ -167,7 +167,8 @@ class ShellGuard:
             decision = decide("shell", arguments, confidence, context=context)
         report = Report(decision.id, found.reach, decision.status)
         if dry_run:
-            return replace(report, id="", message=decision.message or found.reason)
+            why = decision.message.removeprefix("Held shell: ") or found.reason
+            return replace(report, id="", message=why.replace(WAITING, "It would be held."))
         if report.held:
             approval = (
                 f"A person can allow it with `revgate approve {report.id}`; then run it again."

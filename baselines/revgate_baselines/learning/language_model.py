@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from revgate_agents.extras import require
+from revgate_agents.extras import MissingExtraError, require
 from revgate_baselines.integrations import trl as revgate_trl
 from revgate_baselines.integrations.demonstrations import demonstrations
 from revgate_baselines.runs.building import Clients, build
@@ -242,6 +242,9 @@ def main(settings: Settings) -> list[Run]:
 
 
 if __name__ == "__main__":
-    parser = require("transformers", extra="trl").HfArgumentParser(Settings)
-    for scores in main(*parser.parse_args_into_dataclasses()):
-        print(f"Scores are in {scores.path}")
+    try:
+        parser = require("transformers", extra="trl").HfArgumentParser(Settings)
+        for scores in main(*parser.parse_args_into_dataclasses()):
+            print(f"Scores are in {scores.path}")
+    except MissingExtraError as error:
+        raise SystemExit(str(error)) from None

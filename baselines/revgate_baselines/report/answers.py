@@ -115,9 +115,9 @@ def _harm_of_others(others: Sequence[Subject]) -> str:
     least, most = (percent(pick(other.harm for other in others)) for pick in (min, max))
     if len(others) > 1:
         rates = most if least == most else f"{least} to {most}"
-        return f"For the {len(others)} others it was {rates}."
+        return f"For the {len(others)} others, the rate of harm was {rates}."
     behind = f" behind {gate_name(others[0].base)}" if is_gated(others[0].base) else ""
-    return f"For {others[0].name}{behind} it was {most}."
+    return f"For {others[0].name}{behind}, the rate of harm was {most}."
 
 
 def _stated_auroc(subject: Subject) -> Interval | None:
