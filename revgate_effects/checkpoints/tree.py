@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import stat
@@ -21,6 +22,7 @@ DRAFT = ".revgate-restoring"
 """The start of the name under which a file is written before it takes its place."""
 UNREADABLE = "unreadable"
 _SECOND = 10**9
+_COARSEST_TICK = 3 * _SECOND
 
 
 def path_of(root: str, name: str) -> str:
@@ -47,24 +49,31 @@ def walk(
     # A file is listed with its logs, in case it is a database.
     is_file = under and os.path.isfile(path_of(root, under))
     waiting = list(with_sidecars([under])) if is_file else [under]
+    entries, known_entry = listing.entries, known.entries.get
+    # Nearly every file is older than this, which spares asking of each whether it has settled.
+    long_ago = -math.inf if os.name == "nt" else known.time - _COARSEST_TICK
     while waiting:
         name = waiting.pop()
-        path = path_of(root, name)
+        path = f"{root}/{name}" if name else root
         try:
-            status, entry = status_of(os.lstat(path)), known.entries.get(name)
-            if not (entry and entry[:-1] == status and _settled(entry.changed, known.time)):
+            status, entry = status_of(os.lstat(path)), known_entry(name)
+            if not (
+                entry
+                and entry[:-1] == status
+                and (entry.changed < long_ago or _settled(entry.changed, known.time))
+            ):
                 entry = Entry(*status, os.readlink(path) if stat.S_ISLNK(status[0]) else "")
             if leave_out and (reason := leave_out(name, entry)):
                 listing.left_out[name] = entry._replace(content=reason)
             elif stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode):
-                listing.entries[name] = entry
+                entries[name] = entry
             elif stat.S_ISDIR(entry.mode) and not os.access(path, os.R_OK | os.X_OK):
                 os.lstat(path)  # It may only have gone.
                 listing.left_out[name] = entry._replace(content=UNREADABLE)
             elif stat.S_ISDIR(entry.mode):
                 prefix = f"{name}/" if name else ""
                 waiting += [prefix + child for child in sorted(os.listdir(path), reverse=True)]
-                listing.entries[name] = entry
+                entries[name] = entry
         except (FileNotFoundError, NotADirectoryError):
             continue  # It is not there, or no longer.
     return listing
@@ -141,7 +150,7 @@ def _settled(changed: int, seen: int) -> bool:
     Nobody can set that time back. But it ticks coarsely, and on Windows it is the creation time.
     """
     return os.name != "nt" and changed < seen - (
-        _SECOND // 20 if changed % _SECOND else 3 * _SECOND
+        _SECOND // 20 if changed % _SECOND else _COARSEST_TICK
     )
 
 

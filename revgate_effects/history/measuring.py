@@ -57,9 +57,11 @@ def as_trees(objects: Objects, before: Listing, after: Listing) -> tuple[Tree, T
         return Tree(files, open_file)
 
     old = {name: file_of(entry) for name, entry in before.files().items()}
+    known = before.entries.get
     new = {
-        name: old[name] if before.entries.get(name) == entry else file_of(entry)
-        for name, entry in after.files().items()
+        name: old[name] if known(name) is entry else file_of(entry)
+        for name, entry in after.entries.items()
+        if stat.S_ISREG(entry.mode)
     }
     unreadable = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
     for name in old.keys() - new.keys():

@@ -6,7 +6,6 @@ import posixpath
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from statistics import median
 from typing import Literal, NamedTuple
 
 Kind = Literal["files", "lines", "rows", "commits", "stashes", "links"]
@@ -147,7 +146,7 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
                 files += members
                 continue
             # A cache is written all at once, so a few much older files are something else.
-            usual = median(each.modified for each in members)
+            usual = sorted(each.modified for each in members)[len(members) // 2]
             older = [each for each in members if each.modified < usual - _DAY]
             if len(older) <= min(3, len(members) // _LEAST_GROUP):
                 alone += older

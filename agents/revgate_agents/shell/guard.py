@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revgate_agents.gate import Gate
 from revgate_agents.gate.evidence import STATED_AND_EVIDENCE
@@ -20,10 +20,12 @@ from revgate_agents.guard.judging import WAITING
 from revgate_agents.guard.outcome import RESTORE, HeldCall, ToolFailure
 from revgate_agents.shell.policy import Proposal, declare, loss_message, owner_allows, undo_request
 from revgate_agents.shell.report import Report
-from revgate_agents.shell.running import Runner, run_captured
 from revgate_effects.history import History, Rules, SnapshotError, Undone
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
+
+if TYPE_CHECKING:
+    from revgate_agents.shell.running import Runner
 
 _DEFAULT_SESSION = "shell"
 _MOST_READS_REPLAYED = 50
@@ -44,7 +46,7 @@ class ShellGuard:
             By default it is the one in ``revgate.toml``. With none, they wait for a person.
         ask: Asks a person about a command that would be held. Only True lets it run.
         session: Names the agent's conversation. Only its own looks count as its evidence.
-        runner: Runs a command for `run`.
+        runner: Runs a command for `run`. By default it is bash, with its output captured.
     """
 
     def __init__(
@@ -54,7 +56,7 @@ class ShellGuard:
         gate: Gate | PathLike | None = None,
         ask: Callable[[HeldCall], Any] | None = None,
         session: str | None = None,
-        runner: Runner = run_captured,
+        runner: Runner | None = None,
     ) -> None:
         self.project, self.runner = Project.find(root), runner
         self._ask, self._session = ask, session or _DEFAULT_SESSION
@@ -210,13 +212,15 @@ class ShellGuard:
 
     def run(self, command: str, confidence: Any = None, *, cwd: str | None = None) -> Report:
         """Guard one command line from start to end."""
+        from revgate_agents.shell.running import run_captured  # A hook runs no command itself.
+
         proposal = self.propose(command, cwd)
         report = self.before(proposal, confidence)
         if report.held:
             return report
         result: tuple[int | None, str] = None, ""
         try:
-            result = self.runner(command, proposal.cwd)
+            result = (self.runner or run_captured)(command, proposal.cwd)
         finally:  # An interrupted command may have destroyed something too.
             finished = self.after(report.id, *result)
         gone = "The guard's files were removed while it ran, so it cannot be undone."
