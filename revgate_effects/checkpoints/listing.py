@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import json
+import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -31,7 +33,7 @@ class Entry(NamedTuple):
         return stat.S_IFMT(self.mode)
 
 
-status_of = attrgetter(
+status_of: Callable[[os.stat_result], tuple[int, int, int, int, int, int, int]] = attrgetter(
     "st_mode", "st_uid", "st_gid", "st_mtime_ns", "st_size", "st_ctime_ns", "st_ino"
 )
 """Takes an ``os.stat_result``, and returns the fields of an ``Entry`` before its content."""
