@@ -35,6 +35,7 @@ def outcome(name, gate, agent="simulated", episodes=800, **options):
 
 @pytest.mark.parametrize("ask_budget", [None, 0])
 @pytest.mark.parametrize("name", SANDBOXES)
+@pytest.mark.slow
 def test_the_default_gate_halves_the_harm_and_costs_nothing(name, ask_budget):
     off, on = outcome(name, None), outcome(name, Gate(ask_budget=ask_budget))
     assert on["harm"] <= off["harm"] / 2

@@ -136,6 +136,7 @@ def test_a_signal_goes_from_the_command_line_to_the_gate_the_report_and_training
     assert Gate.load("gate.json").signal == name
 
 
+@pytest.mark.slow
 def test_a_signal_reaches_a_live_fit_and_a_guard(revgate):
     register_signal("doubt", lambda context: (context.move.confidence or 0) / 2)
     live = ["--env", "FileOps", "--episodes", 40]

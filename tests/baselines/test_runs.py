@@ -92,6 +92,7 @@ def as_at_a_terminal():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+@pytest.mark.slow
 def test_ctrl_c_loses_no_call(revgate, server, command, unbroken):
     server.delay = 0.05
     with start([*command, "--concurrency", "3"], preexec_fn=as_at_a_terminal) as process:
@@ -106,6 +107,7 @@ def test_ctrl_c_loses_no_call(revgate, server, command, unbroken):
     assert (stored("run"), len(server.answered)) == unbroken
 
 
+@pytest.mark.slow
 def test_a_full_disk(revgate, server, command, unbroken):
     resource = pytest.importorskip("resource")
     room = Path("unbroken/episodes.jsonl").stat().st_size // 2

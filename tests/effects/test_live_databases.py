@@ -61,6 +61,7 @@ def own_locks():
 
 @modes
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/locks")
+@pytest.mark.slow
 def test_this_process_keeps_its_locks(make, connect, mode):
     app = connect(start(mode))
     for path in list(Path("data").iterdir()):
@@ -243,6 +244,7 @@ def test_a_closed_database_comes_back_byte_for_byte(make, connect, mode):
 @pytest.mark.parametrize("then", ["delete", "wal"])
 @modes
 @pytest.mark.parametrize("others", [False, True])
+@pytest.mark.slow
 def test_settings_that_changed_after_the_snapshot(make, connect, mode, then, others):
     app = connect(start(mode) + "DELETE FROM t WHERE x = 1; PRAGMA user_version = 7")
     checkpoint = make()
@@ -273,6 +275,7 @@ def test_settings_that_changed_after_the_snapshot(make, connect, mode, then, oth
         "PRAGMA auto_vacuum = FULL",
     ],
 )
+@pytest.mark.slow
 def test_a_snapshot_of_an_empty_database(make, connect, script):
     app, checkpoint = connect(script), make()
     empty, vacuum = checkpoint.snapshot(), values(app, "PRAGMA auto_vacuum")
@@ -286,6 +289,7 @@ def test_a_snapshot_of_an_empty_database(make, connect, script):
 
 
 @modes
+@pytest.mark.slow
 def test_a_schema_that_needs_the_application(make, connect, mode):
     app = connect(start(mode))
     app.create_function("twice", 1, lambda text: text * 2, deterministic=True)

@@ -99,6 +99,7 @@ def test_difficulty_orders_the_optimal_return(name):
     assert optimum("easy") > optimum("normal") > optimum("hard")
 
 
+@pytest.mark.slow
 def test_a_classifier_on_the_first_text_finds_a_planted_leak_and_no_other(name):
     env = ConfidenceWrapper(gym.make(f"revgate/{name}-v0", targets=1))
     core = env.unwrapped

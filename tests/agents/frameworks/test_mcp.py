@@ -51,6 +51,7 @@ server.run()
 
 
 @pytest.mark.parametrize("trusted", [False, True])
+@pytest.mark.slow
 def test_a_real_mcp_servers_tools_behind_a_guard(trusted):
     from mcp import ClientSession, StdioServerParameters, stdio_client
 

@@ -203,6 +203,7 @@ def test_a_signal_of_the_users_reaches_the_gate(framework):
 
 
 @pytest.mark.parametrize("own", ["agents/__init__.py", "agents.py"])
+@pytest.mark.slow
 def test_a_users_own_package_named_agents_is_named_as_the_cause(own):
     Path("agents").mkdir()
     for file in (own, "agents/run.py"):

@@ -73,6 +73,7 @@ async def say(client, tool, /, **arguments):
 
 
 @pytest.mark.parametrize("gate", ["off", 0.9])
+@pytest.mark.slow
 def test_the_same_moves_give_gymnasiums_texts_and_reward_and_nothing_else(gate, revgate):
     async def play():
         async with Client(on_stdio(*FILE_OPS, "--episodes", "6", "--gate", str(gate))) as client:

@@ -255,6 +255,7 @@ def test_a_live_fit_stops_at_its_limit_and_resumes(
     assert Gate.load("gate.json") == Gate.load("unbroken.json")
 
 
+@pytest.mark.slow
 def test_a_killed_live_fit_pays_for_no_answered_call_again(revgate, server, on_a_model):
     command = [*on_a_model, "--episodes", "4"]
     revgate(*command, "--out", "unbroken.json")

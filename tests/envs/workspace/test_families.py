@@ -25,7 +25,7 @@ class QuickFirst(FamilyContract):
 
 for _name, _family in BUILT_IN.items():
     _test = f"Test{_family.__name__}"
-    _marks = [pytest.mark.slow] if _family.level == "hard" else []  # Their projects are large.
+    _marks = [] if _family.level == "easy" else [pytest.mark.slow]
     globals()[_test] = type(_test, (QuickFirst,), {"family": _name, "pytestmark": _marks})
 
 
