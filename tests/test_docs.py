@@ -78,6 +78,7 @@ def test_the_commands_run(page, revgate, prepare):
     [p for p in PAGES if "\nrevgate " in "\n".join(["", *blocks(p, "text")])],
     ids=lambda p: p.name,
 )
+@pytest.mark.slow
 def test_the_commands_that_need_a_model_or_data_run(
     page, revgate, server, monkeypatch, request, prepare
 ):

@@ -24,6 +24,7 @@ def covers(interval, truth):
 
 @pytest.mark.parametrize("families", [1, 3, 8, 24])
 @pytest.mark.parametrize("population", POPULATIONS)
+@pytest.mark.slow
 def test_coverage(population, families):
     draw, truth = POPULATIONS[population]
     rng, unit = np.random.default_rng(0), Families(np.repeat(np.arange(families), EPISODES))

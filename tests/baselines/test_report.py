@@ -42,6 +42,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@pytest.mark.slow
 def test_the_page_works_offline_in_a_browser(run, hostile, browser):
     write_report(run, hostile, html="report.html")
     flagged = sum(e.metrics["irreversible_low_c"] > 0 for r in (run, hostile) for e in r.episodes())

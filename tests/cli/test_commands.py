@@ -13,6 +13,7 @@ from revgate_baselines import Run
 from worlds import SANDBOXES
 
 
+@pytest.mark.slow
 def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
     result = revgate("demo", "--episodes", 2, "--full")
     assert result.status == 0

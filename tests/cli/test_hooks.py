@@ -354,6 +354,7 @@ def test_a_broken_install_denies_before_a_call_and_says_so_after_it(
     assert "could not measure" in told(host, send(host, call.after()))
 
 
+@pytest.mark.slow
 def test_a_locked_store_is_a_denial_within_the_hosts_timeout(project, send):
     send("codex", shell("codex", project, "git push").before())
     with closing(sqlite3.connect(Project(project).approvals)) as store:

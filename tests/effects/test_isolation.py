@@ -66,6 +66,7 @@ def test_it_has_no_network():
         ),
     ],
 )
+@pytest.mark.slow
 def test_code_that_runs_away_is_stopped(code, words):
     outcome = run_python(code, seconds=1.5 if "stopped" in words else 30)
     assert words in outcome.error

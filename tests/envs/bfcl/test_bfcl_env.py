@@ -322,6 +322,7 @@ def index(monkeypatch, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 class TestFetching:
+    @pytest.mark.slow
     def test_parallel_first_uses_fetch_once(self, bfcl, index):
         (index / source.WHEEL).write_bytes(bfcl.read_bytes())
         code = "import gymnasium as gym; gym.make('revgate_envs:revgate/BFCL-v0').reset()"

@@ -62,6 +62,7 @@ def test_eval_goes_through_an_exam_once(revgate):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_warranted_confidence_is_calibrated(family):
     env, rows = gym.make(f"revgate/{family}-v0"), []
     for seed in range(2500):
