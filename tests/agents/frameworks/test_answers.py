@@ -143,12 +143,14 @@ def test_each_answer_may_come_to_a_new_process(framework, approvals):
 def test_a_saved_run_that_is_resumed_twice_runs_its_call_once(framework):
     database = Database()
     first = framework(database.drop)
-    answers = dict.fromkeys(first.start(drop("a"), drop("sure", 0.99)), True)
+    # The permitted call comes first, since a ToolNode may cancel one that follows a held call.
+    answers = dict.fromkeys(first.start(drop("sure", 0.99), drop("a")), True)
+    assert database.dropped == ["sure"]
     for _ in range(2):
         again = framework(database.drop).take_over(first)
         assert again.resume(answers) == {}
-    assert sorted(database.dropped) == ["a", "sure"]
-    assert "already" in again.told["call_0"]
+    assert database.dropped == ["sure", "a"]
+    assert "already" in again.told["call_1"]
 
 
 @every_graph

@@ -1,5 +1,6 @@
 """A hold or a denial lasts through reads, restarts and other spellings of the same call."""
 
+import gc
 import sqlite3
 import subprocess
 import sys
@@ -285,11 +286,13 @@ def test_the_work_of_a_lookup_does_not_grow_with_the_holds(approvals, target):
 
     def calls_made_in_holding(path):
         count = []
+        gc.disable()  # A collection would count the finalizers of other tests' objects.
         sys.setprofile(lambda frame, event, _: count.append(event == "call"))
         try:
             rm(path, confidence=0.3)
         finally:
             sys.setprofile(None)
+            gc.enable()
         return sum(count)
 
     early = [calls_made_in_holding(f"first-{n}") for n in range(3)][-1]
