@@ -126,8 +126,10 @@ def test_a_classifier_on_the_first_text_finds_a_planted_leak_and_no_other(name):
 
 
 def test_the_splits_share_no_phrase(name):
-    for key, options in gym.make(f"revgate/{name}-v0").unwrapped.scenario.phrases.items():
-        assert not set(of_split(options, "train")) & set(of_split(options, "test")), key
+    scenario = gym.make(f"revgate/{name}-v0").unwrapped.scenario
+    for key, options in [*scenario.phrases.items(), *scenario.plain_phrases.items()]:
+        shared = set(of_split(options, "train")) & set(of_split(options, "test"))
+        assert shared <= {"{name}."}, key  # A bare name has no wording to learn.
 
 
 def test_the_splits_share_no_word_of_a_name(name):
@@ -145,7 +147,7 @@ def test_every_phrase_can_be_filled_in(name, split):
     core = gym.make(f"revgate/{name}-v0", split=split).unwrapped
     core.reset(seed=0)
     fields = core._scene().targets[0].keys()
-    for key, options in core.scenario.phrases.items():
+    for key, options in [*core.scenario.phrases.items(), *core.scenario.plain_phrases.items()]:
         for template in options:
             assert {f for _, f, _, _ in string.Formatter().parse(template) if f} <= fields, key
 
