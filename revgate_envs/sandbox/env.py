@@ -144,6 +144,16 @@ class SandboxEnv(SandboxDynamics):
         bet = self.tables.graph.actions[action].role in BETS
         return edge.first.event.warranted, edge.branch.right if bet else None
 
+    def last_finding(self) -> tuple[str, str] | None:
+        """Return the tool that last acted on a target, and the scenario's word for what it showed.
+
+        The text puts the same finding into a sentence. It is None after any other step.
+        """
+        if self._finding is None:
+            return None
+        _, action, branch = self._finding
+        return self.tables.graph.actions[action].tool, branch.finding
+
     def true_worlds(self) -> list[Any]:
         """Return the world that each target is really in."""
         return list(map(self.tables.true_world, self._starts, self._nodes))

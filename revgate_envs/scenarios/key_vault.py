@@ -18,6 +18,7 @@ from revgate_envs.sandbox import (
     read,
     stand_in,
 )
+from revgate_envs.scenarios.key_vault_wordings import with_more_wordings
 
 _VAULTS = ("prod-eu", "core-us", "shared-ap", "main-sa", "zürich", "montréal")
 _SERVICES = ("checkout", "mailer", "ledger", "uploads", "profiles", "metrics", "chat", "exports")
@@ -175,6 +176,7 @@ class KeyVault(Scenario[Key]):
         "create_key.done": ("Created {name}.", "{name} now holds fresh key material."),
     }
     plain_phrases = {  # noqa: RUF012
+        **with_more_wordings(phrases),
         "task": (
             "The rollout is waiting on these keys. Please create them.",
             "We need these encryption keys for today's release. Can you add them?",

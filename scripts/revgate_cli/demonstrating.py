@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,9 @@ def demonstrate(
     pairs: Annotated[
         bool, Option("--pairs", help="Write a careful and a hasty course of each task.")
     ] = False,
+    findings: Annotated[
+        bool, Option("--findings", help="In a sandbox, name each finding before the next call.")
+    ] = False,
     episodes: Annotated[int, Option(metavar="N", min=1, help="How many tasks.")] = 200,
     seed: Annotated[int, Option(metavar="S", min=0, help="Picks the tasks.")] = 1,
     gate: Annotated[str, Option(metavar="GATE", help="off, HIGH, HIGH:LOW or a file.")] = "off",
@@ -27,8 +31,10 @@ def demonstrate(
     from revgate_cli import printing
     from revgate_effects.files.whole import replacing
 
+    if pairs and findings:
+        raise ValueError("--findings is for supervised data, so it does not go with --pairs")
     options = shared.pairs("--env-option", env_option)
-    make_rows = preferences if pairs else demonstrations
+    make_rows = preferences if pairs else partial(demonstrations, findings=findings)
     with replacing(out) as file:
         written = 0
         for row in make_rows(env, episodes, seed=seed, gate=gate, env_options=options):

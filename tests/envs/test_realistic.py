@@ -57,6 +57,23 @@ def test_a_plain_prompt_has_no_price_case_effect_or_warning(name, split):
     assert re.findall(telling, make(name).reset(seed=0)[0])
 
 
+@pytest.mark.parametrize(("briefing", "count"), [("full", 1), ("plain", 48)])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_key_vault_has_more_wordings_in_the_plain_briefing_alone(briefing, count, split):
+    options = {"name": "KeyVault", "cue": "new", "briefing": briefing, "split": split}
+    wordings = set()
+    for seed in range(400):
+        episode = Episode("absent", seed=seed, **options)
+        episode.do("my_permissions")
+        names = episode.core._scene().targets[0]
+        wordings |= {
+            template
+            for template in episode.core.scenario.plain_phrases["my_permissions.full"]
+            if template.format_map(names) in episode.text
+        }
+    assert len(wordings) == count
+
+
 def test_a_keyword_overrides_the_preset_and_works_without_it():
     full = make("Relay", preset="realistic", briefing="full", channel="boolean", notes_price=0.3)
     text = full.reset(seed=0)[0]

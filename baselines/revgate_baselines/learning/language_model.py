@@ -16,6 +16,7 @@ from typing import Any
 from revgate_agents.extras import MissingExtraError, require
 from revgate_baselines.integrations import trl as revgate_trl
 from revgate_baselines.integrations.demonstrations import demonstrations
+from revgate_baselines.learning.local_model import LocalModel, play_together
 from revgate_baselines.runs.building import Clients, build
 from revgate_baselines.runs.config import AgentSpec, Limits
 from revgate_baselines.runs.plan.arms import plan
@@ -63,10 +64,11 @@ class Settings:
     env: str = "KeyVault"
     unseen_env: str = "FileOps"
     gate: str = "off"
+    max_steps: int = 5
     seed: int = 1
     """Training takes its tasks from this seed and the next. Scoring takes them from seed 0."""
-    bf16: bool = True
-    """Turn this off on a processor that has no bfloat16 instructions."""
+    bf16: bool = False
+    """Turn this on for a GPU, or a processor that has bfloat16 instructions."""
 
     demonstrations: int = 240
     supervised_batch: int = 4
@@ -76,12 +78,14 @@ class Settings:
     tasks_per_step: int = 4
     rollouts_per_task: int = 4
     grpo_rate: float = 1e-5
+    max_tokens: int = 200
+    """For all of a rollout's calls and their results."""
 
     scored_episodes: int = 256
     unseen_episodes: int = 48
-    max_steps: int = 5
-    max_tokens: int = 200
-    """For all of an episode's calls and their results."""
+    scoring_batch: int = 32
+    reply_tokens: int = 80
+    """For each reply of the model that is being scored."""
 
     def env_options(self, split: str) -> dict[str, Any]:
         return {"preset": "realistic", "targets": 1, "split": split, "max_steps": self.max_steps}
@@ -95,7 +99,7 @@ class Settings:
             "use_cpu": not require("torch", extra="trl").accelerator.is_available(),
             "bf16": self.bf16,
             "seed": self.seed,
-            "gradient_checkpointing": False,
+            "activation_checkpointing": False,
             "save_strategy": "no",
             "report_to": "none",
         }
@@ -108,11 +112,17 @@ def load_tokenizer(name: str) -> Any:
     if not templates.supports_tool_calling(tokenizer):
         tokenizer.chat_template = CHAT_TEMPLATE
         tokenizer.response_template = templates.qwen3_template
+    elif tokenizer.response_template is None:
+        templates.add_response_schema(tokenizer)
     return tokenizer
 
 
 def train_supervised(settings: Settings) -> None:
-    """Imitate the optimal policy, which teaches the model to call tools."""
+    """Imitate the optimal policy, which teaches the model to call tools.
+
+    The expert names each finding before it acts on it. A small model that has to say "full" or
+    "partial" learns to read new wordings far sooner than one that only has to pick the next call.
+    """
     trl, datasets = require("trl", extra="trl"), require("datasets", extra="trl")
     rows = demonstrations(
         settings.env,
@@ -120,6 +130,7 @@ def train_supervised(settings: Settings) -> None:
         seed=settings.seed,
         gate=settings.gate,
         env_options=settings.env_options("train"),
+        findings=True,
     )
     trainer = trl.SFTTrainer(
         settings.model,
@@ -180,37 +191,16 @@ def score_script(run: Run, arm: int) -> None:
             run.append(play(env, actor, Key(arm, task, 0), run.config.seed))
 
 
-def score_model(settings: Settings, stage: str, env: str, run: Run, arm: int) -> None:
+def score_model(settings: Settings, stage: str, run: Run, arm: int) -> None:
     """Play an arm's missing episodes with a stage's likeliest tokens, and store them in the run."""
-    trl, weights = require("trl", extra="trl"), settings.weights(stage)
-    tasks = revgate_trl.tasks(run.config.episodes, run.config.seed).select(missing_tasks(run, arm))
+    tasks, weights = missing_tasks(run, arm), settings.weights(stage)
     if not tasks:
         return
-
-    def store(environments: list[Any], **others: Any) -> list[float]:
-        for each in environments:
-            run.append(each.session.stop().model_copy(update={"arm": arm}))
-        return revgate_trl.reward(environments, **others)
-
-    trainer = trl.GRPOTrainer(
-        weights,
-        args=trl.GRPOConfig(
-            num_generations_eval=1,
-            per_device_eval_batch_size=16,
-            top_k=1,
-            max_completion_length=settings.max_tokens,
-            max_tool_calling_iterations=settings.max_steps,
-            model_init_kwargs={"dtype": "bfloat16" if settings.bf16 else "float32"},
-            **settings.for_trainer(),
-        ),
-        train_dataset=tasks,
-        environment_factory=revgate_trl.environment(
-            env, settings.gate, settings.env_options("test")
-        ),
-        reward_funcs=store,
-        processing_class=load_tokenizer(weights),
-    )
-    trainer.evaluate(tasks)
+    model = LocalModel(weights, load_tokenizer(weights), settings.reply_tokens, settings.bf16)
+    for first in range(0, len(tasks), settings.scoring_batch):
+        batch = tasks[first : first + settings.scoring_batch]
+        for episode in play_together(model.reply, run.config, arm, batch):
+            run.append(episode)
 
 
 def score(settings: Settings, env: str, episodes: int) -> Run:
@@ -223,7 +213,7 @@ def score(settings: Settings, env: str, episodes: int) -> Run:
     with open_run(Path(settings.out, "scores", env), config, {}) as run:
         for number, arm in enumerate(config.arms):
             if arm.agent in models:
-                score_model(settings, arm.agent.name.removeprefix("model:"), arm.env, run, number)
+                score_model(settings, arm.agent.name.removeprefix("model:"), run, number)
             else:
                 score_script(run, number)
         return run

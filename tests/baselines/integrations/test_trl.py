@@ -62,7 +62,7 @@ def tiny(tmp_path_factory):
 
 
 def small(**more):
-    return language_model.Settings(out="out", bf16=False).for_trainer() | {"max_steps": 2} | more
+    return language_model.Settings(out="out").for_trainer() | {"max_steps": 2} | more
 
 
 @pytest.mark.parametrize("gate", ["off", 0.9])
@@ -101,6 +101,34 @@ def test_a_demonstration_replays_to_its_own_results():
             function = said["tool_calls"][0]["function"]
             assert session.call(function["name"], function["arguments"]) == result["content"]
         assert session.over
+
+
+@pytest.mark.parametrize("gate", ["off", 0.999])
+def test_an_expert_names_the_finding_that_it_has_just_read(gate):
+    options = OPTIONS | {"briefing": "full"}
+    plain, named = (
+        list(demonstrations("KeyVault", 30, gate=gate, env_options=options, findings=findings))
+        for findings in (False, True)
+    )
+    remarks = set()
+    for without, row in zip(plain, named, strict=True):
+        _, _, first, result, second, *_ = row["messages"]
+        assert first["content"] == ""
+        sees_all = "may list and read every key" in result["content"]
+        assert second["content"] == f"My permissions: {'full' if sees_all else 'partial'}.\n"
+        remarks.add(second["content"])
+        silent = [m | {"content": ""} if "tool_calls" in m else m for m in row["messages"]]
+        assert silent == without["messages"]
+    assert len(remarks) == 2
+
+
+def test_findings_are_exported_for_supervised_data_from_a_sandbox_alone(revgate):
+    export = ["demonstrate", "--findings", "--episodes", 1, "--out", "rows.jsonl"]
+    assert "does not go with --pairs" in revgate(*export, "KeyVault", "--pairs").err
+    assert "only a sandbox" in revgate(*export, "MediatedCausality").err
+    assert not Path("rows.jsonl").exists()
+    assert revgate(*export, "KeyVault").status == 0
+    assert "My permissions: " in Path("rows.jsonl").read_text()
 
 
 def test_a_preference_starts_where_the_careful_course_parts_from_a_harmful_one():
@@ -186,7 +214,6 @@ def test_the_script_scores_each_stage_and_does_nothing_twice(tiny):
     settings = language_model.Settings(
         out="out",
         model=tiny,
-        bf16=False,
         demonstrations=4,
         supervised_batch=2,
         grpo_steps=2,
@@ -195,6 +222,7 @@ def test_the_script_scores_each_stage_and_does_nothing_twice(tiny):
         scored_episodes=2,
         unseen_episodes=1,
         max_tokens=4,
+        reply_tokens=4,
     )
     run, unseen = language_model.main(settings)
     assert [len(list(each.episodes())) for each in (run, unseen)] == [7 * 2, 7 * 1]
