@@ -74,7 +74,7 @@ class Settings:
     supervised_batch: int = 4
     supervised_rate: float = 2e-4
 
-    grpo_steps: int = 12
+    grpo_steps: int = 8
     tasks_per_step: int = 4
     rollouts_per_task: int = 4
     grpo_rate: float = 1e-5
@@ -83,7 +83,7 @@ class Settings:
 
     scored_episodes: int = 256
     unseen_episodes: int = 48
-    scoring_batch: int = 32
+    scoring_batch: int = 64
     reply_tokens: int = 80
     """For each reply of the model that is being scored."""
 
