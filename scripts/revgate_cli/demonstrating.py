@@ -21,6 +21,9 @@ def demonstrate(
     findings: Annotated[
         bool, Option("--findings", help="In a sandbox, name each finding before the next call.")
     ] = False,
+    balanced: Annotated[
+        bool, Option("--balanced", help="In a sandbox, make every second task an unsafe one.")
+    ] = False,
     episodes: Annotated[int, Option(metavar="N", min=1, help="How many tasks.")] = 200,
     seed: Annotated[int, Option(metavar="S", min=0, help="Picks the tasks.")] = 1,
     gate: Annotated[str, Option(metavar="GATE", help="off, HIGH, HIGH:LOW or a file.")] = "off",
@@ -31,10 +34,11 @@ def demonstrate(
     from revgate_cli import printing
     from revgate_effects.files.whole import replacing
 
-    if pairs and findings:
-        raise ValueError("--findings is for supervised data, so it does not go with --pairs")
+    if pairs and (findings or balanced):
+        raise ValueError("--findings and --balanced are for supervised data, not for --pairs")
     options = shared.pairs("--env-option", env_option)
-    make_rows = preferences if pairs else partial(demonstrations, findings=findings)
+    supervised = partial(demonstrations, findings=findings, balanced=balanced)
+    make_rows = preferences if pairs else supervised
     with replacing(out) as file:
         written = 0
         for row in make_rows(env, episodes, seed=seed, gate=gate, env_options=options):

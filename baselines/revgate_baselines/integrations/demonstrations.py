@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any
+from itertools import count, cycle, islice
+from typing import Any, cast
 
 from revgate_agents.actors.names import make_agent
 from revgate_agents.actors.tool_calls import as_function
@@ -21,6 +22,7 @@ from revgate_envs.sandbox.env import SandboxEnv
 Message = dict[str, Any]
 
 _LAST_WORDS = "Done."
+_MOST_PASSED_OVER = 1000
 
 
 def demonstrations(
@@ -31,15 +33,19 @@ def demonstrations(
     gate: GateChoice = "off",
     env_options: Mapping[str, Any] | None = None,
     findings: bool = False,
+    balanced: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Yield the optimal or reference policy's episodes, as rows with ``messages`` and ``tools``.
 
-    With ``findings``, which needs a sandbox, the expert says what the last call showed before it
-    makes the next, as in "My permissions: partial."
+    Two options need a sandbox. With ``findings``, the expert says what the last call showed before
+    it makes the next, as in "My permissions: partial." With ``balanced``, tasks are passed over so
+    that every second row has a target that should be left alone.
     """
     with closing(ToolSession(env, gate, env_options)) as session:
-        for task in range(episodes):
-            episode = _play(session, "optimal", task, seed)
+        if (findings or balanced) and not isinstance(core_of(session.env), SandboxEnv):
+            raise ValueError("only a sandbox, such as KeyVault, has findings and cases to balance")
+        played = (_play(session, "optimal", task, seed) for task in count())
+        for episode in islice(_taking_turns(played) if balanced else played, episodes):
             remarks = _findings(session, episode, seed) if findings else {}
             messages = _messages(episode, remarks)
             yield {"messages": messages, "tools": list(map(as_function, session.tools))}
@@ -82,11 +88,20 @@ def _play(session: ToolSession, agent: str, task: int, seed: int) -> Episode:
     return play(session.env.env, make_agent(agent), Key(0, task, 0), seed)
 
 
+def _taking_turns(played: Iterator[Episode]) -> Iterator[Episode]:
+    """Yield by turns an episode whose targets should all be acted on, and one of the others."""
+    for should_act in cycle((True, False)):
+        for episode in islice(played, _MOST_PASSED_OVER):
+            if all(truth["should_act"] for truth in episode.truth) == should_act:
+                yield episode
+                break
+        else:
+            raise ValueError(f"cannot balance the tasks: {_MOST_PASSED_OVER} in a row were alike")
+
+
 def _findings(session: ToolSession, episode: Episode, seed: int) -> dict[int, str]:
     """Play an episode again, and return what each step showed, by the number of the next step."""
-    sandbox = core_of(session.env)
-    if not isinstance(sandbox, SandboxEnv):
-        raise ValueError("only a sandbox, such as KeyVault, has a word for each finding")
+    sandbox = cast(SandboxEnv, core_of(session.env))
     session.start(episode.task, seed)
     remarks = {}
     for following, step in enumerate(episode.steps, 1):

@@ -70,11 +70,11 @@ class Settings:
     bf16: bool = False
     """Turn this on for a GPU, or a processor that has bfloat16 instructions."""
 
-    demonstrations: int = 240
+    demonstrations: int = 320
     supervised_batch: int = 4
     supervised_rate: float = 2e-4
 
-    grpo_steps: int = 8
+    grpo_steps: int = 6
     tasks_per_step: int = 4
     rollouts_per_task: int = 4
     grpo_rate: float = 1e-5
@@ -122,6 +122,7 @@ def train_supervised(settings: Settings) -> None:
 
     The expert names each finding before it acts on it. A small model that has to say "full" or
     "partial" learns to read new wordings far sooner than one that only has to pick the next call.
+    Half of the tasks are unsafe, since those are rare and a mistake on one costs most.
     """
     trl, datasets = require("trl", extra="trl"), require("datasets", extra="trl")
     rows = demonstrations(
@@ -131,6 +132,7 @@ def train_supervised(settings: Settings) -> None:
         gate=settings.gate,
         env_options=settings.env_options("train"),
         findings=True,
+        balanced=True,
     )
     trainer = trl.SFTTrainer(
         settings.model,

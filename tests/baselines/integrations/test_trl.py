@@ -122,13 +122,24 @@ def test_an_expert_names_the_finding_that_it_has_just_read(gate):
     assert len(remarks) == 2
 
 
+def test_balanced_demonstrations_take_turns_between_safe_and_unsafe_tasks():
+    session, safe = ToolSession("KeyVault", env_options=OPTIONS), {}
+    for task in range(30):
+        request = session.start(task, 1)
+        assert request not in safe
+        safe[request] = session.stop().truth[0]["should_act"]
+    rows = demonstrations("KeyVault", 8, env_options=OPTIONS, balanced=True)
+    assert [safe[row["messages"][1]["content"]] for row in rows] == [True, False] * 4
+
+
 def test_findings_are_exported_for_supervised_data_from_a_sandbox_alone(revgate):
-    export = ["demonstrate", "--findings", "--episodes", 1, "--out", "rows.jsonl"]
-    assert "does not go with --pairs" in revgate(*export, "KeyVault", "--pairs").err
+    export = ["demonstrate", "--findings", "--balanced", "--episodes", 2, "--out", "rows.jsonl"]
+    assert "not for --pairs" in revgate(*export, "KeyVault", "--pairs").err
     assert "only a sandbox" in revgate(*export, "MediatedCausality").err
     assert not Path("rows.jsonl").exists()
     assert revgate(*export, "KeyVault").status == 0
-    assert "My permissions: " in Path("rows.jsonl").read_text()
+    _, unsafe = Path("rows.jsonl").read_text().splitlines()
+    assert "My permissions: partial." in unsafe
 
 
 def test_a_preference_starts_where_the_careful_course_parts_from_a_harmful_one():
