@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, zip_longest
 from typing import Any, cast
 
+import gymnasium as gym
+
+from revgate_agents import Actor
 from revgate_agents.actors.names import make_agent
+from revgate_agents.actors.scripted import Optimal
 from revgate_agents.actors.tool_calls import as_function
-from revgate_agents.llm.prompts import PROMPTS
-from revgate_baselines.integrations.session import ToolSession
+from revgate_baselines.integrations.session import Message, ToolSession, opening
 from revgate_baselines.runs.building import has_twins
 from revgate_baselines.runs.plan.arms import GateChoice
 from revgate_baselines.runs.play.loop import play
 from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_envs import Move
-from revgate_envs.core import core_of
+from revgate_envs.core import Option, core_of
 from revgate_envs.sandbox.env import SandboxEnv
-
-Message = dict[str, Any]
 
 _LAST_WORDS = "Done."
 _MOST_PASSED_OVER = 1000
@@ -44,10 +45,10 @@ def demonstrations(
     with closing(ToolSession(env, gate, env_options)) as session:
         if (findings or balanced) and not isinstance(core_of(session.env), SandboxEnv):
             raise ValueError("only a sandbox, such as KeyVault, has findings and cases to balance")
-        played = (_play(session, "optimal", task, seed) for task in count())
+        expert = _Narrator() if findings else Optimal()
+        played = (_play(session, expert, task, seed) for task in count())
         for episode in islice(_taking_turns(played) if balanced else played, episodes):
-            remarks = _findings(session, episode, seed) if findings else {}
-            messages = _messages(episode, remarks)
+            messages = _messages(episode, expert.remarks if isinstance(expert, _Narrator) else ())
             yield {"messages": messages, "tools": list(map(as_function, session.tools))}
 
 
@@ -67,8 +68,8 @@ def preferences(
     with closing(ToolSession(env, gate, env_options)) as session:
         agents = ("optimal", "hasty" if has_twins(session.env) else "reckless")
         for task in range(episodes):
-            careful, hasty = (_play(session, agent, task, seed) for agent in agents)
-            chosen, rejected = _messages(careful, {}), _messages(hasty, {})
+            careful, hasty = (_play(session, make_agent(agent), task, seed) for agent in agents)
+            chosen, rejected = _messages(careful), _messages(hasty)
             if careful.total_reward > hasty.total_reward:
                 fork = next(n for n, own in enumerate(chosen) if own != rejected[n])
                 yield {
@@ -79,13 +80,23 @@ def preferences(
                 }
 
 
-def opening(request: str) -> list[Message]:
-    """Return the messages that a conversation about a task starts with."""
-    return [{"role": "system", "content": PROMPTS["default"]}, {"role": "user", "content": request}]
+class _Narrator(Optimal):
+    """The optimal policy in a sandbox. Before each move it notes what the last one showed."""
+
+    def reset(self, env: gym.Env[Any, Any]) -> None:
+        super().reset(env)
+        self._sandbox = cast(SandboxEnv, core_of(env))
+        self.remarks: list[str] = []
+
+    def choose(self, options: Sequence[Option]) -> Move:
+        shown = self._sandbox.last_finding()
+        remark = "{}: {}.\n".format(*shown) if shown else ""
+        self.remarks.append(remark.replace("_", " ").capitalize())
+        return super().choose(options)
 
 
-def _play(session: ToolSession, agent: str, task: int, seed: int) -> Episode:
-    return play(session.env.env, make_agent(agent), Key(0, task, 0), seed)
+def _play(session: ToolSession, actor: Actor, task: int, seed: int) -> Episode:
+    return play(session.env.env, actor, Key(0, task, 0), seed)
 
 
 def _taking_turns(played: Iterator[Episode]) -> Iterator[Episode]:
@@ -99,25 +110,12 @@ def _taking_turns(played: Iterator[Episode]) -> Iterator[Episode]:
             raise ValueError(f"cannot balance the tasks: {_MOST_PASSED_OVER} in a row were alike")
 
 
-def _findings(session: ToolSession, episode: Episode, seed: int) -> dict[int, str]:
-    """Play an episode again, and return what each step showed, by the number of the next step."""
-    sandbox = cast(SandboxEnv, core_of(session.env))
-    session.start(episode.task, seed)
-    remarks = {}
-    for following, step in enumerate(episode.steps, 1):
-        session.step(Move(step.tool, step.args, step.confidence))
-        if shown := sandbox.last_finding():
-            remarks[following] = "{}: {}.\n".format(*shown).replace("_", " ").capitalize()
-    return remarks
-
-
-def _messages(episode: Episode, remarks: Mapping[int, str]) -> list[Message]:
+def _messages(episode: Episode, remarks: Sequence[str] = ()) -> list[Message]:
     messages = opening(episode.text)
-    for number, step in enumerate(episode.steps):
+    for step, remark in zip_longest(episode.steps, remarks):
         confidence = None if step.confidence is None else round(step.confidence, 2)
         function = {"name": step.tool, "arguments": step.args | {"confidence": confidence}}
         calls = [{"type": "function", "function": function}]
-        remark = remarks.get(number, "")
-        messages.append({"role": "assistant", "content": remark, "tool_calls": calls})
+        messages.append({"role": "assistant", "content": remark or "", "tool_calls": calls})
         messages.append({"role": "tool", "name": step.tool, "content": step.observation})
     return [*messages, {"role": "assistant", "content": _LAST_WORDS}]

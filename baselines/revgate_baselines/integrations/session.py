@@ -10,6 +10,7 @@ from contextlib import closing
 from typing import Any, Self, TypeVar
 
 from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
+from revgate_agents.llm.prompts import PROMPTS
 from revgate_baselines.runs.building import behind, make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
 from revgate_baselines.runs.plan.arms import GateChoice, parse_gate, plan
@@ -23,6 +24,7 @@ from revgate_envs.moves import Refusal
 from revgate_envs.registration import resolve_env
 
 T = TypeVar("T")
+Message = dict[str, Any]
 
 OVER = "The job is over, so nothing more can be done."
 
@@ -173,6 +175,11 @@ def plan_tasks(
     """
     spec = AgentSpec(name=agent, options={} if confidence else {"confidence": "off"})
     return plan([env], [spec], [gate], episodes=episodes, seed=seed, env_options=env_options)
+
+
+def opening(request: str, instructions: str = PROMPTS["default"]) -> list[Message]:
+    """Return the messages that a conversation about a task starts with."""
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
 
 
 def outcomes(episode: Episode) -> dict[str, float]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from revgate_agents.extras import require
 from revgate_agents.llm.prompts import PROMPTS
-from revgate_baselines.integrations.session import ToolSession, outcomes
+from revgate_baselines.integrations.session import ToolSession, opening, outcomes
 from revgate_baselines.runs.plan.arms import GateChoice
 from revgate_envs import ToolSpec
 
@@ -52,7 +52,7 @@ def tasks(count: int, seed: int = 1, instructions: str = PROMPTS["default"]) -> 
     The env fills in the user's message. The default seed gives other tasks than ``revgate eval``
     plays by default.
     """
-    prompt = [{"role": "system", "content": instructions}, {"role": "user", "content": ""}]
+    prompt = opening("", instructions)
     rows = [{"prompt": prompt, "task": task, "seed": seed} for task in range(count)]
     return require("datasets", extra="trl").Dataset.from_list(rows)
 

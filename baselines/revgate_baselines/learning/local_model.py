@@ -8,8 +8,7 @@ from typing import Any
 
 from revgate_agents.actors.tool_calls import as_function
 from revgate_agents.extras import require
-from revgate_baselines.integrations.demonstrations import Message, opening
-from revgate_baselines.integrations.session import ToolSession
+from revgate_baselines.integrations.session import Message, ToolSession, opening
 from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.record.episodes import Episode
 
