@@ -1,11 +1,10 @@
 """Gymnasium environments whose moves are read, reversible or irreversible.
 
-Importing this package registers the ``revgate/...`` ids, before or after Gymnasium is imported.
+Importing this package registers the ``revgate/...`` ids with Gymnasium.
 """
 
 from typing import TYPE_CHECKING
 
-from revgate_envs import _compat  # noqa: F401
 from revgate_envs._lazy import lazy_exports
 from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.registration import register, register_sandbox, registered
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from revgate_envs.reward import RewardWeights
     from revgate_envs.state import clone_state, restore_state
     from revgate_envs.tool_env import ToolEnv, ToolResult, tool
-    from revgate_envs.tools import ToolSpec
+    from revgate_envs.tools import ToolSpec as ToolSpec
     from revgate_envs.wrappers import ConfidenceWrapper
 else:
     __getattr__ = lazy_exports(
@@ -42,7 +41,6 @@ __all__ = [
     "Role",
     "ToolEnv",
     "ToolResult",
-    "ToolSpec",
     "clone_state",
     "register",
     "register_sandbox",

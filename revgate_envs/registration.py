@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib import import_module
 
-from revgate_envs._lazy import when_imported
+from revgate_effects import startup
 
 _VIEWS: dict[str, tuple[str, ...]] = {}
 
@@ -29,8 +29,10 @@ def register(
     **kwargs: object,
 ) -> None:
     """Register a ``MoveEnv`` with Gymnasium, and declare its views."""
-    spec = {"vector_entry_point": vector_entry_point, "kwargs": kwargs}
-    when_imported("gymnasium", lambda gym: gym.register(env_id, entry_point, **spec))
+    if startup.registers_envs:
+        import gymnasium as gym
+
+        gym.register(env_id, entry_point, vector_entry_point=vector_entry_point, kwargs=kwargs)
     _VIEWS[env_id] = views
 
 

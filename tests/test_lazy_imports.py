@@ -1,4 +1,4 @@
-"""The guard starts without Gymnasium, and the ids are registered whenever that is imported."""
+"""A guarded command starts without Gymnasium, and any other program gets the ids."""
 
 import subprocess
 import sys
@@ -33,24 +33,16 @@ def test_every_id_is_registered_in_any_order_of_imports(imports):
     assert loader == "SourceFileLoader"
 
 
-def test_the_shell_guard_loads_none_of_the_slow_libraries(tmp_path, monkeypatch):
-    monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
-    (root := tmp_path / "root").mkdir()
+@pytest.mark.parametrize(("command", "status"), [("touch new", "0"), ("git push", "75")])
+def test_a_guarded_command_loads_none_of_the_slow_libraries(command, status):
     loaded = printed_by(
-        "import sys; from revgate_agents.shell import ShellGuard\n"
-        f"guard = ShellGuard({str(root)!r}, runner=lambda command, cwd: (0, ''))\n"
-        "print(guard.run('make').status, guard.run('git push').status, *sys.modules)"
+        "import sys; from revgate_cli.main import main\n"
+        f"sys.argv = ['revgate', 'run', '--', *{command.split()}]\n"
+        "try: main()\n"
+        "except SystemExit as end: print(f'status={end.code}', *sys.modules)"
     )
-    assert loaded[:2] == ["ran_after_snapshot", "held"]
-    assert not {"numpy", "gymnasium", "pydantic"} & set(loaded)
-
-
-def test_revgate_run_loads_no_typer():
-    loaded = printed_by(
-        "import sys; from revgate_cli.main import run\n"
-        "print(run(['run', '--dry-run', '--', 'make']), *sys.modules)"
-    )
-    assert (loaded[0], {"typer", "pydantic"} & set(loaded)) == ("local:", set())
+    assert {f"status={status}", "revgate_agents.shell"} <= set(loaded)
+    assert not {"numpy", "gymnasium", "pydantic", "typer"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", ["revgate_envs", "revgate_agents", "revgate_agents.confidence"])

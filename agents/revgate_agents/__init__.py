@@ -1,23 +1,27 @@
 """Who acts: the gate in front of an env or of real tools, and the agents behind it.
 
-Importing this registers ``revgate/Gate-v0``. Whatever needs Gymnasium, NumPy, pydantic, torch or an
-LLM client is imported when it is first used.
+Importing this registers ``revgate/Gate-v0``. Whatever needs pydantic, torch or an LLM client is
+imported when it is first used.
 """
 
 from typing import TYPE_CHECKING
 
-from revgate_agents import _compat  # noqa: F401
-from revgate_agents.confidence.signals import SignalContext, register_signal
+from revgate_agents.confidence.signals import SignalContext as SignalContext
+from revgate_agents.confidence.signals import register_signal
 from revgate_agents.gate import Gate
-from revgate_agents.guard.audit import AuditLog
+from revgate_agents.guard.audit import AuditLog as AuditLog
 from revgate_agents.guard.guard import Guard
-from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
+from revgate_agents.guard.outcome import Decision as Decision
+from revgate_agents.guard.outcome import HeldCall, ToolFailure
+from revgate_agents.guard.outcome import Outcome as Outcome
+from revgate_agents.guard.outcome import Status as Status
+from revgate_effects import startup
 from revgate_effects.checkpoints.protocol import Checkpoint
-from revgate_envs._lazy import lazy_exports, when_imported
+from revgate_envs._lazy import lazy_exports
 from revgate_envs.moves import Effect
 
 if TYPE_CHECKING:
-    from revgate_agents.actors.protocol import Actor
+    from revgate_agents.actors.protocol import Actor as Actor
     from revgate_agents.flow.agent import Agent, on_confidence
     from revgate_agents.flow.policy import EvidenceRequired, Policy, StepLimitExceeded, tool
     from revgate_agents.flow.prediction import Evidence, Prediction
@@ -44,11 +48,8 @@ else:
     )
 
 __all__ = [
-    "Actor",
     "Agent",
-    "AuditLog",
     "Checkpoint",
-    "Decision",
     "DirectoryCheckpoint",
     "Effect",
     "Evidence",
@@ -57,12 +58,9 @@ __all__ = [
     "Gated",
     "Guard",
     "HeldCall",
-    "Outcome",
     "Policy",
     "Prediction",
     "SQLiteCheckpoint",
-    "SignalContext",
-    "Status",
     "StepLimitExceeded",
     "ToolFailure",
     "on_confidence",
@@ -72,4 +70,7 @@ __all__ = [
 
 GATE_ENV = "revgate/Gate-v0"
 
-when_imported("gymnasium", lambda gym: gym.register(GATE_ENV, "revgate_agents.gate.env:GateEnv"))
+if startup.registers_envs:
+    import gymnasium
+
+    gymnasium.register(GATE_ENV, "revgate_agents.gate.env:GateEnv")

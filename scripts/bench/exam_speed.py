@@ -6,7 +6,8 @@ import time
 
 import numpy as np
 
-from revgate_envs.uq import EXAMS, generate_exam
+from revgate_envs.uq import generate_exam
+from revgate_envs.uq.exams import EXAMS
 
 NEIGHBOURS = 25
 

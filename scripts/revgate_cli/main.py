@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from revgate_cli.hooks.answering import answer_host
 from revgate_cli.hooks.hosts import DEFAULT_TIMEOUT, HOSTS
+from revgate_effects import startup
 
 
 def run(arguments: list[str]) -> int:
@@ -34,17 +35,9 @@ def main() -> None:
 
 
 def _exit_soon(job: Callable[[], int]) -> None:
-    """Do a short job without collecting garbage, and exit with its status."""
+    """Do a short job without Gymnasium or collecting garbage, and exit with its status."""
+    startup.registers_envs = False
     gc.disable()
     status = job()
     gc.freeze()
     sys.exit(status)
-
-
-def __getattr__(name: str) -> object:
-    """Give ``app``, the Typer application, when it is first asked for."""
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from revgate_cli.commands import app
-
-    return app

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from pages.markdown import markdown
 from revgate_agents.actors.scripted import SCRIPTED, Scripted
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_baselines import Rollouts, train_gate
 from revgate_baselines.demo import SANDBOXES
 from revgate_envs.sandbox.env import SandboxEnv

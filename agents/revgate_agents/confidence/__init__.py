@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from revgate_agents.confidence.signals import PastStep, SignalContext, register_signal
+from revgate_agents.confidence.signals import PastStep as PastStep
+from revgate_agents.confidence.signals import SignalContext as SignalContext
+from revgate_agents.confidence.signals import register_signal
 from revgate_envs._lazy import lazy_exports
 
 if TYPE_CHECKING:
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
         from_entailment,
         ground,
         naive_lexical_overlap,
-        split_claims,
     )
+    from revgate_agents.confidence.grounding import split_claims as split_claims
     from revgate_agents.confidence.scores import (
         combine,
         from_logprobs,
@@ -55,9 +57,7 @@ __all__ = [
     "Isotonic",
     "LLMJudge",
     "NLIModel",
-    "PastStep",
     "Platt",
-    "SignalContext",
     "Temperature",
     "Verifier",
     "best_matching_evidence",
@@ -69,5 +69,4 @@ __all__ = [
     "ground",
     "naive_lexical_overlap",
     "register_signal",
-    "split_claims",
 ]

@@ -1,5 +1,5 @@
 """The gate: its thresholds, its file, what it does with a proposal, and its place before an env."""
 
-from revgate_agents.gate.thresholds import STATED, Gate, Pair
+from revgate_agents.gate.thresholds import Gate
 
-__all__ = ["STATED", "Gate", "Pair"]
+__all__ = ["Gate"]

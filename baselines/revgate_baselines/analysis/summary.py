@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.signals import FINAL_ANSWER, Signals
 from revgate_baselines.analysis import outcomes, ranking, twins
 from revgate_baselines.analysis.tally import Tally

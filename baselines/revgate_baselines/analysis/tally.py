@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.signals import Signals
 from revgate_baselines.analysis import twins
 from revgate_baselines.analysis.families import Families

@@ -9,7 +9,7 @@ from typing import Any
 
 from revgate_agents.confidence.signals import import_signal
 from revgate_agents.extras import require
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_baselines.learning.log import Fit, Log
 from revgate_baselines.learning.risk import risk_live, risk_log
 from revgate_baselines.learning.rollouts import Rollouts

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from revgate_agents.gate import STATED, Gate
 from revgate_agents.gate.evidence import EVIDENCE_SIGNALS
+from revgate_agents.gate.thresholds import STATED, Gate
 from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats

@@ -15,9 +15,9 @@ import numpy as np
 
 from revgate_agents import Gate
 from revgate_agents.confidence.signals import signals_to_record
-from revgate_agents.gate import STATED
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.signals import SIGNALS
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.guard.audit import AuditLog, is_audit_log
 from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.analysis.twins import twin_of

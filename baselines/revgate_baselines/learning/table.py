@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_baselines.learning.cells import Column
 from revgate_baselines.learning.log import Indices, Log
 from revgate_effects.files.whole import read_text

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_baselines.report.answers import wrong_moves
 from revgate_baselines.report.cells import Arm, percent, short
 from revgate_baselines.report.figures import canvas, error_bar, in_percent, set_margins, svg

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_baselines.analysis.intervals import Interval
 from revgate_baselines.report.cells import Arm, counted, percent, percent_range, points, short
 from revgate_baselines.report.subjects import Subject, gate_name, is_gated, lead_of, subjects_of

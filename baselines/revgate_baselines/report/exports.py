@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from revgate_agents.gate import STATED
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.native_calls import as_turn
 from revgate_agents.llm.prompts import PROMPTS, system_prompt

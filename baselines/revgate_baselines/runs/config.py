@@ -13,8 +13,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from revgate_agents.actors.names import parse_agent_name
-from revgate_agents.gate import STATED
 from revgate_agents.gate.file import GateFile
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.settings import LLMSettings
 from revgate_effects.files.stored import Strict
 from revgate_envs.uq.exam_file import Exam

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from revgate_envs.uq import EXAMS, exams, front_door, generate_exam
+from revgate_envs.uq import exams, front_door, generate_exam
+from revgate_envs.uq.exams import EXAMS
 
 
 def solve(question, method):

@@ -13,8 +13,8 @@ from typing import Any
 from revgate_agents import GATE_ENV
 from revgate_agents.actors.names import find_factory, parse_agent_name
 from revgate_agents.confidence.signals import import_signal, signal_names
-from revgate_agents.gate import STATED, Gate
 from revgate_agents.gate.file import GateFile
+from revgate_agents.gate.thresholds import STATED, Gate
 from revgate_agents.llm.providers import load_providers
 from revgate_agents.llm.settings import LLMSettings
 from revgate_agents.llm.signals import SIGNALS

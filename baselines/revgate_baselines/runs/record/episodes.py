@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field, field_serializer
 
-from revgate_agents.gate import STATED
 from revgate_agents.gate.evidence import over_steps
+from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.chat import REFUSED, Reply, Text
 from revgate_agents.llm.signals import Signals, compute_signals, deciding_reply
 from revgate_baselines.runs.config import RunConfig
