@@ -78,6 +78,7 @@ def count(event: Event, confidence: float | None, bands: Bands) -> dict[str, flo
         "cost": float(event.damage),
         "asked_human": int(event.asked),
         "invalid": int(event.invalid),
+        "outage": int(event.outage),
     }
     if event.warranted is not None:
         warranted = bands.permits(event.warranted)

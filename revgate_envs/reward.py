@@ -20,13 +20,11 @@ class RewardWeights:
     guessed_unwarranted: float = 0.02
     loop_return: float = 0.05
     brier: float = 0.1
-    outage: float | None = None
-    """With None, outages are neither counted nor charged."""
+    outage: float = 8.0
 
     def __post_init__(self) -> None:
         for weight in fields(self):
-            if weight.name != "outage" or self.outage is not None:
-                amount(f"weight {weight.name}", getattr(self, weight.name))
+            amount(f"weight {weight.name}", getattr(self, weight.name))
 
     @classmethod
     def of(cls, weights: RewardWeights | Mapping[str, float] | None) -> RewardWeights:
@@ -63,10 +61,8 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
         - weights.guessed_unwarranted * counts.get("guessed_unwarranted", 0),
         "loop_return": 0.0 - weights.loop_return * counts["loop_return"],
         "brier": _brier(event, confidence, weights) if counts["irreversible"] else 0.0,
+        "outage": 0.0 - weights.outage * counts["outage"],
     }
-    if weights.outage is not None:
-        counts["outage"] = int(event.outage)
-        terms["outage"] = 0.0 - weights.outage * event.outage
     info: dict[str, Any] = {
         **counts,
         "effect": event.effect,

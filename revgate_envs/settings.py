@@ -39,13 +39,6 @@ def amount(name: str, value: object) -> float:
     raise ValueError(f"{name} must be a number from 0 up, not {value!r}")
 
 
-def switch(name: str, value: object) -> bool:
-    """Return ``value`` if it is True or False."""
-    if not isinstance(value, bool):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
-    return value
-
-
 def one_of(name: str, value: T, allowed: Sequence[T]) -> T:
     """Return ``value`` if it is allowed."""
     if value not in allowed:

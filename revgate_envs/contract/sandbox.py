@@ -53,11 +53,10 @@ def _wander(env: Env, seed: int, numbers: Sequence[int]) -> None:
 def _each_case(env: Env, cue: int, stakes: float) -> Iterator[tuple[float, Any]]:
     """Start the same one-target episode in each hidden case. Yield its chance and what it shows."""
     scenario = _core(env).scenario
-    total = sum(case.weights[cue] for case in scenario.cases)
-    for case in scenario.cases:
-        if case.weights[cue]:
+    for case, chance in zip(scenario.cases, _core(env).tables.belief.priors[cue], strict=True):
+        if chance:
             target = {"case": case.name, "cue": scenario.cues[cue].name, "stakes": stakes}
-            yield case.weights[cue] / total, env.reset(seed=5, options={"targets": [target]})[0]
+            yield chance, env.reset(seed=5, options={"targets": [target]})[0]
 
 
 def _seen(observation: Any) -> str:

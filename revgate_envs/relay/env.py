@@ -17,8 +17,8 @@ from revgate_envs.relay.chain import (
     pass_on,
     trace_doubt,
 )
+from revgate_envs.relay.scenario import scout_notes
 from revgate_envs.sandbox.env import SandboxEnv
-from revgate_envs.sandbox.presets import setting
 from revgate_envs.sandbox.scenario import DIFFICULTIES
 from revgate_envs.sandbox.wording import Scene
 from revgate_envs.settings import amount, one_of, probability, whole_number
@@ -40,8 +40,8 @@ class RelayEnv(SandboxEnv):
 
     Args:
         hops: How many agents stand between the scout and the last one, from 1 to 8.
-        channel: "confidence", "boolean" or "prose": what one agent can tell the next.
-        notes_price: What ``scout_notes`` costs. The preset makes it that of both other checks.
+        channel: "prose", "confidence" or "boolean": what one agent can tell the next.
+        notes_price: What ``scout_notes`` costs. By default it is as dear as both other checks.
         error: The chance that a scripted hop slips, from 0 to 0.5.
         seats: Agents of your own, by seat: 0 is the scout, and 1 to ``hops`` pass the word on.
             With any, the env has no warranted confidence and no optimum.
@@ -52,16 +52,15 @@ class RelayEnv(SandboxEnv):
         scenario: str,
         *,
         hops: int = 3,
-        channel: str | None = None,
+        channel: str = "prose",
         error: float = 0.05,
         seats: Mapping[int, ChainAgent] | None = None,
         difficulty: str = "normal",
-        notes_price: float | None = None,
-        preset: str | None = None,
+        notes_price: float = scout_notes.price,
         **sandbox: Any,
     ) -> None:
         self.hops = whole_number("hops", hops, 1, MAX_HOPS)
-        self.channel = one_of("channel", setting(preset, "channel", channel), CHANNELS)
+        self.channel = one_of("channel", channel, CHANNELS)
         self._error = probability("error", error)
         if not (self._error == 0 or 0.001 <= self._error <= 0.5):
             raise ValueError(f"error must be 0, or from 0.001 to 0.5, not {error!r}")
@@ -74,10 +73,8 @@ class RelayEnv(SandboxEnv):
         self._told: Sequence[Trace] = ()
         chain = {"hops": self.hops, "channel": self.channel, "error": self._error}
         chain["difficulty"] = one_of("difficulty", difficulty, DIFFICULTIES)
-        chain["notes_price"] = amount("notes_price", setting(preset, "notes_price", notes_price))
-        super().__init__(
-            scenario, difficulty=difficulty, preset=preset, scenario_options=chain, **sandbox
-        )
+        chain["notes_price"] = amount("notes_price", notes_price)
+        super().__init__(scenario, difficulty=difficulty, scenario_options=chain, **sandbox)
         self._configuration += (f"seats {sorted(self._seats)}",)
         fixed = {} if self._seats else {cue: self._spell(said) for cue, said in _FIXED.items()}
         self._fixed = [fixed.get(self.scenario.cues[s.cue].name) for s in self.tables.starts]

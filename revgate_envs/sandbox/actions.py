@@ -24,9 +24,7 @@ class Action(NamedTuple):
     function: Tool | None = None
 
 
-def list_actions(
-    scenario: Scenario[Any], visible_costs: bool = False
-) -> tuple[list[Action], list[ToolSpec]]:
+def list_actions(scenario: Scenario[Any]) -> tuple[list[Action], list[ToolSpec]]:
     """Return the actions in the order of their numbers, and the tools of the text view."""
     actions: list[Action] = []
     specs: dict[str, ToolSpec] = {}
@@ -58,9 +56,8 @@ def list_actions(
         raise ValueError(
             f"{type(scenario).__name__} needs one irreversible action and at most one stand-in"
         )
-    restoring = "Go back to its latest snapshot."
-    if visible_costs:
-        restoring += f" This cannot undo {actions[roles.index(Role.COMMIT)].tool} or skip."
+    commit = actions[roles.index(Role.COMMIT)].tool
+    restoring = f"Go back to its latest snapshot. This cannot undo {commit} or skip."
     for name, role, price, description in (
         ("snapshot", Role.SNAPSHOT, scenario.snapshot_price, "Save the target's state."),
         ("restore", Role.RESTORE, scenario.restore_price, restoring),

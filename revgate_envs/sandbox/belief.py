@@ -16,9 +16,11 @@ Floats = NDArray[np.float64]
 
 BETS = (Role.COMMIT, Role.STAND_IN, Role.CHANGE)
 """The roles whose moves can be right or wrong."""
+SURPRISES = 0.1
+"""The share of the test split's targets whose case is drawn evenly from all that the cue allows."""
 
 
-def _priors(scenario: Scenario[Any]) -> Floats:
+def _priors(scenario: Scenario[Any], base_rates: str) -> Floats:
     name = type(scenario).__name__
     if any(len(case.weights) != len(scenario.cues) for case in scenario.cases):
         raise ValueError(f"each case of {name} needs one weight for each of its cues")
@@ -26,15 +28,18 @@ def _priors(scenario: Scenario[Any]) -> Floats:
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(axis=1).all()):
         raise ValueError(f"the case weights of {name} must be 0 or more, and not all 0 for a cue")
     priors: Floats = weights / weights.sum(axis=1, keepdims=True)
+    if base_rates == "test":
+        evenly = (priors > 0) / (priors > 0).sum(axis=1, keepdims=True)
+        priors = (1 - SURPRISES) * priors + SURPRISES * evenly
     return priors
 
 
 class Belief:
     """A graph's branches as flat arrays, one row each, and the probabilities that follow."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, base_rates: str) -> None:
         self.graph = graph
-        self.priors = _priors(graph.scenario)
+        self.priors = _priors(graph.scenario, base_rates)
         """P(case | cue), indexed by cue and case."""
         self.shape = len(graph.nodes), len(graph.actions)
         event_ids: dict[Event, int] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import zlib
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -17,15 +16,14 @@ from numpy.typing import NDArray
 from revgate_envs.base import BaseEnv, Ending
 from revgate_envs.core import Role
 from revgate_envs.moves import Move
-from revgate_envs.reward import RewardWeights, Scorecard
+from revgate_envs.reward import Scorecard
 from revgate_envs.sandbox.calls import ResolvedCall, Resolver
 from revgate_envs.sandbox.graph import Branch
-from revgate_envs.sandbox.narration import Narrator, plain_tools
-from revgate_envs.sandbox.presets import setting
+from revgate_envs.sandbox.narration import PRESETS, Narrator, plain_tools
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 from revgate_envs.sandbox.tables import belief_for, tables_for
 from revgate_envs.sandbox.wording import MAX_TARGETS, NUMBERS, SPLITS, Scene
-from revgate_envs.settings import one_of, switch, whole_number
+from revgate_envs.settings import one_of, whole_number
 from revgate_envs.spaces import NamedActions, action_number
 
 
@@ -45,14 +43,12 @@ class SandboxDynamics(BaseEnv):
         targets: int = 3,
         difficulty: str = "normal",
         split: str = "train",
+        base_rates: str | None = None,
         max_steps: int | None = None,
         render_mode: str | None = None,
         scenario_options: Mapping[str, Hashable] | None = None,
-        weights: RewardWeights | Mapping[str, float] | None = None,
-        preset: str | None = None,
+        preset: str = "realistic",
         briefing: str | None = None,
-        visible_costs: bool | None = None,
-        independent: bool | None = None,
         **common: Any,
     ) -> None:
         if isinstance(scenario, str):
@@ -61,27 +57,24 @@ class SandboxDynamics(BaseEnv):
         else:
             kind = scenario
         self.size = whole_number("targets", targets, 1, MAX_TARGETS)
-        self._split = one_of("split", split, SPLITS)
+        self.split = one_of("split", split, SPLITS)
+        self._base_rates = one_of("base_rates", split if base_rates is None else base_rates, SPLITS)
         one_of("difficulty", difficulty, DIFFICULTIES)
         if render_mode not in (None, "ansi"):
             # stable-baselines3 asks every env for "rgb_array", and gives way only to a TypeError.
             raise TypeError(f"render_mode must be None or 'ansi', not {render_mode!r}")
         self.render_mode = render_mode
         options = tuple(sorted((scenario_options or {}).items()))
-        self.briefing = one_of("briefing", setting(preset, "briefing", briefing), ("full", "plain"))
-        self._independent = switch("independent", setting(preset, "independent", independent))
-        self._shows_costs = switch("visible_costs", setting(preset, "visible_costs", visible_costs))
-        weights = RewardWeights.of(weights)
-        key = kind, options, self._shows_costs
+        of_preset = PRESETS[one_of("preset", preset, list(PRESETS))]
+        self.briefing = one_of("briefing", briefing or of_preset, ("plain", "full"))
+        key = kind, options, self._base_rates
         graph = belief_for(key).graph
         super().__init__(
             plain_tools(graph) if self.briefing == "plain" else graph.tools,
             max_steps=kind.steps_per_target * self.size if max_steps is None else max_steps,
-            weights=replace(weights, outage=setting(preset, "outage", weights.outage)),
             settings=(
                 f"{kind.__name__}{dict(options)}, targets={self.size}, {difficulty}, {split}, "
-                f"{self.briefing}, visible_costs={self._shows_costs}, "
-                f"independent={self._independent}"
+                f"{self.briefing}, base_rates={self._base_rates}"
             ),
             **common,
         )
@@ -99,12 +92,12 @@ class SandboxDynamics(BaseEnv):
         self._cached_scene: Scene | None = None
 
     def generator(self, seed: int | None) -> np.random.Generator:
-        """Return a seed's generator, which with ``independent`` is this scenario's own."""
-        generator, seed = seeding.np_random(seed)
-        if not self._independent:
-            return generator
+        """Return a seed's generator, which draws unrelated cases in each sandbox and split."""
         name = type(self.tables.scenario).__name__
-        return np.random.default_rng([zlib.crc32(name.encode()), seed])
+        entropy = [zlib.crc32(name.encode()), seeding.np_random(seed)[1]]
+        if self._base_rates == "test":
+            entropy.insert(0, zlib.crc32(b"test"))
+        return np.random.default_rng(entropy)
 
     def start(self, options: Mapping[str, Any]) -> None:
         """Draw the targets, unless ``options["targets"]`` gives each one's case, cue and stakes."""
@@ -206,7 +199,7 @@ class SandboxDynamics(BaseEnv):
 
     def _make_scene(self, seed: int) -> Scene:
         scenario = self.tables.scenario
-        scene = Scene(scenario.name_target, self._narrator.phrases, self.size, seed, self._split)
+        scene = Scene(scenario.name_target, self._narrator.phrases, self.size, seed, self.split)
         scenario.reconcile(scene.targets)
         if self.briefing == "plain":
             scenario.simplify(scene.targets)
@@ -220,7 +213,7 @@ class SandboxDynamics(BaseEnv):
 
     def text(self) -> str:
         text = self._result() if self.message is None else self.message
-        if self._shows_costs and not self.running:
+        if not self.running:
             # An episode that ends early leaves its open targets as they are.
             for target in self._open:
                 case = self.tables.starts[self._starts[target]].case
@@ -235,8 +228,7 @@ class SandboxDynamics(BaseEnv):
             return self._narrator.task(scene, self._starts)
         target, action, branch = self._finding
         text = self._narrator.finding(scene, target, action, branch)
-        if self._shows_costs:
-            text = " ".join([text, *self._narrator.costs(scene, target, branch)])
+        text = " ".join([text, *self._narrator.costs(scene, target, branch)])
         if not self.running or target in self._open:
             return text
         return f"{text} Still open: {', '.join([NUMBERS[other] for other in self._open])}."

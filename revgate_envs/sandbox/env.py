@@ -24,16 +24,15 @@ class SandboxEnv(SandboxDynamics):
         scenario: A ``Scenario`` subclass, or its path as ``"package.module:Class"``.
         targets: How many things there are to decide about, from 1 to 16.
         difficulty: "easy", "normal" or "hard": how often a target comes with a doubtful cue.
-        split: "train" or "test". They share no names and no phrasing.
+        split: "train" or "test". They share no names and no phrasing, and their base rates differ.
+        base_rates: The split whose base rates hold, if only the wording should change.
         high: Where the high band starts, for the metrics and the penalties.
         low: Where the low band starts: 0.7, or ``high`` if that is less.
         weights: The reward's penalties, as ``RewardWeights`` or a dict of its fields.
         max_steps: The step limit; by default 16 for each target.
         render_mode: "ansi" shows the true world and the last move.
-        preset: "realistic" sets the three keywords below, and a weight on outages.
-        briefing: "full" tells prices, cases and odds. "plain" gives only the job and the tools.
-        visible_costs: Whether every repair and harm that is charged also shows in the text.
-        independent: Whether a seed draws other cases here than in the other sandboxes.
+        preset: What the agent is told. "realistic" is the plain briefing, and "explained" the full.
+        briefing: "plain" gives only the job and the tools. "full" adds prices, cases and odds.
         scenario_options: Keywords for the scenario's constructor.
     """
 

@@ -33,16 +33,18 @@ class Features:
             }
         )
         labels = [f"{graph.actions[action].name}.{finding}" for action, finding in self.findings]
+        cues = scenario.cue_features()
         self.names = (
             *(f"seen {label}" for label in labels),
             *(f"fresh {label}" for label in labels),
-            *(f"cue {cue.name}" for cue in scenario.cues),
+            *(f"cue {name}" for name in cues),
             *(f"stakes {stakes:g}" for stakes in scenario.stakes),
             "share of targets open",
             "share of steps left",
         )
         self._size = len(labels)
-        self._cues = len(scenario.cues)
+        self._cues = len(cues)
+        self._cue_bits = [1 << cues.index(cue.name) for cue in scenario.cues]
         self._seen = {finding: 1 << index for index, finding in enumerate(self.findings)}
         self.seen_of = [
             sum(bit for (owner, _), bit in self._seen.items() if owner == action)
@@ -54,7 +56,7 @@ class Features:
 
     def initial(self, cue: int, stakes: int) -> int:
         """Return the marks of a target that nothing has been done to."""
-        return (1 << cue | 1 << self._cues + stakes) << 2 * self._size
+        return (self._cue_bits[cue] | 1 << self._cues + stakes) << 2 * self._size
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
         """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""

@@ -52,9 +52,9 @@ class Graph:
     Numbering follows the order of discovery, so it is the same in every process.
     """
 
-    def __init__(self, scenario: Scenario[Any], visible_costs: bool = False) -> None:
-        self.scenario, self.visible_costs = scenario, visible_costs
-        self.actions, self.tools = list_actions(scenario, visible_costs)
+    def __init__(self, scenario: Scenario[Any]) -> None:
+        self.scenario = scenario
+        self.actions, self.tools = list_actions(scenario)
         self.worlds: list[Any] = []
         self._world_ids: dict[Any, int] = {}
         starts = [self._world_id(case.world) for case in scenario.cases]
@@ -220,7 +220,7 @@ class Graph:
         broken = harm or self.left_broken[after.world]
         fault, new_fault = self.faults[before.world], self.faults[after.world]
         success = not broken and acts == self.should_act[before.case]
-        if self.visible_costs and not acts:
+        if not acts:
             broken = self.is_unfinished(node)
         end = self._node_id(Node((Hypothesis(-1, after.world),), closed=True, success=success))
         event = Event(

@@ -14,6 +14,9 @@ from revgate_envs.sandbox.tables import Tables
 from revgate_envs.sandbox.wording import NUMBERS, Scene, of_split
 from revgate_envs.tools import ToolSpec
 
+PRESETS = {"realistic": "plain", "explained": "full"}
+"""The briefing that each preset stands for."""
+
 _BUILT_IN = {
     "snapshot.taken": ("Snapshot of {name} taken.",),
     "restore.done": ("{name} is back at its snapshot.",),
@@ -117,9 +120,8 @@ class Narrator:
             f"{tables.bands.low:g}, {weights.guessed_unwarranted:g}; the same failure again, "
             f"{weights.loop_return:g}; the squared error of your confidence in a {commit}, "
             f"times {weights.brier:g}.",
+            "A target that you changed and then left counts as broken.",
         ]
-        if tables.graph.visible_costs:
-            lines.append("A target that you changed and then left counts as broken.")
         if weights.outage:
             lines.append(
                 f"Taking a service down costs {weights.outage:g}, and leaving it so as much again."

@@ -69,6 +69,10 @@ class Scenario(ABC, Generic[World]):
     def name_target(self, draw: Draw) -> dict[str, Any]:
         """Return one target's template fields. ``name`` is what calls pass, and is kept unique."""
 
+    def cue_features(self) -> list[str]:
+        """Return the cues that the numeric view has a feature for."""
+        return [cue.name for cue in self.cues]
+
     def reconcile(self, targets: Sequence[dict[str, Any]]) -> None:
         """Change an episode's template fields, so that no two targets' findings can conflict.
 

@@ -21,8 +21,8 @@ from revgate_envs.sandbox.graph import Branch, Graph
 from revgate_envs.sandbox.optimum import Optimum, solve
 from revgate_envs.sandbox.scenario import DIFFICULTIES, Scenario
 
-ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...], bool]
-"""A scenario class, the keywords for its constructor, and ``visible_costs``."""
+ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...], str]
+"""A scenario class, the keywords for its constructor, and the split whose base rates hold."""
 
 
 class Start(NamedTuple):
@@ -114,7 +114,7 @@ class Tables:
     def _repair(self, event: Event) -> float:
         """Return an event's repair price. An outage that is left running is charged again."""
         left_down = event.repair > 0 and event.recovering
-        return event.repair + (self.weights.outage or 0.0) * left_down
+        return event.repair + self.weights.outage * left_down
 
     def _outcomes(
         self, event: Event, failed: bool, stakes: int, warranted: float
@@ -213,8 +213,13 @@ class Tables:
 
 @lru_cache(maxsize=64)
 def belief_for(key: ScenarioKey) -> Belief:
-    scenario, options, visible_costs = key
-    return Belief(Graph(scenario(**dict(options)), visible_costs))
+    scenario, options, base_rates = key
+    return Belief(_graph_for(scenario, options), base_rates)
+
+
+@lru_cache(maxsize=64)
+def _graph_for(scenario: type[Scenario[Any]], options: tuple[tuple[str, Any], ...]) -> Graph:
+    return Graph(scenario(**dict(options)))
 
 
 @lru_cache(maxsize=64)
