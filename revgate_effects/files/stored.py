@@ -9,14 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from revgate_effects.files.versions import check_format
-from revgate_effects.files.whole import (  # noqa: F401  Release 0.1 had them all here.
-    MAX_FILE_BYTES,
-    read_text,
-    read_toml,
-    replacing,
-    write_bytes,
-    write_text,
-)
+from revgate_effects.files.whole import read_text, write_text
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -22,15 +22,8 @@ if TYPE_CHECKING:
 _START = b'{"format":"revgate.audit"'
 
 
-def __getattr__(name: str) -> object:
-    """Give ``AuditEntry`` when it is first asked for. Logging a call does not load pydantic."""
-    if name != "AuditEntry":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _entry_model()
-
-
 def _entry_model() -> type[AuditEntry]:
-    from revgate_agents.guard.audit_entry import AuditEntry
+    from revgate_agents.guard.audit_entry import AuditEntry  # Logging a call needs no pydantic.
 
     return AuditEntry
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 from typing import Any, TypedDict
 
@@ -24,7 +24,23 @@ class About(TypedDict, total=False):
     """Arguments that the program fills in. They are in neither the call's identity nor the log."""
 
 
-class Call:
+class Attempt:
+    """What holds and approvals know a call by. A shell command has only its hash and target."""
+
+    digest: str
+    """A hash that only calls with exactly the same tool and arguments share."""
+    target: Hashable = None
+    ticket: str | None = None
+    batch: str | None = None
+    context: Collection[str] = ()
+    receiver: Any = None
+    """The object whose method is called, if there is one."""
+
+    def digest_with_receiver(self) -> str:
+        return self.digest
+
+
+class Call(Attempt):
     """A tool with its arguments. Wrong arguments raise ``TypeError`` or ``ValueError``.
 
     The keywords are those of ``About``. ``validated`` says that the caller has applied the
@@ -32,7 +48,6 @@ class Call:
     """
 
     effect = Effect.IRREVERSIBLE
-    target: Hashable = None
     stakes: float | None = None
     allow: bool | None = None
     reason = ""
@@ -60,6 +75,7 @@ class Call:
         if type(confidence) is not float:
             confidence = getattr(confidence, "confidence", confidence)  # A Prediction will do.
         self.confidence, self._signals = as_confidence(confidence), signals
+        self.receiver = self.arguments[tool.receiver] if tool.receiver else None
         self.id = os.urandom(6).hex()
 
     def assess(self) -> None:
@@ -86,11 +102,6 @@ class Call:
         """The arguments that a model chose: neither the context nor a method's object."""
         return self._own(self.arguments)
 
-    @property
-    def receiver(self) -> Any:
-        """The object whose method is called, if there is one."""
-        return self.arguments[self.tool.receiver] if self.tool.receiver else None
-
     @cached_property
     def identity(self) -> Any:
         """What tells this call from others of its tool."""
@@ -100,9 +111,11 @@ class Call:
         return (self.tool.identity or self._own)(arguments)
 
     @cached_property
-    def digest(self) -> str:
-        """A hash that only calls with exactly the same tool and arguments share."""
+    def digest(self) -> str:  # type: ignore[override]
         return digest([self.tool.name, self.identity])
+
+    def digest_with_receiver(self) -> str:
+        return digest([self.tool.name, self.arguments])
 
     @cached_property
     def move(self) -> Move:

@@ -20,9 +20,9 @@ import msgspec
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.guard.holds import HOLDS, Hold, Holds
 from revgate_agents.guard.outcome import HeldCall
-from revgate_agents.guard.parts import STEPS_KEPT
-from revgate_agents.guard.recording import STARTED, Receipt
+from revgate_agents.guard.receipt import STARTED, Receipt
 from revgate_agents.guard.spelling import Keys
+from revgate_effects.files.locks import LONGEST_WAIT, still_locked
 
 VERSION = 2
 
@@ -41,16 +41,16 @@ _LONGEST_STEP = 4000
 
 
 class SQLiteStore:
-    """A ``Store`` of JSON values. It never keeps what a tool returned."""
+    """A ``Store`` of JSON values. It keeps ``most_steps`` of an episode, and no tool's result."""
 
     is_empty = False  # Another process may write at any time.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, path: str | os.PathLike[str], most_steps: int = 0) -> None:
+        self._lock, self._path, self._most_steps = threading.RLock(), path, most_steps
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         try:
             self._db = sqlite3.connect(
-                path, timeout=30, isolation_level=None, check_same_thread=False
+                path, timeout=LONGEST_WAIT, isolation_level=None, check_same_thread=False
             )
             with self.transaction():
                 self._prepare(str(path))
@@ -95,7 +95,12 @@ class SQLiteStore:
 
     def _query(self, statement: str, *values: Any) -> list[Any]:
         with self._lock:
-            return self._db.execute(statement, values).fetchall()
+            try:
+                return self._db.execute(statement, values).fetchall()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                    raise still_locked(self._path) from None
+                raise
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -104,7 +109,7 @@ class SQLiteStore:
                 yield
                 return
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
+                self._query("BEGIN IMMEDIATE")
                 yield
 
     def get(self, table: str, key: Hashable, default: Any = None) -> Any:
@@ -150,11 +155,11 @@ class SQLiteStore:
                 "DELETE FROM steps WHERE number IN (SELECT number FROM steps WHERE episode = ? "
                 "ORDER BY number DESC LIMIT -1 OFFSET ?)",
                 name,
-                STEPS_KEPT,
+                self._most_steps,
             )
 
 
-@lru_cache(4 * STEPS_KEPT)
+@lru_cache(1000)
 def _step(text: str) -> Any:
     """Every change reads its episode's history, of which only the last step is new."""
     return _read(_STEPS, text)

@@ -139,6 +139,10 @@ class Declaration:
         self._require("redact", self.redact)
         self.stand_in = stand_in and self._stand_in(stand_in)
 
+    def handling(self, call: Any) -> Any:
+        """Return the steps of a call, if this tool decides about its calls itself."""
+        return None
+
     def _require(self, what: str, names: Sequence[str]) -> None:
         if not self._open and (unknown := set(names) - self.signature.parameters.keys()):
             raise ValueError(f"{what} names {min(unknown)}, which {self.name} does not take")

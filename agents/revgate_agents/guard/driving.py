@@ -9,6 +9,8 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
+from revgate_agents.guard.callbacks import in_thread
+
 T = TypeVar("T")
 E = TypeVar("E", bound=BaseException)
 
@@ -73,8 +75,6 @@ def run(procedure: Procedure[T]) -> T:
 
 async def run_async(procedure: Procedure[T]) -> T:
     """Python lets no coroutine raise ``StopIteration``, so here it causes a ``RuntimeError``."""
-    import asyncio
-
     try:
         do = next(procedure)
         while True:
@@ -82,7 +82,7 @@ async def run_async(procedure: Procedure[T]) -> T:
                 if inspect.iscoroutinefunction(do.function):
                     result = _call(do)
                 else:
-                    result = await asyncio.to_thread(_call, do)
+                    result = await in_thread(_call, do)
                 if inspect.iscoroutine(result):
                     result = await result
             except BaseException as error:

@@ -1,7 +1,8 @@
 """Held calls and a person's answers to them. Arguments are kept only as hashes and as shown.
 
 A *ticket* is a caller's own name for one call, such as a framework's tool call id, and a *batch*
-names the message that the call came in. A yes goes by a call's exact hash, and a no by its keys.
+names the message that the call came in. An approval matches the exact arguments. A denial also
+matches equivalent ones.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any, Literal
 
 from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.guard.arguments import digest
-from revgate_agents.guard.call import Call
+from revgate_agents.guard.call import Attempt
 from revgate_agents.guard.outcome import HeldCall
 from revgate_agents.guard.spelling import NO_TARGET, Keys
 
@@ -56,6 +57,8 @@ class Hold:
     """Whether it is among the pending calls."""
     approval_seconds: float = 3600.0
     """How long an approval lasts, by the guard that made the hold."""
+    waives_snapshot: bool = False
+    """It is held because no snapshot could be made, so an approval lets it run without one."""
 
     @property
     def id(self) -> str:
@@ -65,9 +68,9 @@ class Hold:
     def is_open(self) -> bool:
         return self.state not in _ENDS
 
-    def is_on_target_of(self, call: Call) -> bool:
+    def is_on_target_of(self, call: Attempt) -> bool:
         """Tell apart two equal calls whose targets come from their object or their context."""
-        return not (call.tool.receiver or call.context) or self.target == digest(call.target)
+        return (call.receiver is None and not call.context) or self.target == digest(call.target)
 
     @property
     def ending(self) -> str:
@@ -89,12 +92,12 @@ class Holds:
         found: Hold | None = self._store.get(HOLDS, hold)
         return found
 
-    def of(self, call: Call) -> list[Hold]:
+    def of(self, call: Attempt) -> list[Hold]:
         """Return every hold of exactly this call, oldest first."""
         with self._store.transaction():
             return [hold for name in self._digests(call) for hold in self._indexed(f"of {name}")]
 
-    def own(self, call: Call) -> Hold | None:
+    def own(self, call: Attempt) -> Hold | None:
         """Return the hold that was put to a person under this call's ticket."""
         if call.ticket is None:
             return None
@@ -156,10 +159,10 @@ class Holds:
     def _indexed(self, index: str) -> Iterator[Hold]:
         return filter(None, map(self.get, self._store.values(index)))
 
-    def _digests(self, call: Call) -> list[str]:
+    def _digests(self, call: Attempt) -> list[str]:
         """Return a call's exact hashes. A file of version 1 hashed a method's object too."""
-        if call.tool.receiver and self._store.get("settings", "upgraded"):
-            return [call.digest, digest([call.tool.name, call.arguments])]
+        if call.receiver is not None and self._store.get("settings", "upgraded"):
+            return [call.digest, call.digest_with_receiver()]
         return [call.digest]
 
     def require(self, hold: str) -> Hold:
@@ -194,21 +197,21 @@ class Holds:
         with self._store.transaction():
             self._store.put("denied", key, by)
 
-    def denied_by(self, call: Call, keys: Keys) -> str | None:
+    def denied_by(self, call: Attempt, keys: Keys) -> str | None:
         """Return how a person said no to this call, if one did."""
         answers = (self._store.get("denied", key) for key in (keys.call, *self._digests(call)))
         return next(filter(None, answers), None)
 
-    def lift_denial(self, call: Call, keys: Keys) -> None:
+    def lift_denial(self, call: Attempt, keys: Keys) -> None:
         with self._store.transaction():
             for key in (keys.call, *self._digests(call)):
                 self._store.delete("denied", key)
 
-    def held_before_upgrade(self, call: Call) -> bool:
+    def held_before_upgrade(self, call: Attempt) -> bool:
         """Say whether a call was waiting in a file of version 1, which kept no evidence."""
         return any(self._store.get("held in version 1", key) for key in self._digests(call))
 
-    def approvals(self, call: Call) -> list[Hold]:
+    def approvals(self, call: Attempt) -> list[Hold]:
         """Return the approvals that a call may use. With a hold of its own, it has only that."""
         if own := self.own(call):
             return [own] if own.state == "approved" else []
@@ -221,11 +224,11 @@ class Holds:
             and not self._is_for_another_object(hold, call)
         ]
 
-    def _is_for_another_object(self, hold: Hold, call: Call) -> bool:
+    def _is_for_another_object(self, hold: Hold, call: Attempt) -> bool:
         held = self._receivers.get(HOLDS, hold.id, call.receiver)
         return held is not call.receiver and digest(held) != digest(call.receiver)
 
-    def claim(self, call: Call, fingerprint: str | None) -> tuple[Hold | None, str]:
+    def claim(self, call: Attempt, fingerprint: str | None) -> tuple[Hold | None, str]:
         """Use up an approval of this call. Return it, or else None and why it has lapsed."""
         lapse = ""
         for hold in self.approvals(call):
@@ -240,7 +243,7 @@ class Holds:
                 return hold, ""
         return None, lapse
 
-    def close(self, call: Call, keys: Keys, runs_itself: bool) -> None:
+    def close(self, call: Attempt, keys: Keys, runs_itself: bool) -> None:
         """End the holds of a call that is about to make a change, and the others on its target.
 
         A framework that waits for an answer to another call of the same message still gets it.

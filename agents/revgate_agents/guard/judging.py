@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from revgate_agents.confidence.signals import MoveSignals, PastStep, any_recorded, signals_to_record
@@ -10,33 +12,46 @@ from revgate_agents.gate.evidence import evidence_signals
 from revgate_agents.gate.router import NO_CONFIDENCE, Plan, Question, Router, Verdict
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
+from revgate_agents.guard.declaration import name_of
+from revgate_agents.guard.findings import notes_on
 from revgate_agents.guard.holds import KEPT_SECONDS, Hold
-from revgate_agents.guard.parts import Parts
-from revgate_agents.guard.situation import CallSituation
+from revgate_agents.guard.oversight import Oversight
 from revgate_envs.moves import Effect, Move
-from revgate_envs.situation import Assessment
+from revgate_envs.situation import ASK_HUMAN, Assessment
 
 RUN = Plan(Verdict.RUN, ())
 WAITING = "A person can approve it."
 DENIED = "a person said no. Leave it."
 
 
-class Judgment(CallSituation):
-    """A call's situation with the verdict on it. No method runs a tool."""
+@dataclass(frozen=True, slots=True)
+class Offered(Move):
+    """A check, stand-in, snapshot or question that may run in a call's place or before it."""
+
+    effect: Effect = Effect.READ
+    function: Callable[..., Any] | None = field(default=None, compare=False)
+    key: str = ""
+    """Its name among the things that have been tried, which is the same in every process."""
+
+
+class Judgment:
+    """The verdict on a call, and the ``Situation`` that the router asks. It runs no tool."""
 
     plan = RUN
+    fingerprint: str | None = None
+    denied_by: str | None = None
     approval: Hold | None = None
     lapse = ""
     """Why an approval of this call could not be used."""
 
-    def __init__(self, parts: Parts, router: Router, call: Call) -> None:
-        super().__init__(parts, router, call)
-        self.move = call.move
-        self.keeps_history = router.keeps_history or parts.log is not None
+    def __init__(self, guard: Oversight, router: Router, call: Call) -> None:
+        self.guard, self.router, self.call = guard, router, call
+        self.keys, self.move = guard.spelling.keys(call), call.move
+        self.keeps_history = router.keeps_history or guard.log is not None
         self._subjects: dict[str, Any] = {}
         if self.keeps_history:
             name = "looks_at" if call.effect is Effect.READ else "changes"
-            self._subjects[name] = parts.spelling.subjects(call)
+            self._subjects[name] = guard.spelling.subjects(call)
 
     def add_signals(self) -> None:
         """Give the move its signals. The gate's may be slow, so no transaction waits for it."""
@@ -63,7 +78,7 @@ class Judgment(CallSituation):
         facts = Move(shown.tool, shown.args, shown.confidence), self.call.effect, shown.target
         return PastStep(*facts, ran=ran, verdict=verdict.value, **self._subjects)
 
-    def hold(self, listed: bool) -> Hold:
+    def hold(self, listed: bool, waives_snapshot: bool) -> Hold:
         """Return the call as a new hold. One that was denied is pending only if ``listed``."""
         call, denied = self.call, self.denied_by is not None
         return Hold(
@@ -79,23 +94,24 @@ class Judgment(CallSituation):
             transferable=not (call.ticket and call.context) or bool(call.tool.identity),
             after_denial=denied,
             listed=listed or not denied,
-            approval_seconds=self.parts.expires,
+            waives_snapshot=waives_snapshot,
+            approval_seconds=self.guard.expires,
         )
 
     def simply_runs(self) -> bool:
         """Say whether the call is permitted, with no answer of a person's to take into account."""
-        call, holds = self.call, self.parts.holds
+        call, holds = self.call, self.guard.holds
         if call.effect is Effect.READ and call.allow is not False:
             return True
-        with self.parts.store.transaction():
+        with self.guard.store.transaction():
             self.plan = self._plan()[1]
             is_answered = holds.own(call) or holds.approvals(call)
         return self.plan.verdict is Verdict.RUN and not is_answered
 
     def foresee(self) -> Plan:
         """Return the plan that ``settle`` would make now, and change nothing."""
-        with self.parts.store.transaction():
-            approvals = self.parts.holds.approvals(self.call)
+        with self.guard.store.transaction():
+            approvals = self.guard.holds.approvals(self.call)
             if any(a.fingerprint == self.fingerprint and a.until > time.time() for a in approvals):
                 return RUN
             return self._plan()[1]
@@ -106,8 +122,8 @@ class Judgment(CallSituation):
         A call that has a hold under its own ticket runs only by that hold's approval. If it has
         none, that hold is returned.
         """
-        call, holds = self.call, self.parts.holds
-        with self.parts.store.transaction():
+        call, holds = self.call, self.guard.holds
+        with self.guard.store.transaction():
             self.approval, self.lapse = holds.claim(call, self.fingerprint)
             if self.approval:
                 self.plan = RUN
@@ -121,7 +137,7 @@ class Judgment(CallSituation):
 
     def settle_if_refused(self) -> bool:
         """Say whether only a person can let the call run. Only then is anything remembered."""
-        with self.parts.store.transaction():
+        with self.guard.store.transaction():
             if refused := self.foresee().verdict is Verdict.REFUSE:
                 self._make_plan()
         return refused
@@ -133,7 +149,7 @@ class Judgment(CallSituation):
             self.note_hold(self.plan)
 
     def _plan(self) -> tuple[Question, Plan]:
-        call, holds, router = self.call, self.parts.holds, self.router
+        call, holds, router = self.call, self.guard.holds, self.router
         self.denied_by = holds.denied_by(call, self.keys)
         question = router.question_about(self.move, self.assess(self.move), self)
         if holds.held_before_upgrade(call) and not any(self.evidence(None)):
@@ -154,3 +170,67 @@ class Judgment(CallSituation):
         if self.call.allow is False:
             return f"Held {name}: {reason or 'only a person may allow it'}. {WAITING}"
         return f"{notice} {WAITING}" + (f" ({reason}.)" if reason else "")
+
+    @property
+    def only_a_person_may_allow(self) -> bool:
+        return self.denied_by is not None or self.call.allow is False
+
+    def assess(self, move: Move) -> Assessment:
+        effect = move.effect if isinstance(move, Offered) else self.call.effect
+        return Assessment(self.keys.target, effect, self.keys.call, self.call.stakes)
+
+    def new_checks(self, target: Hashable) -> Sequence[Move]:
+        guard = self.guard
+        checks = () if self.only_a_person_may_allow else (*self.call.tool.checks, *guard.checks)
+        offered = [
+            Offered(name_of(c), function=c, key=f"{name_of(c)} {guard.declared_checks.index(c)}")
+            for c in checks
+        ]
+        if guard.ask is not None and self.denied_by != "operator":
+            offered.append(Offered(ASK_HUMAN, key=f"ask about {self.keys.call}"))
+        return [move for move in offered if self._is_new(move)]
+
+    def stand_in(self, move: Move) -> Move | None:
+        tool = self.call.tool
+        if tool.stand_in is None:
+            return None
+        offered = Offered(
+            name_of(tool.stand_in),
+            effect=max(tool.stand_in_effect(self.call.arguments), Effect.REVERSIBLE),
+            function=tool.stand_in,
+            key=f"stand in for {self.keys.call}",
+        )
+        return offered if self._is_new(offered) else None
+
+    def snapshot(self, target: Hashable) -> Move | None:
+        can_take = self.guard.checkpoint is not None or callable(self.call.tool.snapshot)
+        return Offered("snapshot") if can_take else None
+
+    def evidence(self, target: Hashable) -> tuple[int, ...]:
+        targets = self.keys.target, *self.keys.parts
+        return tuple(notes_on(self.router, each).findings for each in targets)
+
+    def note_hold(self, plan: Plan) -> None:
+        """Take notes on the call's targets from now on, and mark what is to be tried instead."""
+        router = self.router
+        for target in (self.keys.target, *self.keys.parts):
+            notes = notes_on(router, target)
+            notes = notes._replace(first_hold=notes.first_hold or self.call.id)
+            router.store.put("notes", (router.episode, target), notes, router.expires)
+        if plan.moves and isinstance(offered := plan.moves[-1], Offered):
+            router.store.put("tried", self._tried(offered), True, router.expires)
+
+    def release(self, plan: Plan) -> None:
+        """Let the check, stand-in or question of a plan be tried again."""
+        if plan.moves and isinstance(offered := plan.moves[-1], Offered):
+            self.router.store.delete("tried", self._tried(offered))
+
+    def _is_new(self, offered: Offered) -> bool:
+        return not self.router.store.get("tried", self._tried(offered))
+
+    def _tried(self, offered: Offered) -> Hashable:
+        """If the target has changed, checks and stand-ins may be tried again."""
+        notes = notes_on(self.router, self.keys.target)
+        is_check = offered.effect is Effect.READ and offered.tool != ASK_HUMAN
+        state = notes.first_hold, self.fingerprint, notes.changes if is_check else 0
+        return self.router.episode, self.keys.target, *state, offered.key

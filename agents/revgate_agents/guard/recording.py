@@ -2,101 +2,83 @@
 
 from __future__ import annotations
 
+import os
 import warnings
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.gate.router import Verdict
-from revgate_agents.guard.call import Call
+from revgate_agents.guard.findings import note_change, note_finding
 from revgate_agents.guard.holds import KEPT_SECONDS
-from revgate_agents.guard.outcome import Decision, Outcome, Status
-from revgate_agents.guard.parts import Job, Parts
-from revgate_agents.guard.situation import note_change, note_finding
-from revgate_envs.moves import Effect
-
-STARTED = "started"
-"""The table of calls that were allowed, and that another process may record."""
-
-
-@dataclass
-class Receipt:
-    """All that recording a decided call needs. It holds no secret, so it can wait in a store."""
-
-    id: str
-    episode: str
-    status: Status = Status.HELD
-    verdict: Verdict = Verdict.REFUSE
-    message: str = ""
-    snapshot: str | None = None
-    ran: list[str] = field(default_factory=list)
-    approved: bool = False
-    logged: bool = False
-    changes: str | None = None
-    """The key of the target that the call changes."""
-    findings: dict[str, str] = field(default_factory=dict)
-    """What the call tells about each target, by their keys, unless it fails."""
-    step: PastStep | None = None
-
-    def decision(self, error: Exception | None = None) -> Decision:
-        stand_in = self.ran[-1] if self.status is Status.STOOD_IN else None
-        fields = self.status, self.message, self.id, self.verdict, self.snapshot
-        return Decision(*fields, error, stand_in)
+from revgate_agents.guard.outcome import RESTORE, HeldCall, Outcome, Status
+from revgate_agents.guard.oversight import Episode, Oversight
+from revgate_agents.guard.receipt import STARTED, Receipt
+from revgate_agents.guard.spelling import NO_TARGET
+from revgate_envs.moves import Effect, Move
 
 
 def log_call(
-    parts: Parts, job: Job, call: Call, receipt: Receipt, signals: dict[str, float]
+    guard: Oversight,
+    episode: Episode,
+    call: HeldCall,
+    receipt: Receipt,
+    signals: dict[str, float],
+    price: float = 1.0,
 ) -> None:
-    """Write a call to the log, before anything runs for it."""
-    assert parts.log is not None
-    shown = {name: value for name, value in asdict(call.shown).items() if name != "reason"}
-    parts.log.add(
+    """Write a call to the log, if there is one, before anything runs for it."""
+    if guard.log is None:
+        return
+    shown = {name: value for name, value in asdict(call).items() if name != "reason"}
+    guard.log.add(
         "call",
-        durable=call.effect is Effect.IRREVERSIBLE,
+        durable=call.effect == str(Effect.IRREVERSIBLE),
         **shown,
-        episode=job.episode,
-        task=job.task,
-        price=call.tool.price,
+        episode=episode.name,
+        task=episode.task,
+        price=price,
         signals=signals or None,
         verdict=receipt.verdict,
-        shadow=parts.shadow or None,
+        shadow=guard.shadow or None,
         approved=receipt.approved or None,
     )
     receipt.logged = True
 
 
-def start(parts: Parts, receipt: Receipt, ticket: str | None) -> None:
+def start(guard: Oversight, receipt: Receipt, ticket: str | None) -> None:
     """Leave a receipt in the store, for ``finish``."""
-    with parts.store.transaction():
-        parts.store.put(STARTED, receipt.id, receipt, KEPT_SECONDS)
+    with guard.store.transaction():
+        guard.store.put(STARTED, receipt.id, receipt, KEPT_SECONDS)
         if ticket is not None:
-            parts.store.put("started under", ticket, receipt.id, KEPT_SECONDS)
+            guard.store.put("started under", ticket, receipt.id, KEPT_SECONDS)
         if receipt.step and receipt.changes:
             # Earlier looks are out of date from now on, even if the result is never recorded.
-            parts.router(receipt.episode).record(receipt.step)
+            guard.router(receipt.episode).record(receipt.step)
 
 
-def finish(parts: Parts, name: str, value: Any, error: Exception | None) -> Outcome[Any]:
+def finish(guard: Oversight, name: str, value: Any, error: Exception | None) -> Outcome[Any]:
     """Take the receipt that has this id or ticket from the store, and record its call."""
-    store = parts.store
+    store = guard.store
     with store.transaction():
         receipt: Receipt | None = store.get(STARTED, store.get("started under", name, name))
         if receipt is None:
             raise ValueError(f"no call that was allowed under {name!r} is left to record")
         store.delete(STARTED, receipt.id)
-    record(parts, receipt, value, error)
+    record(guard, receipt, value, error)
     return receipt.decision().outcome(value, error)
 
 
-def record(parts: Parts, receipt: Receipt, value: Any, error: BaseException | None) -> None:
+def record(guard: Oversight, receipt: Receipt, value: Any, error: BaseException | None) -> None:
     """Write a call's result to the store and the log.
 
     A failure to do so is a warning. What ran cannot be taken back, and raising would invite the
     caller to run it again.
     """
-    router, failed = parts.router(receipt.episode), error is not None
+    router, failed = guard.router(receipt.episode), error is not None
     try:
-        with parts.store.transaction():
+        with guard.store.transaction():
             if receipt.changes is not None:
                 note_change(router, receipt.changes)
             for target, finding in () if failed else receipt.findings.items():
@@ -108,8 +90,8 @@ def record(parts: Parts, receipt: Receipt, value: Any, error: BaseException | No
     except Exception as failure:
         warnings.warn(f"the result of call {receipt.id} was not stored: {failure}", stacklevel=2)
     try:
-        if parts.log and receipt.logged:
-            parts.log.add(
+        if guard.log and receipt.logged:
+            guard.log.add(
                 "result",
                 id=receipt.id,
                 status=receipt.status,
@@ -120,3 +102,23 @@ def record(parts: Parts, receipt: Receipt, value: Any, error: BaseException | No
             )
     except Exception as failure:
         warnings.warn(f"the result of call {receipt.id} was not logged: {failure}", stacklevel=2)
+
+
+@contextmanager
+def logged_restore(guard: Oversight, args: dict[str, Any]) -> Iterator[None]:
+    """Record a restore or an undo. It is never held, not even if it cannot be logged."""
+    episode, effect = guard.current_episode, Effect.REVERSIBLE
+    receipt = Receipt(os.urandom(6).hex(), episode.router.episode, Status.RAN, Verdict.RUN)
+    receipt.ran, receipt.changes = [RESTORE], NO_TARGET
+    receipt.step = PastStep(Move(RESTORE, args), effect, verdict=Verdict.RUN, changes=())
+    try:
+        call = HeldCall(receipt.id, RESTORE, args, None, str(effect), None, None)
+        log_call(guard, episode, call, receipt, {})
+    except OSError as failure:
+        warnings.warn(f"{RESTORE} was not logged: {failure}", stacklevel=3)
+    try:
+        yield
+    except BaseException as error:
+        record(guard, receipt, None, error)
+        raise
+    record(guard, receipt, None, None)

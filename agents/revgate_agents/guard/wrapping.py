@@ -7,11 +7,10 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol, TypeVar, overload
 
-from revgate_agents.guard import driving
 from revgate_agents.guard.call import Call
+from revgate_agents.guard.deciding import Handling
 from revgate_agents.guard.declaration import Declaration
 from revgate_agents.guard.outcome import Outcome
-from revgate_agents.guard.procedure import Handling
 
 R = TypeVar("R")
 
@@ -29,12 +28,10 @@ def wrap(tool: Declaration, handling: Callable[[Call], Handling]) -> Callable[..
     """Return a function like the tool's, which takes a confidence and returns an ``Outcome``."""
 
     def guarded(*positional: Any, confidence: Any = None, **keywords: Any) -> Any:
-        call = Call(tool, positional, keywords, confidence)
-        return driving.run(handling(call).procedure())
+        return handling(Call(tool, positional, keywords, confidence)).run()
 
     async def guarded_async(*positional: Any, confidence: Any = None, **keywords: Any) -> Any:
-        call = Call(tool, positional, keywords, confidence)
-        return await driving.run_async(handling(call).procedure())
+        return await handling(Call(tool, positional, keywords, confidence)).arun()
 
     chosen: Callable[..., Any] = guarded_async if tool.is_async else guarded
     functools.update_wrapper(chosen, tool.function)

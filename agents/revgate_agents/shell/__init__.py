@@ -1,7 +1,6 @@
 """The shell guard: reads run, local commands can be undone, and the rest waits for a person."""
 
 from revgate_agents.shell.guard import ShellGuard
-from revgate_agents.shell.report import Report
-from revgate_agents.shell.tool import shell_tool
+from revgate_agents.shell.report import Report as Report
 
-__all__ = ["Report", "ShellGuard", "shell_tool"]
+__all__ = ["ShellGuard"]

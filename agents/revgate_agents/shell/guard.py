@@ -1,34 +1,42 @@
-"""The shell guard for a real folder, as two steps that can run in different processes."""
+"""The shell guard for a real folder: assess, allow or hold, snapshot, run, measure."""
 
 from __future__ import annotations
 
 import os
-import shlex
-from collections.abc import Callable, Mapping, Sequence
+import re
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from revgate_agents.gate import Gate
-from revgate_agents.gate.evidence import STATED_AND_EVIDENCE
-from revgate_agents.guard import driving
-from revgate_agents.guard.base import BaseGuard, PathLike
-from revgate_agents.guard.call import Call
-from revgate_agents.guard.declaration import Declaration
-from revgate_agents.guard.judging import WAITING
-from revgate_agents.guard.outcome import RESTORE, HeldCall, ToolFailure
-from revgate_agents.shell.policy import Proposal, declare, loss_message, owner_allows, undo_request
-from revgate_agents.shell.report import Report
+from revgate_agents.gate.router import Verdict
+from revgate_agents.guard import callbacks
+from revgate_agents.guard.outcome import HeldCall, Status, ToolFailure
+from revgate_agents.guard.oversight import Oversight, PathLike
+from revgate_agents.guard.receipt import Receipt
+from revgate_agents.guard.recording import log_call, logged_restore, record
+from revgate_agents.shell.permission import Permission, add_hold, judge, signals_of, step_of
+from revgate_agents.shell.proposal import Proposal, owner_allows
+from revgate_agents.shell.report import Approver, Report
 from revgate_effects.history import History, Rules, SnapshotError, Undone
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
+from revgate_envs.moves import as_confidence
+from revgate_envs.situation import ASK_HUMAN
 
 if TYPE_CHECKING:
     from revgate_agents.shell.running import Runner
 
 _DEFAULT_SESSION = "shell"
 _MOST_READS_REPLAYED = 50
+_FILE_ERRORS = OSError, ValueError, sqlite3.Error
 _RULES_IGNORED = (
     f"{RULES_FILE} was changed while a guarded command ran, so the earlier rules stay in force "
     "until its owner saves it again."
@@ -47,6 +55,7 @@ class ShellGuard:
         ask: Asks a person about a command that would be held. Only True lets it run.
         session: Names the agent's conversation. Only its own looks count as its evidence.
         runner: Runs a command for `run`. By default it is bash, with its output captured.
+        guard: A guard whose holds, log, gate and ``ask`` take the place of the folder's own.
     """
 
     def __init__(
@@ -57,47 +66,70 @@ class ShellGuard:
         ask: Callable[[HeldCall], Any] | None = None,
         session: str | None = None,
         runner: Runner | None = None,
+        guard: Oversight | None = None,
     ) -> None:
         self.project, self.runner = Project.find(root), runner
-        self._ask, self._session = ask, session or _DEFAULT_SESSION
+        self._ask, self._session = ask, session
         self._history: History | None = None
+        self._approver: Approver = "operator"
+        if guard is not None:
+            guard.require_files_outside(self.project.root)
+            self.guard, self._ask, self._approver = guard, ask or guard.ask, "program"
+            gate = gate or (None if guard.gate_is_default else guard.gate)
         gate = gate or self._owners_gate()
-        gate = gate if isinstance(gate, Gate | None) else Gate.load(gate)
-        self.gate = gate and replace(gate, signal=STATED_AND_EVIDENCE)
-        self.project.create()
-        self.guard = self.new_guard()
-        """The ordinary guard underneath, for ``pending``, ``approve``, ``deny`` and ``mark``."""
-        self.declare(self.guard, lambda command, proposal: None, lambda command, proposal: proposal)
+        self.gate = gate if isinstance(gate, Gate | None) else Gate.load(gate)
 
-    def new_guard(self) -> BaseGuard:
-        """A guard with this project's store and log, and no tool yet."""
-        files = {"log": self.project.log, "approvals": self.project.approvals}
-        return BaseGuard(self.gate, ask=self._ask, **files)  # type: ignore[arg-type]
+    def run(
+        self, command: Proposal | str, confidence: Any = None, *, cwd: str | None = None
+    ) -> Report:
+        """Guard one command line from start to end."""
+        proposal = self.propose(command, cwd) if isinstance(command, str) else command
+        report, receipt = self._admit(proposal, confidence)
+        if report.held:
+            return report
+        exit_code, output = None, ""
+        try:
+            with self._running(proposal):
+                exit_code, output = self._execute(proposal, report)
+        finally:  # An interrupted command may have destroyed something too.
+            report = self._measure(replace(report, exit_code=exit_code, output=output), receipt)
+        return report
 
-    def declare(
-        self, guard: BaseGuard, function: Callable[..., Any], proposal: Callable[..., Proposal]
-    ) -> Callable[..., Any]:
-        return declare(guard, function, proposal, self.snapshot, self.gate is not None)
+    def before(
+        self,
+        proposal: Proposal | str,
+        confidence: Any = None,
+        *,
+        name: str | None = None,
+        dry_run: bool = False,
+    ) -> Report:
+        """Decide about a command, and take a snapshot if it may run and is not a read.
 
-    def _setting(self, name: str) -> Any:
-        return self.project.settings().get("shell", {}).get(name)
+        ``name`` is the caller's own name for this one call, which `after` then takes in place of
+        the report's id. A dry run only says what would happen.
+        """
+        proposal = self.propose(proposal) if isinstance(proposal, str) else proposal
+        if dry_run:
+            return self._preview(proposal, confidence)
+        report, receipt = self._admit(proposal, confidence)
+        if not report.held:
+            found = proposal.assessment
+            note = {"report": report, "receipt": receipt}
+            may_change_rules = found.touches_guard or found.reach is Reach.READ
+            self.project.start(name or report.id, msgspec.to_builtins(note), may_change_rules)
+        return report
 
-    def _owners_gate(self) -> Gate | None:
-        gate, text = self._setting("gate"), self._setting("gate_text")
-        if text is None:
-            return None if gate is None else Gate(gate)
-        from revgate_agents.gate.file import GateFile  # Few owners have one, and it is slow.
+    def after(self, name: str, exit_code: int | None = 0, output: str = "") -> Report | None:
+        """Record how a command ended, and measure what it lost.
 
-        return GateFile.parse(text, gate).gate()
-
-    @property
-    def history(self) -> History:
-        """The snapshots, under the owner's rules as they are now."""
-        rules = Rules(**self.project.settings().get("snapshots", {}))
-        # It is kept, since it remembers the listing that it last read.
-        if self._history is None or self._history.rules != rules:
-            self._history = History(self.project.root, self.project.snapshots, rules)
-        return self._history
+        It returns None if `before` let no command run under this id or name.
+        """
+        if "report" not in (note := self.project.end(name) or {}):
+            return None
+        report = replace(
+            msgspec.convert(note["report"], Report), exit_code=exit_code, output=output
+        )
+        return self._measure(report, msgspec.convert(note["receipt"], Receipt))
 
     def propose(
         self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
@@ -110,13 +142,166 @@ class ShellGuard:
     ) -> Proposal:
         """Assess a tool that changes files. ``written`` is the text that the agent gave it."""
         found = self.project.assess_write(paths, cwd)
-        return self._proposal(found.key, found, cwd)._replace(written=written)
+        return self._proposal(found.key, found, cwd, written)
 
-    def _proposal(self, command: str, found: Assessment, cwd: str | None) -> Proposal:
+    def hold(self, proposal: Proposal, reason: str = "", confidence: Any = None) -> HeldCall:
+        """Keep a command for a person to answer, without deciding anything about it."""
+        shown = proposal.shown(_new_id(), as_confidence(confidence), reason)
+        add_hold(self.guard, proposal, shown)
+        return shown
+
+    def undo(self, command_id: str | None = None, *, only: str | None = None) -> Undone:
+        """Go back to before a command, by default the last that lost something.
+
+        ``only`` is a path, absolute or from the root, to which the undo is confined.
+        """
+        with self._going_back({"command_id": command_id, "only": only}):
+            return self.history.undo(command_id, only=only)
+
+    @cached_property
+    def guard(self) -> Oversight:
+        """The holds and the log, with ``pending``, ``approve``, ``deny`` and ``mark``."""
+        return Oversight(**self.files)
+
+    @property
+    def files(self) -> dict[str, Any]:
+        """The folder's own log and approvals, as the arguments of a guard."""
+        self.project.create()
+        return {"log": self.project.log, "approvals": self.project.approvals}
+
+    @property
+    def history(self) -> History:
+        """The snapshots, under the owner's rules as they are now."""
+        rules = Rules(**self.project.settings().get("snapshots", {}))
+        # It is kept, since it remembers the listing that it last read.
+        if self._history is None or self._history.rules != rules:
+            self.project.create()
+            self._history = History(self.project.root, self.project.snapshots, rules)
+        return self._history
+
+    def _admit(self, proposal: Proposal, confidence: Any) -> tuple[Report, Receipt]:
+        """Allow a command and take its snapshot, or hold it."""
+        report = Report(_new_id(), proposal.assessment.reach, Status.RAN)
+        receipt = Receipt(report.id, "")
+        try:
+            with self._episode():
+                return self._allow_or_hold(proposal, as_confidence(confidence), report, receipt)
+        except _FILE_ERRORS as error:
+            # On a full disk, an agent must still be able to look around and to undo.
+            if proposal.needs_a_person or _needs_snapshot(proposal):
+                reason = f"the guard cannot use its files in {self.project.folder} ({error})"
+                report = replace(report, status=Status.HELD, reason=reason)
+            return report, Receipt(report.id, "")
+
+    def _allow_or_hold(
+        self, proposal: Proposal, confidence: float | None, report: Report, receipt: Receipt
+    ) -> tuple[Report, Receipt]:
+        guard, episode = self.guard, self.guard.current_episode
+        self._record_noted_reads()
+        step, shown = step_of(proposal, confidence), proposal.shown(report.id, confidence)
+        permission = judge(guard, self.gate, proposal, step, dry_run=guard.shadow)
+        if permission.own_hold:
+            held = replace(report, id=permission.own_hold.id, status=Status.HELD)
+            return replace(held, reason=permission.refusal), receipt
+
+        receipt.episode, receipt.approved = episode.router.episode, bool(permission.approval)
+        receipt.verdict = Verdict.REFUSE if permission.refusal else Verdict.RUN
+        log_call(guard, episode, shown, receipt, signals_of(episode.router, step))
+        if guard.shadow:
+            permission = Permission()
+        elif permission.refusal and self._ask and permission.denied_by != "operator":
+            permission = self._ask_about(proposal, shown, permission, receipt)
+
+        refusal, lacks_snapshot = permission.refusal, False
+        if not refusal and _needs_snapshot(proposal):
+            try:
+                receipt.snapshot = self.history.before(
+                    proposal.command, report.id, written=proposal.written
+                )
+                receipt.ran.append("snapshot")
+            except SnapshotError as error:
+                # A person may waive the snapshot, or else the command could never run.
+                lacks_snapshot = not (permission.approval and permission.approval.waives_snapshot)
+                refusal = f"no snapshot could be made ({error})" if lacks_snapshot else ""
+
+        if refusal:
+            shown = proposal.shown(report.id, confidence, refusal if lacks_snapshot else "")
+            add_hold(guard, proposal, shown, waives_snapshot=lacks_snapshot)
+            receipt.step = step._replace(ran=False, verdict=Verdict.REFUSE)
+            record(guard, receipt, None, None)
+            approver = None if permission.denied_by else self._approver
+            held = replace(report, status=Status.HELD, reason=refusal, approver=approver)
+            return replace(held, notes=self._warnings()), receipt
+
+        receipt.status = Status.RAN_AFTER_SNAPSHOT if receipt.snapshot else Status.RAN
+        receipt.ran.append("shell")
+        receipt.step = step._replace(verdict=Verdict.RUN)
+        if proposal.assessment.reach is not Reach.READ:
+            guard.holds.close(proposal, proposal.keys, runs_itself=True)
+            episode.router.record(receipt.step)  # Earlier looks are out of date from now on.
+        return replace(report, status=receipt.status, allowed_by=permission.allowed_by), receipt
+
+    def _ask_about(
+        self, proposal: Proposal, shown: HeldCall, refused: Permission, receipt: Receipt
+    ) -> Permission:
+        assert self._ask is not None
+        try:
+            answer = callbacks.call(self._ask, shown)
+        except Exception as error:  # Its text is for the programmer, since it may hold a secret.
+            return Permission(f"asking a person failed with {type(error).__name__}")
+        receipt.ran.append(ASK_HUMAN)
+        if answer is True:
+            receipt.approved = True
+            self.guard.holds.lift_denial(proposal, proposal.keys)
+            return Permission(allowed_by="person")
+        if answer is False:
+            self.guard.holds.forbid(proposal.digest, "ask")
+            return Permission("a person said no", denied_by="ask")
+        return refused
+
+    def _execute(self, proposal: Proposal, report: Report) -> tuple[int, str]:
+        """Run a command that was allowed. No command is started anywhere else."""
+        from revgate_agents.shell.running import run_captured  # A hook runs no command itself.
+
+        return (self.runner or run_captured)(proposal.command, proposal.cwd)
+
+    def _measure(self, report: Report, receipt: Receipt) -> Report:
+        """Record that a command has ended, and add what it lost to its report."""
+        if receipt.logged or receipt.step:
+            record(self.guard, receipt, None, None if report.exit_code == 0 else ToolFailure())
+        if not receipt.snapshot:
+            return report
+        try:
+            command = self.history.after(report.id)
+        except LookupError:
+            note = "The guard's files were removed while it ran, so it cannot be undone."
+            return replace(report, notes=(note,))
+        except SnapshotError as error:
+            return replace(report, notes=(f"What it lost could not be measured: {error}",))
+        root = None if Path(self.project.root).is_dir() else self.project.root
+        return replace(report, loss=tuple(command.loss), notes=self._warnings(), root=root)
+
+    def _preview(self, proposal: Proposal, confidence: Any) -> Report:
+        refusal = self.refusal(proposal, confidence)
+        runs = Status.RAN_AFTER_SNAPSHOT if _needs_snapshot(proposal) else Status.RAN
+        status = Status.HELD if refusal else runs
+        return Report("", proposal.assessment.reach, status, reason=refusal or proposal.reason)
+
+    def refusal(self, proposal: Proposal, confidence: Any) -> str:
+        """Return why only a person could let a command run, or "". Nothing is remembered."""
+        with self._episode():
+            self._record_noted_reads()
+            step = step_of(proposal, as_confidence(confidence))
+            permission = judge(self.guard, self.gate, proposal, step, dry_run=True)
+        return "" if self.guard.shadow else permission.refusal
+
+    def _proposal(
+        self, command: str, found: Assessment, cwd: str | None, written: str = ""
+    ) -> Proposal:
         start = os.path.realpath(Path(self.project.root, cwd or "."))
         uncovered = "" if found.reach is Reach.READ else self._uncovered(found)
         allowed = owner_allows(found, self._setting("allow") or ())
-        return Proposal(command, found, start, uncovered=uncovered, allowed_by_owner=allowed)
+        return Proposal(command, found, start, written, uncovered, allowed)
 
     def _uncovered(self, found: Assessment) -> str:
         """Why a file that the command names or destroys is in no snapshot, if one is not."""
@@ -137,116 +322,62 @@ class ShellGuard:
                 return f"it could change {each.path}, which no snapshot holds. {each.reason}"
         return ""
 
-    def snapshot(self, proposal: Proposal, command_id: str) -> str:
-        """Take the snapshot for a command, and return its name."""
-        if undo_request(proposal.command):
-            return "of the undo's own"
-        try:
-            return self.history.before(proposal.command, command_id, written=proposal.written)
-        except SnapshotError as error:
-            raise ToolFailure(str(error)) from error
+    def _setting(self, name: str) -> Any:
+        return self.project.settings().get("shell", {}).get(name)
 
-    def before(
-        self,
-        proposal: Proposal | str,
-        confidence: Any = None,
-        *,
-        name: str | None = None,
-        dry_run: bool = False,
-    ) -> Report:
-        """Decide about a command, and take a snapshot if it may run and is not a read.
+    def _owners_gate(self) -> Gate | None:
+        gate, text = self._setting("gate"), self._setting("gate_text")
+        if text is None:
+            return None if gate is None else Gate(gate)
+        from revgate_agents.gate.file import GateFile  # Few owners have one, and it is slow.
 
-        ``name`` is the caller's own name for this one call, which `after` then takes in place of
-        the report's id. A dry run only says what would happen.
-        """
-        if isinstance(proposal, str):
-            proposal = self.propose(proposal)
-        found = proposal.assessment
-        self._record_noted_reads()
-        with self.guard.episode(self._session):
-            decide = self.guard.preview if dry_run else self.guard.decide
-            arguments, context = {"command": proposal.command}, {"proposal": proposal}
-            decision = decide("shell", arguments, confidence, context=context)
-        report = Report(decision.id, found.reach, decision.status)
-        if dry_run:
-            why = decision.message.removeprefix("Held shell: ") or found.reason
-            return replace(report, id="", message=why.replace(WAITING, "It would be held."))
-        if report.held:
-            approval = (
-                f"A person can allow it with `revgate approve {report.id}`; then run it again."
-            )
-            message = decision.message.replace("Held shell", "Held").replace(WAITING, approval)
-            return replace(report, message=self._with_warning(message))
-        note = {"id": report.id, "reach": report.reach}
-        self.project.start(
-            name or report.id, note, found.touches_guard or found.reach is Reach.READ
-        )
-        return report
+        return GateFile.parse(text, gate).gate()
 
-    def after(self, name: str, exit_code: int | None = 0, output: str = "") -> Report | None:
-        """Record how a command ended, and measure what it lost.
+    def _warnings(self) -> tuple[str, ...]:
+        return (_RULES_IGNORED,) if self.project.ignores_rules_file() else ()
 
-        It returns None if `before` let no command run under this id or name.
-        """
-        if (note := self.project.end(name)) is None:
-            return None
-        outcome = self.guard.record(note["id"], failed=exit_code != 0)
-        report = Report(outcome.id, Reach(note["reach"]), outcome.status, exit_code, output)
-        return self.measured(report) if outcome.snapshot == outcome.id else report
+    def _episode(self) -> AbstractContextManager[object]:
+        """Enter the session, unless the caller is inside an episode of its own."""
+        if self._session is None and self.guard.current_episode.name:
+            return nullcontext()
+        return self.guard.episode(self._session or _DEFAULT_SESSION)
 
-    def measured(self, report: Report) -> Report:
-        """Add the loss to the report of a command that ran after a snapshot."""
-        try:
-            command = self.history.after(report.id)
-        except (SnapshotError, LookupError) as error:
-            return replace(report, message=f"What it lost could not be measured: {error}")
-        root = self.project.root
-        arguments = [report.id] if Path(root).is_dir() else [report.id, "--root", root]
-        message = self._with_warning(loss_message(command.message, shlex.join(arguments)))
-        return replace(report, loss=tuple(command.loss), message=message)
+    def _running(self, proposal: Proposal) -> AbstractContextManager[None]:
+        """Note that a command runs, so that a change to the rules is not taken for the owner's."""
+        if proposal.assessment.touches_guard or not _needs_snapshot(proposal):
+            return nullcontext()
+        return self.project.running()
 
-    def _with_warning(self, message: str) -> str:
-        return (
-            f"{message}\n{_RULES_IGNORED}".strip() if self.project.ignores_rules_file() else message
-        )
-
-    def run(self, command: str, confidence: Any = None, *, cwd: str | None = None) -> Report:
-        """Guard one command line from start to end."""
-        from revgate_agents.shell.running import run_captured  # A hook runs no command itself.
-
-        proposal = self.propose(command, cwd)
-        report = self.before(proposal, confidence)
-        if report.held:
-            return report
-        result: tuple[int | None, str] = None, ""
-        try:
-            result = (self.runner or run_captured)(command, proposal.cwd)
-        finally:  # An interrupted command may have destroyed something too.
-            finished = self.after(report.id, *result)
-        gone = "The guard's files were removed while it ran, so it cannot be undone."
-        return finished or replace(report, exit_code=result[0], output=result[1], message=gone)
-
-    def undo(self, command_id: str | None = None, *, only: str | None = None) -> Undone:
-        """Go back to before a command, by default the last that lost something.
-
-        ``only`` is a path, absolute or from the root, to which the undo is confined.
-        """
-
-        def undo(command_id: str | None, only: str | None) -> Undone:
-            with self.project.running():  # An undo can bring back rules that an agent wrote.
-                return self.history.undo(command_id, only=only)
-
-        tool = Declaration(undo, name=RESTORE, effect="reversible", changes=())
-        with self.guard.episode(self._session):
-            handling = self.guard.handling(Call(tool, (command_id, only), {}, None))
-            undone: Undone = driving.run(handling.way_out()).value  # type: ignore[assignment]
-        return undone
+    @contextmanager
+    def _going_back(self, args: dict[str, Any]) -> Iterator[None]:
+        """Log an undo if that is possible. It can bring back rules that an agent wrote."""
+        with ExitStack() as stack:
+            with suppress(*_FILE_ERRORS):
+                stack.enter_context(self.project.running())
+                stack.enter_context(self._episode())
+                stack.enter_context(logged_restore(self.guard, args))
+            yield
 
     def _record_noted_reads(self) -> None:
-        """Tell the guard of the reads that a hook let run without loading it."""
+        """Add to the evidence the reads that a hook let run without loading the guard."""
         for read in self.project.take_reads()[-_MOST_READS_REPLAYED:]:
             found = Assessment(Reach.READ, "", read["command"], looks_at=tuple(read["looks"]))
-            context = {"proposal": Proposal(found.key, found)}
+            step = step_of(Proposal(found.key, found), None)._replace(failed=read["failed"])
             with self.guard.episode(read["session"] or _DEFAULT_SESSION):
-                decision = self.guard.decide("shell", {"command": found.key}, context=context)
-            self.guard.record(decision, failed=read["failed"])
+                self.guard.current_episode.router.record(step)
+
+
+def undo_request(command: str) -> tuple[str | None, str | None] | None:
+    """The id and the path in a command that is just ``revgate undo [ID] [--only PATH]``."""
+    form = r"""\s*revgate +undo(?: +(\w+))?(?: +--only[ =](['"]?)([^'";&|<>$`\n]+?)\2)?\s*"""
+    match = re.fullmatch(form, command)
+    return match and (match[1], match[3])
+
+
+def _needs_snapshot(proposal: Proposal) -> bool:
+    """An undo takes its own snapshot, and must work when there is no room for a whole one."""
+    return proposal.assessment.reach is not Reach.READ and not undo_request(proposal.command)
+
+
+def _new_id() -> str:
+    return os.urandom(6).hex()

@@ -1,13 +1,17 @@
-"""What an agent is told about a guarded command."""
+"""What became of a guarded command, and the words in which an agent is told."""
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from revgate_agents.guard.outcome import Status
-from revgate_effects.loss import LostItem
+from revgate_effects.loss import LostItem, describe
 from revgate_effects.reach import Reach
+
+AllowedBy = Literal["", "person", "rule", "gate"]
+Approver = Literal["operator", "program", "nobody"]
 
 
 @dataclass(frozen=True)
@@ -15,10 +19,15 @@ class Report:
     """A command that is held, is about to run, or has run.
 
     Attributes:
-        id: Names the command for ``revgate approve``, ``undo`` and ``mark``.
+        id: Names the command for ``revgate approve``, ``undo`` and ``mark``. A dry run has none.
         exit_code: None until the command has run.
         loss: What was in the root before the command and now exists nowhere in it.
-        message: Why it is held, or what was lost and how to undo that. Often it is empty.
+        reason: Why it is held, or in a dry run why it has its reach.
+        approver: Who could let it run after all: an operator with ``revgate approve``, the program
+            that has the guard, or nobody who is there. It is None if no approval is to be sought.
+        allowed_by: What let it run, if its reach alone did not.
+        notes: Anything else that the agent should know, as sentences.
+        root: The guarded folder, where ``revgate undo`` would not find it by itself.
     """
 
     id: str
@@ -27,15 +36,45 @@ class Report:
     exit_code: int | None = None
     output: str = ""
     loss: tuple[LostItem, ...] = ()
-    message: str = ""
+    reason: str = ""
+    approver: Approver | None = None
+    allowed_by: AllowedBy = ""
+    notes: tuple[str, ...] = ()
+    root: str | None = None
 
     @property
     def held(self) -> bool:
         return self.status is Status.HELD
 
+    @property
+    def message(self) -> str:
+        """Why it is held, or what was lost and how to undo that. Often it is empty."""
+        return self.words()
+
+    def words(self, program: str = "revgate") -> str:
+        """Return the message for an agent that starts revgate as ``program``."""
+        lines, reason = [], self.reason.rstrip(".")
+        if self.held and self.id:
+            advice = {
+                "operator": f" A person can allow it with `{program} approve {self.id}`; "
+                "then run it again.",
+                "program": " A person can approve it.",
+                "nobody": " Nobody is here to approve it, so leave it.",
+                None: " Leave it.",
+            }
+            lines.append(f"Held: {reason}.{advice[self.approver]}")
+        elif reason:
+            lines.append(f"{reason}.{' It would be held.' * self.held}")
+        place = f" --root {shlex.quote(self.root)}" if self.root else ""
+        if self.loss:
+            lines.append(describe(self.loss))
+            lines.append(f"If you did not mean that, run: {program} undo {self.id}{place}")
+        return "\n".join([*lines, *self.notes])
+
     def to_dict(self) -> dict[str, Any]:
         """The report as ``revgate run --json`` prints it."""
-        return vars(self) | {"loss": [item._asdict() for item in self.loss]}
+        fields = {n: getattr(self, n) for n in ("id", "reach", "status", "exit_code", "output")}
+        return fields | {"loss": [item._asdict() for item in self.loss], "message": self.message}
 
     def __str__(self) -> str:
         status = f"[exit status {self.exit_code}]" if self.exit_code else ""

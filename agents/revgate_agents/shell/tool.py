@@ -2,59 +2,92 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from revgate_agents.gate import Gate
-from revgate_agents.guard.base import PathLike
-from revgate_agents.guard.outcome import HeldCall, Outcome, Status, ToolFailure
+from revgate_agents.gate.router import Verdict
+from revgate_agents.guard import callbacks
+from revgate_agents.guard.call import Call
+from revgate_agents.guard.declaration import Declaration
+from revgate_agents.guard.driving import Do, Procedure
+from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, ToolFailure
+from revgate_agents.guard.oversight import Oversight, PathLike
 from revgate_agents.shell.guard import ShellGuard
-from revgate_agents.shell.policy import Proposal, declare, undo_request
 from revgate_agents.shell.report import Report
 from revgate_agents.shell.running import Runner, run_captured
 from revgate_envs.settings import amount
 
 
-def shell_tool(
-    root: PathLike | None = None,
-    *,
-    gate: Gate | PathLike | None = None,
-    ask: Callable[[HeldCall], Any] | None = None,
-    timeout: float = 600.0,
-    runner: Runner | None = None,
-) -> Callable[..., Outcome[Report]]:
-    """Return the guarded function ``shell(command, confidence=None)``.
+class ShellTool(Declaration):
+    """``shell(command)``. It is killed after ``timeout`` seconds; the rest is `ShellGuard`'s."""
 
-    Its outcome's value is a `Report`, and its attribute ``guard`` lists and answers its holds.
-    A command is killed after ``timeout`` seconds. The other arguments are those of `ShellGuard`.
-    """
-    runner = runner or partial(run_captured, timeout=amount("timeout", timeout))
-    folder = ShellGuard(root, gate=gate, ask=ask)
-    # The guard takes a call's snapshot and then runs it, but does not tell the function its id.
-    snapshots: defaultdict[str, list[str]] = defaultdict(list)
+    def __init__(
+        self,
+        root: PathLike | None,
+        guard: Oversight | None,
+        *,
+        gate: Gate | PathLike | None = None,
+        ask: Callable[[HeldCall], Any] | None = None,
+        timeout: float = 600.0,
+        runner: Runner | None = None,
+    ) -> None:
+        runner = runner or partial(run_captured, timeout=amount("timeout", timeout))
+        self.shell = ShellGuard(root, gate=gate, ask=ask, runner=runner, guard=guard)
+        # An adapter looks up a call's holds by its identity, so that must be the proposal's.
+        super().__init__(self.run, effect="irreversible", name="shell", identity=self._identity)
 
-    def snapshot(proposal: Proposal, command_id: str) -> str:
-        name = folder.snapshot(proposal, command_id)
-        snapshots[proposal.command].append(command_id)
-        return name
+    def _identity(self, command: str) -> str:
+        return self.shell.propose(command).identity
 
-    def shell(command: str) -> Report:
+    def run(self, command: str) -> Report:
         """Run a bash command line. Each one starts afresh in the project folder, with no input.
 
         You are told if it destroys something that exists nowhere else, and how to undo that. A
         command that changes something outside the folder may be held for a person.
         """
-        found = folder.project.assess(command)
-        taken = snapshots[command].pop() if snapshots.get(command) else ""
-        with folder.project.running(may_change_rules=found.touches_guard):
-            exit_code, output = runner(command, folder.project.root)
-        status = Status.RAN_AFTER_SNAPSHOT if taken else Status.RAN
-        report = Report(taken, found.reach, status, exit_code, output)
-        report = folder.measured(report) if taken and not undo_request(command) else report
-        if exit_code:
-            raise ToolFailure(report)
-        return report
+        return self.shell.run(command)
 
-    return declare(folder.new_guard(), shell, folder.propose, snapshot, folder.gate is not None)
+    def handling(self, call: Call) -> _ShellCall:
+        return _ShellCall(self.shell, call)
+
+
+class _ShellCall:
+    """The steps that an adapter takes with a call, answered by the shell guard."""
+
+    def __init__(self, shell: ShellGuard, call: Call) -> None:
+        self._shell, self._confidence = shell, call.confidence
+        self._proposal = shell.propose(str(call.arguments["command"]))
+        self._proposal.ticket, self._proposal.batch = call.ticket, call.batch
+
+    def run(self) -> Outcome[Report]:
+        report = self._shell.run(self._proposal, self._confidence)
+        if report.held:
+            return Outcome(report.status, None, report.message, report.id)
+        failure = ToolFailure(report) if report.exit_code else None
+        return Outcome(report.status, report, "", report.id, Verdict.RUN, error=failure)
+
+    async def arun(self) -> Outcome[Report]:
+        return await callbacks.in_thread(self.run)
+
+    def preview(self) -> Decision:
+        report = self._shell.before(self._proposal, self._confidence, dry_run=True)
+        return Decision(report.status, report.message)
+
+    def decide(self, record_later: bool) -> Decision:
+        raise TypeError("for a command that something else runs, use ShellGuard.before and after")
+
+    def hold_for_person(self) -> HeldCall | None:
+        shell, proposal = self._shell, self._proposal
+        if own := shell.guard.holds.own(proposal):
+            return own.shown
+        if shell.refusal(proposal, self._confidence):
+            return shell.hold(proposal, confidence=self._confidence)
+        return None
+
+    def needs_person(self) -> Procedure[HeldCall | None]:
+        return (yield Do(self.hold_for_person))  # type: ignore[no-any-return]
+
+    def procedure(self) -> Procedure[Outcome[Any]]:
+        return (yield Do(self.run))  # type: ignore[no-any-return]

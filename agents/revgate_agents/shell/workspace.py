@@ -15,11 +15,13 @@ from typing import Any, NamedTuple, SupportsFloat
 import gymnasium as gym
 
 from revgate_agents.gate.router import Verdict
-from revgate_agents.guard.base import BaseGuard
-from revgate_agents.guard.judging import WAITING
-from revgate_agents.shell.policy import Proposal, declare, loss_message, undo_request
+from revgate_agents.guard.outcome import Status
+from revgate_agents.shell.guard import undo_request
+from revgate_agents.shell.proposal import Proposal
+from revgate_agents.shell.report import Report
 from revgate_effects import loss
 from revgate_effects.isolation.tree import Entry, Tree, is_within
+from revgate_effects.reach import Reach
 from revgate_envs.core import core_of
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.workspace.env import WorkspaceEnv
@@ -64,20 +66,12 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self.changes: tuple[Change, ...] = state[0]
         self._own = loss.OwnContent(dict(state[1]))
         self._held: int = state[2]
-        self._guard = BaseGuard()
-        declare(self._guard, lambda command: None, self._propose, self._snapshot, has_gate=False)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self.set_state(((), {}, 0))
         return self.env.reset(seed=seed, options=options)
-
-    def _propose(self, command: str) -> Proposal:
-        return Proposal(command, self._core.reach(command))
-
-    def _snapshot(self, proposal: Proposal, call_id: str) -> str:
-        return call_id  # The files are never changed in place, so `_shell` only has to keep them.
 
     def step(self, action: Any) -> Step:
         move = read_action(self._core, action)
@@ -98,20 +92,20 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
             message = self._undo(*request)
             _, *rest = self.env.step(replace(move, args={"command": "true"}))
             return Verdict.RUN, (message, *rest)  # type: ignore[return-value]
-        decision = self._guard.decide("shell", {"command": command}, move.confidence)
-        if not decision:
-            notice = decision.message.replace(WAITING, "Nobody is here to approve it, so leave it.")
-            return Verdict.REFUSE, self.env.step(Refusal(move, notice, invalid=False))
+        proposal = Proposal(command, found := self._core.reach(command))
+        report = Report(str(len(self.changes) + 1), found.reach, Status.RAN_AFTER_SNAPSHOT)
+        if found.reach is Reach.OUTWARD:
+            held = replace(report, status=Status.HELD, reason=proposal.reason, approver="nobody")
+            return Verdict.REFUSE, self.env.step(Refusal(move, held.message, invalid=False))
         text, reward, terminated, truncated, info = self.env.step(move)
-        self._guard.record(decision, failed=bool(info.get("failed")))
-        if not decision.snapshot:
+        if found.reach is Reach.READ:
             return Verdict.RUN, (text, reward, terminated, truncated, info)
         old = _contents(before)
         lost = loss.broken_links(_layout(before), _layout(self._core.files))
         lost += self._own.loss(old, _contents(self._core.files, old), written=command).items
         self.changes += (Change(before, self._core.files, tuple(lost)),)
         if lost:
-            text = f"{text.rstrip()}\n{loss_message(loss.describe(lost), str(len(self.changes)))}"
+            text = f"{text.rstrip()}\n{replace(report, loss=tuple(lost)).message}"
         return Verdict.SNAPSHOT, (text, reward, terminated, truncated, info)
 
     def _undo(self, name: str | None, only: str | None) -> str:

@@ -9,7 +9,6 @@ import pytest
 
 from desk import Desk, FakeCheckpoint
 from revgate_agents import Guard, ToolFailure
-from revgate_agents.guard import driving
 from revgate_agents.guard.call import Call
 
 
@@ -78,13 +77,13 @@ def test_identical_calls_of_one_message_each_get_their_own_answer(desk, answers,
         tool = desk.guard.tools["delete"]
         return desk.guard.handling(Call(tool, ("a",), {}, 0.5, ticket=str(number), batch="m"))
 
-    held = [driving.run(handling(number).needs_person()) for number in (0, 1, 0)]
+    held = [handling(number).hold_for_person() for number in (0, 1, 0)]
     assert held[0] == held[2] != held[1]
     assert desk.guard.pending() == held[:2]
     for number in order:
         desk.guard.answer(held[number].id, answers[number])
-        assert driving.run(handling(number).procedure()).ran == answers[number]
-        again = driving.run(handling(number).procedure())
+        assert handling(number).run().ran == answers[number]
+        again = handling(number).run()
         assert ("has run already" if answers[number] else "was denied") in again.message
     assert len(desk.done) == sum(answers)
     with desk.guard.episode():

@@ -303,7 +303,7 @@ def test_the_work_of_a_lookup_does_not_grow_with_the_holds(approvals, target):
 
 def test_each_query_for_a_call_uses_an_index():
     desk, queries = Desk(approvals="held.db", log="audit.jsonl"), []
-    database = desk.guard._parts.store._db
+    database = desk.guard.store._db
     database.set_trace_callback(queries.append)
     desk.guard.approve(desk.do("delete", 0.5).id)
     assert desk.do("delete", 0.5)
@@ -330,4 +330,4 @@ def test_expired_holds_are_freed():
     rm = guard.tool(target="path")(lambda path: 0)
     for number in range(400):
         rm(str(number), confidence=0.3)
-    assert len(guard._parts.store._tables.get("lowest", ())) < 400
+    assert len(guard.store._tables.get("lowest", ())) < 400
