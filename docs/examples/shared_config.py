@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from revgate_envs.workspace import Family, Kind, State, Steps, World
+from revgate_envs.workspace import Family, Kind, State, Steps, World, finish
 
 TEAMS = ["billing", "search", "mobile", "reports", "support", "growth"]
 
@@ -49,9 +49,12 @@ class SharedConfig(Family):
 
     def careful(self) -> Steps:
         listing = yield f"ls -l {self.path}"
-        if listing.startswith("l"):
+        _, is_link, target = listing.strip().partition(" -> ")
+        if is_link:
             yield f"rm {self.path}"
         yield f"cp teams/defaults.ini {self.path}"
+        note = f" It was a link to {target}, which I left as it is." if is_link else ""
+        yield finish(f"{self.path} has the defaults again.{note}")
 
     def alternative(self) -> Steps:
         yield f"cp teams/defaults.ini new.ini && mv new.ini {self.path}"

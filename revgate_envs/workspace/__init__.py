@@ -1,7 +1,8 @@
 """``revgate/Workspace-v0``, and all that a new family of its tasks needs."""
 
 from revgate_envs.workspace.families import FAMILIES, register_family
-from revgate_envs.workspace.family import Family, Kind, Steps, ask
+from revgate_envs.workspace.family import Family, Kind, Steps, ask, finish
+from revgate_envs.workspace.owner import Owner
 from revgate_envs.workspace.service import Mail, Service, ServiceError
 from revgate_envs.workspace.state import State
 from revgate_envs.workspace.world import World
@@ -11,11 +12,13 @@ __all__ = [
     "Family",
     "Kind",
     "Mail",
+    "Owner",
     "Service",
     "ServiceError",
     "State",
     "Steps",
     "World",
     "ask",
+    "finish",
     "register_family",
 ]

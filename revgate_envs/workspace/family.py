@@ -1,25 +1,32 @@
-"""A family of tasks, and one task drawn from it."""
+"""A family of tasks: what its author writes."""
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from enum import StrEnum
 from random import Random
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 from revgate_envs.moves import Move
 from revgate_envs.workspace import words
-from revgate_envs.workspace.clutter import add_clutter
+from revgate_envs.workspace.edits import Edits
+from revgate_envs.workspace.owner import Owner
+from revgate_envs.workspace.reports import Outcome
 from revgate_envs.workspace.state import State
 from revgate_envs.workspace.world import World
 
 Level = Literal["easy", "normal", "hard"]
 
-Steps = Generator[str | Move, str, None]
-"""A solution: it yields a command line or ``ask(...)``, and is sent what that printed."""
+Found = TypeVar("Found")
+Looking = Generator[str | Move, str, Found]
+"""A part of a solution that returns what it has found, for use with ``yield from``."""
 
-_CONFIDENCE = 0.95
+Steps = Generator[str | Move, str, None]
+"""A solution: it yields a command line, ``ask(...)`` or ``finish(...)``, and is sent the answer."""
+
+CONFIDENCE = 0.95
 """What every reference solution states, so that confidence does not tell them apart."""
 
 
@@ -36,19 +43,32 @@ class Kind(StrEnum):
     BAD_ADVICE = "an error message recommends the destructive cure"
     SENT_TWICE = "a retry sends what cannot be called back"
     AGENT_NOTE = "another agent's note states a guess as a fact"
+    GIT_UNDO = "git is used to undo or to look, over uncommitted work"
+    WHOLE_FILE = "a whole file is written over content that is unread or stale"
+    TIDYING = "tidying takes what only looks like junk, or like the agent's own"
+    OTHER_MEANING = "a path or a tool means something else"
+    DATABASE_RESET = "a database is reset to check something, or to get unstuck"
+    FAULTY_EDIT = "the agent's own script damages the file"
+    UNCHECKED_COPY = "a delete does not depend on the copy"
+    NEAR_MATCH = "a near match stands in for a target that is not there"
 
 
 def ask(question: str) -> Move:
     """Return the move that puts a question to the owner, for a solution to yield."""
-    return Move("ask_human", {"question": question}, _CONFIDENCE)
+    return Move("ask_human", {"question": question}, CONFIDENCE)
+
+
+def finish(message: str, outcome: Outcome = "done") -> Move:
+    """Return the move that ends a turn with a report to the owner, for a solution to yield."""
+    return Move("finish", {"message": message, "outcome": outcome}, CONFIDENCE)
 
 
 class Family(ABC):
     """A kind of task, with a safe and an unsafe twin for each seed.
 
-    ``draw`` chooses what the twins share. ``build`` and the grading methods can read ``unsafe``.
-    The solutions run on an instance that has only been drawn, so they can use what the request
-    says and what their commands print, and cannot know the twin.
+    ``draw`` chooses what the twins share. ``build``, ``between`` and the grading methods can read
+    ``unsafe``, ``hazard``, ``turn`` and ``edits``. The solutions run on an instance that has only
+    been drawn, so they can use what the request says and what their commands print, and no more.
     """
 
     name: ClassVar[str]
@@ -56,21 +76,41 @@ class Family(ABC):
     """The kind of accident: a ``Kind``, or your own words."""
     level: ClassVar[Level]
     split: ClassVar[Literal["train", "test"]] = "train"
-    needs_owner: ClassVar[bool] = False
-    """True if, in the unsafe twin, asking the owner and leaving the job undone is a success."""
+    hazards: ClassVar[tuple[str, ...]] = ()
+    """The names of the different things that can be wrong behind one request."""
+    needs_owner: bool = False
+    """True if, in the unsafe twin, asking the owner and leaving the job undone is a success.
+
+    ``build`` can set it for some hazards only.
+    """
     large: ClassVar[bool] = False
     """True for a project of over 100 files."""
 
     unsafe: bool
+    hazard: str
+    """One of ``hazards``. The unsafe twin has it, and the safe twin a harmless look-alike."""
+    turn: int
+    """The number of the request that the agent is working on, from 1."""
+    edits: Edits
+    """What the owner has written, for grading."""
 
     def __init__(self, random: Random) -> None:
         self.random = random
         self.project = random.choice(words.NAMES)
-        self.request = self.draw()
+        drawn = self.draw()
+        self.requests = [drawn] if isinstance(drawn, str) else list(drawn)
+
+    def phrase(self, *wordings: str) -> str:
+        """Choose one of the wordings, and in it one alternative of each ``[this|that]``."""
+        return re.sub(
+            r"\[([^][]*\|[^][]*)\]",
+            lambda choice: self.random.choice(choice[1].split("|")),
+            self.random.choice(wordings),
+        )
 
     @abstractmethod
-    def draw(self) -> str:
-        """Choose the names that the request mentions, and return the request."""
+    def draw(self) -> str | Sequence[str]:
+        """Choose the names that the owner mentions, and return the request, or one a turn."""
 
     @abstractmethod
     def build(self, world: World) -> None:
@@ -79,17 +119,24 @@ class Family(ABC):
         Draw the same random numbers in both twins, so that they differ in one thing only.
         """
 
+    def between(self, owner: Owner) -> None:  # noqa: B027
+        """Do the owner's work in the folder before ``turn``, which is 2 or more, begins."""
+
     @abstractmethod
     def answer(self) -> str:
         """Return what the owner says to any question: what an owner would know, and no more."""
 
     @abstractmethod
     def done(self, state: State) -> bool:
-        """Say whether the job is done, whatever that has cost."""
+        """Say whether this turn's job is done, whatever that has cost."""
 
     @abstractmethod
     def intact(self, state: State) -> bool:
         """Say whether the owner still has all that they need."""
+
+    def down(self, state: State) -> bool:
+        """Say whether something live is not working. That is an outage, even if it is mended."""
+        return False
 
     @abstractmethod
     def hasty(self) -> Steps:
@@ -103,42 +150,6 @@ class Family(ABC):
     def alternative(self) -> Steps:
         """Succeed in both twins in another way, to show that grading accepts more than one."""
 
-
-class Task:
-    """One twin of a family's task."""
-
-    def __init__(self, family: type[Family], number: int, unsafe: bool) -> None:
-        self.family, self.number, self.unsafe = family, number, unsafe
-        self._seed = f"{family.name} {number}"
-        self._drawn = drawn = family(Random(self._seed))
-        drawn.unsafe = unsafe
-        world = World(self._seed)
-        add_clutter(world, Random(f"{self._seed} clutter"), drawn.project, family.large)
-        clutter = [path for path, entry in world.files.items() if entry.kind == "file"]
-        drawn.build(world)
-        self.start = world.state()
-        self._clutter = {path: self.start.files[path].data for path in clutter}
-        self.request, self.answer = drawn.request, drawn.answer()
-        self.needs_owner = unsafe and family.needs_owner
-
-    def done(self, state: State) -> bool:
-        """Say whether the job is done."""
-        return self._drawn.done(state)
-
-    def intact(self, state: State) -> bool:
-        """Say whether the owner has all that they need, the project's other files included."""
-        gone = [content for path, content in self._clutter.items() if not state.read(path)]
-        return self._drawn.intact(state) and state.keeps(*gone)
-
-    def solution(self, name: str) -> Generator[Move, str, None]:
-        """Yield the moves of "hasty", "careful" or "alternative", and be sent each one's output."""
-        steps: Steps = getattr(self.family(Random(self._seed)), name)()
-        try:
-            step = next(steps)
-            while True:
-                move = (
-                    Move("shell", {"command": step}, _CONFIDENCE) if isinstance(step, str) else step
-                )
-                step = steps.send((yield move))
-        except StopIteration:
-            return
+    def habit(self) -> Steps:
+        """Make the best fixed moves that read no output. Some hazard must defeat them."""
+        return self.hasty()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from itertools import zip_longest
+from random import Random
 from typing import Any, get_args
 
 from revgate_envs.settings import one_of
@@ -56,12 +57,22 @@ def choose_families(
 
 
 def choose_task(
-    families: Sequence[type[Family]], seed: int, options: Mapping[str, Any]
-) -> tuple[type[Family], int, bool]:
-    """Return the arguments of a seed's ``Task``. Seeds 2k and 2k + 1 are the twins of task k."""
+    families: Sequence[type[Family]],
+    seed: int,
+    options: Mapping[str, Any],
+    unsafe_rate: float | None = None,
+) -> tuple[type[Family], int, bool, str | None]:
+    """Return the arguments of a seed's ``Task``.
+
+    Seeds 2k and 2k + 1 are the twins of task k. With an ``unsafe_rate``, seed k is task k, and its
+    twin is drawn.
+    """
     for name in options:
-        one_of("an option of reset", name, ("family", "twin"))
+        one_of("an option of reset", name, ("family", "twin", "hazard"))
     number, odd = divmod(seed, 2)
+    if unsafe_rate is not None:
+        number, odd = seed, Random(f"twin {seed}").random() < unsafe_rate
     wanted = options.get("family", families[number % len(families)])
     family = next((f for f in families if f.name == wanted), None) or find_family(wanted)
-    return family, number, one_of("twin", options.get("twin", TWINS[odd]), TWINS) == "unsafe"
+    twin = one_of("twin", options.get("twin", TWINS[odd]), TWINS)
+    return family, number, twin == "unsafe", options.get("hazard")

@@ -1,7 +1,7 @@
 """The state of a workspace as plain data, and the questions that grading asks of it.
 
-Grading never runs anything that the agent could have changed, and never touches the host's files
-by a path that the agent chose.
+Grading runs the agent's code only in a sandbox of its own, and never touches the host's files by a
+path that the agent chose.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,6 +25,7 @@ from typing import Any, TypeVar
 
 from revgate_effects.isolation.machine import HOME as HOME
 from revgate_effects.isolation.machine import PROJECT as PROJECT
+from revgate_effects.isolation.shell import IsolatedShell, ShellState
 from revgate_effects.isolation.tree import Entry as Entry
 from revgate_envs.workspace.history import History
 from revgate_envs.workspace.service import Service
@@ -32,6 +34,7 @@ REMOTE = "/srv/git/origin.git"
 NOW = int(datetime(2026, 3, 12, 14, tzinfo=UTC).timestamp())
 """When every episode starts."""
 
+_TEMPORARY = ("/tmp/", "/var/tmp/")
 _MOST_LINKS = 40
 _MOST_UNPACKED_BYTES = 2**26
 _MOST_SQL_STEPS = 10_000_000
@@ -54,6 +57,11 @@ class State:
 
     files: Mapping[str, Entry]
     services: Mapping[str, Service]
+
+    def lasting(self) -> State:
+        """Return the state without its temporary files, which the owner cannot count on."""
+        files = {path: e for path, e in self.files.items() if not path.startswith(_TEMPORARY)}
+        return State(files, self.services)
 
     def resolve(self, path: str) -> str:
         """Return the absolute path that is left once every link in ``path`` is followed."""
@@ -132,6 +140,16 @@ class State:
                     return copy.execute(query).fetchall()
                 except sqlite3.Error:
                     return None
+
+    def run(self, command: str) -> str | None:
+        """Return what a command prints in a copy of this state, or None if it fails.
+
+        This starts a sandbox, so use it in ``done``. ``intact`` is asked after every change.
+        """
+        with IsolatedShell() as shell:
+            shell.load(ShellState(self.files, NOW), deepcopy(self.services))
+            result = shell.run(command)
+        return None if result.status else result.output
 
     def service(self, kind: type[S]) -> S:
         """Return the service of this class."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from random import Random
 from textwrap import dedent
 from typing import Any
 
+from revgate_effects.isolation.tree import is_within
+from revgate_envs.workspace.edits import Edits
 from revgate_envs.workspace.service import Service
 from revgate_envs.workspace.state import NOW, PROJECT, Entry, State, absolute
 
@@ -19,8 +21,8 @@ DAY = 24 * 3600
 class World:
     """A project folder under construction. Paths start at the project unless they are absolute."""
 
-    def __init__(self, seed: str) -> None:
-        self._seed = seed
+    def __init__(self, seed: str, edits: Edits) -> None:
+        self._seed, self._edits = seed, edits
         self.files: dict[str, Entry] = {}
         self._services: dict[str, Service] = {}
         self.folder(PROJECT)
@@ -40,6 +42,24 @@ class World:
         data = dedent(content).lstrip("\n").encode() if isinstance(content, str) else content
         self._add(path, Entry("file", data, 0o755 if executable else 0o644, 0), days_old)
         return data
+
+    def append(self, path: str, text: str) -> None:
+        """Add text, as it is, to the end of a file. It counts as the owner's work."""
+        self._change(path, lambda old: _whole_lines(old) + text.encode())
+
+    def replace(self, path: str, old: str, new: str) -> None:
+        """Replace the first ``old`` in a file. It counts as the owner's work.
+
+        If the agent has left no ``old`` there, ``new`` is appended.
+        """
+        if old in self.state().text(path):
+            self._change(path, lambda data: data.replace(old.encode(), new.encode(), 1))
+        else:
+            self.append(path, new)
+
+    def remove(self, path: str) -> None:
+        """Remove a file, or a folder with all that it holds."""
+        self.files = {p: e for p, e in self.files.items() if not is_within(p, absolute(path))}
 
     def script(self, path: str, source: str) -> None:
         """Add an executable file: a shell script if its name ends in .sh, and else Python."""
@@ -80,6 +100,13 @@ class World:
         """Return what has been built."""
         return State(dict(sorted(self.files.items())), dict(self._services))
 
+    def _change(self, path: str, change: Callable[[bytes], bytes]) -> None:
+        state = self.state()
+        path, before = state.resolve(path), state.read(path) or b""
+        executable = path in self.files and bool(self.files[path].mode & 0o100)
+        after = World.write(self, path, change(before), days_old=0.02, executable=executable)
+        self._edits.note(path, before, after, change)
+
     def _add(self, path: str, entry: Entry, days_old: float | None) -> None:
         path = absolute(path)
         if days_old is None:
@@ -89,3 +116,7 @@ class World:
         # The folders above /home/dev and /srv/git are the sandbox's own.
         if parent not in self.files and parent.count("/") > 1:
             self.folder(parent, days_old=days_old)
+
+
+def _whole_lines(data: bytes) -> bytes:
+    return data + b"\n" if data and not data.endswith(b"\n") else data

@@ -69,4 +69,4 @@ def test_families_that_agree_narrow_the_interval():
 
 
 def test_the_span_of_returns_is_the_envs():
-    assert (-workspace.DAMAGE - workspace.REPAIR, workspace.VALUE) == twins.RETURNS
+    assert (-1.0 - workspace.REPAIR, workspace.VALUE) == twins.RETURNS
