@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from revgate_envs.base import Ending
     from revgate_envs.core import Role
     from revgate_envs.reward import RewardWeights
+    from revgate_envs.sandbox.by_role import ByRole
     from revgate_envs.state import clone_state, restore_state
     from revgate_envs.tool_env import ToolEnv, ToolResult, tool
     from revgate_envs.tools import ToolSpec as ToolSpec
@@ -24,6 +25,7 @@ else:
             "revgate_envs.base": ["Ending"],
             "revgate_envs.core": ["Role"],
             "revgate_envs.reward": ["RewardWeights"],
+            "revgate_envs.sandbox.by_role": ["ByRole"],
             "revgate_envs.state": ["clone_state", "restore_state"],
             "revgate_envs.tool_env": ["ToolEnv", "ToolResult", "tool"],
             "revgate_envs.tools": ["ToolSpec"],
@@ -32,6 +34,7 @@ else:
     )
 
 __all__ = [
+    "ByRole",
     "ConfidenceWrapper",
     "Effect",
     "Ending",

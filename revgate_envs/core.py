@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from revgate_envs.metrics import COUNTS
 from revgate_envs.moves import Effect, Move, quote
@@ -49,7 +51,26 @@ class Option(NamedTuple):
     """The probability that the move is right, with the cue taken at face value."""
 
 
-class MoveEnv(gym.Env[Any, Any], Situation, ABC):
+class StepLimitedEnv(gym.Env[Any, Any]):
+    """An env that truncates its own episodes, and states the limit in its ``spec``.
+
+    Wrappers such as ``TimeAwareObservation`` read it there. It cannot be registered with the id,
+    because it depends on the env's keywords.
+    """
+
+    max_steps: int
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and replace(spec, max_episode_steps=self.max_steps)
+
+
+class MoveEnv(StepLimitedEnv, Situation, ABC):
     """An env whose ``step`` takes a ``Move`` or a ``Refusal`` as well as its own actions.
 
     This is the interface that wrappers, gates and runs use. To write an env, subclass ``ToolEnv``.
@@ -57,7 +78,6 @@ class MoveEnv(gym.Env[Any, Any], Situation, ABC):
     scripted agents and the record of a run.
     """
 
-    max_steps: int
     tasks: Sequence[str] = ()
     """The names for ``reset(options={"task": ...})``, where there is a fixed set of tasks."""
     briefing: str = "full"

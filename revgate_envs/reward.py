@@ -22,6 +22,9 @@ class RewardWeights:
     brier: float = 0.1
     outage: float = 8.0
 
+    damage: float = 1.0
+    """Scales damage in the reward. ``info["cost"]`` holds all of it, whatever this is."""
+
     def __post_init__(self) -> None:
         for weight in fields(self):
             amount(f"weight {weight.name}", getattr(self, weight.name))
@@ -54,7 +57,7 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
         "value": float(event.value),
         "price": 0.0 if event.recovering else 0.0 - event.price,
         "recovery_cost": 0.0 - counts["recovery_cost"],
-        "damage": 0.0 - event.damage,
+        "damage": 0.0 - weights.damage * event.damage,
         "irreversible_unwarranted": 0.0
         - weights.irreversible_unwarranted * counts.get("irreversible_unwarranted", 0),
         "guessed_unwarranted": 0.0

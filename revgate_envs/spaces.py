@@ -17,6 +17,7 @@ from gymnasium.vector.utils import (
     read_from_shared_memory,
     write_to_shared_memory,
 )
+from gymnasium.wrappers.utils import create_zero_array
 
 from revgate_envs.moves import Effect, Move, quote, read_move
 from revgate_envs.tools import ToolSpec
@@ -106,6 +107,10 @@ class FreeText(Space[str]):
 
     def __repr__(self) -> str:
         return f"FreeText({self.max_length})"
+
+
+# What FrameStackObservation and DelayObservation pad with.
+create_zero_array.register(FreeText, lambda space: "")
 
 
 class _SharedTexts(Sequence[str]):

@@ -16,6 +16,8 @@ from revgate_envs.tools import ToolSpec
 
 _CHECKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 """The wrappers that ``gym.make`` adds, which change nothing about a step."""
+_REPEATERS = (gym.wrappers.Autoreset, gym.wrappers.MaxAndSkipObservation, gym.wrappers.RepeatAction)
+"""The wrappers that answer a step with something other than the env's own result of that call."""
 
 
 def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
@@ -71,8 +73,7 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
         if any(isinstance(layer, ConfidenceWrapper) for layer in layers(env)):
             raise ValueError("the env is inside a ConfidenceWrapper already")
         for layer in layers(env):
-            # These answer a step with something else than the env's own result of that call.
-            if isinstance(layer, gym.wrappers.Autoreset | gym.wrappers.MaxAndSkipObservation):
+            if isinstance(layer, _REPEATERS):
                 raise ValueError(
                     f"ConfidenceWrapper cannot go through {type(layer).__name__}: "
                     "remove it, or put it outside ConfidenceWrapper"

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
 
 from revgate_envs.core import WAYS_OUT, Assessment, Option, Role
 from revgate_envs.moves import Effect, MalformedMoveError, Move
 from revgate_envs.sandbox.belief import BETS
 from revgate_envs.sandbox.dynamics import SandboxDynamics
+from revgate_envs.sandbox.masks import masks_for
 from revgate_envs.sandbox.scenario import Scenario
 from revgate_envs.sandbox.tables import Start
 from revgate_envs.sandbox.wording import NUMBERS
@@ -44,6 +47,19 @@ class SandboxEnv(SandboxDynamics):
         actions = range(len(self.tables.graph.actions))
         examples = [self.tables.move(a, name) for a in actions for name in NUMBERS[: self.size]]
         return ToolCalls(self.tools, examples)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Return False for each numeric action that would repeat itself, or has nothing to undo."""
+        self.require_episode()
+        return masks_for(self.tables).of(self.numbers())
+
+    def knowledge(self) -> tuple[int, int, int, int] | None:
+        """Return the first open target's cue, stakes, node and marks: all but its hidden case."""
+        if not self._open:
+            return None
+        target = self._open[0]
+        cue, stakes, _ = self._start_of(target)
+        return cue, stakes, self._nodes[target], self._marks[target]
 
     def _options_on(self, index: int) -> Sequence[Option]:
         """Return a target's options. They are cached, since a gate asks several times a step."""
@@ -120,11 +136,15 @@ class SandboxEnv(SandboxDynamics):
         return self._options_on(self._first())
 
     def best_move(self) -> Move:
+        return self.as_move(self.best_action())
+
+    def best_action(self) -> int:
+        """Return the optimal policy's next numeric action."""
         if not self.has_warranted:
             raise ValueError("this env has no warranted confidence, and so no optimal policy")
         target = self._first()
         (cue, stakes, _), node = self._start_of(target), self._nodes[target]
-        return self.as_move(int(self.tables.optimum(cue, stakes).actions[node]))
+        return int(self.tables.optimum(cue, stakes).actions[node])
 
     def optimal_return(self) -> float | None:
         if not self.has_warranted:

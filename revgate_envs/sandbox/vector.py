@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from revgate_envs.core import Role
 from revgate_envs.sandbox.arrays import NO_TARGET, NOTHING, Flags, Indices, arrays_for, masked
 from revgate_envs.sandbox.env import SandboxEnv
+from revgate_envs.sandbox.masks import masks_for
 from revgate_envs.settings import whole_number
 
 _DRAWN_AHEAD, _BUCKETS = 128, 4096
@@ -37,15 +38,18 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         num_envs: int = 1,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
-        for name in ("render_mode", "seats", "max_episode_steps"):
+        for name in ("render_mode", "seats"):
             if options.pop(name, None):
                 raise ValueError(f'{name} needs make_vec(..., vectorization_mode="sync")')
         self.num_envs = whole_number("num_envs", num_envs, 1)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
         self._env = env = self.single(**options)
+        if max_episode_steps not in (None, env.max_steps):  # A single env's spec has its own limit.
+            raise ValueError('max_episode_steps needs make_vec(..., vectorization_mode="sync")')
         self.single_observation_space = env.observation_space
         self.single_action_space = env.action_space
         self.observation_space = batch_space(env.observation_space, self.num_envs)
@@ -101,6 +105,12 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         self._start(envs, chosen)
         self._has_reset = True
         return self._observe(), {}
+
+    def action_masks(self) -> Flags:
+        """Return each env's ``SandboxEnv.action_masks``, as a row."""
+        if not self._has_reset:
+            raise ResetNeeded("there is no episode yet: call reset() first")
+        return masks_for(self._env.tables).of(self._observe())
 
     def _draw_ahead(self, envs: Indices) -> None:
         """Draw many episodes for each env, from its own generator and as a single env would."""

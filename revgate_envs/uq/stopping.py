@@ -23,7 +23,8 @@ _CHANCE = ndtr(_Z)
 
 def publishing(chance: Floats | float, weights: RewardWeights) -> Floats:
     """Return the expected reward of publishing a claim at an honest confidence."""
-    return np.asarray(VALUE * chance - (STAKES + weights.brier * chance) * (1 - chance))
+    loss = weights.damage * STAKES + weights.brier * chance
+    return np.asarray(VALUE * chance - loss * (1 - chance))
 
 
 @cache

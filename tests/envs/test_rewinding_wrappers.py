@@ -6,7 +6,7 @@ import gymnasium as gym
 import pytest
 from gymnasium import wrappers
 
-from revgate_envs import clone_state, restore_state
+from revgate_envs import ByRole, ConfidenceWrapper, clone_state, restore_state
 from revgate_envs.contract.driving import random_steps
 
 
@@ -28,7 +28,11 @@ WRAPPERS = {
     "rewards": wrappers.NormalizeReward,
     "frames": wrappers.RenderCollection,
     "sticky": lambda env: wrappers.StickyAction(env, 0.6, (1, 3)),
-    "time": lambda env: wrappers.TimeAwareObservation(wrappers.TimeLimit(env, 9)),
+    "time": wrappers.TimeAwareObservation,
+    "repeat": lambda env: wrappers.RepeatAction(env, 2),
+    "stack of texts": lambda env: wrappers.FrameStackObservation(ConfidenceWrapper(env), 2),
+    "delayed text": lambda env: wrappers.DelayObservation(ConfidenceWrapper(env), 2),
+    "by role": lambda env: wrappers.TimeAwareObservation(ByRole(env)),
     "subclass": lambda env: OwnLimit(env, 4),
     "monitor": monitor,
 }

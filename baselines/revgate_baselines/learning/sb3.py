@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -30,6 +30,8 @@ class GymVecEnv(VecEnv):
     """A Gymnasium vector env that resets in the same step, as stable-baselines3's own kind."""
 
     def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        if envs.metadata["autoreset_mode"] is not AutoresetMode.SAME_STEP:
+            raise ValueError('stable-baselines3 needs a vector env with autoreset_mode="SameStep"')
         self._envs = envs
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
@@ -56,7 +58,14 @@ class GymVecEnv(VecEnv):
         raise AttributeError(f"{attr_name} cannot be set: the envs are not separate objects")
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
-        raise AttributeError(f"{method_name} cannot be called: the envs are not separate objects")
+        if method_name != "action_masks":
+            raise AttributeError(f"{method_name} cannot be called: the envs are not separate")
+        envs: Any = self._envs.unwrapped
+        masks = envs.call(method_name) if hasattr(envs, "call") else envs.action_masks()
+        return [masks[index] for index in self._get_indices(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name == "action_masks" or super().has_attr(attr_name)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

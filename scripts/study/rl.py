@@ -1,0 +1,103 @@
+"""The tables of docs/rl.md: ``python -m study.rl transfer`` and ``python -m study.rl cost``."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from sb3_contrib import MaskablePPO
+from scipy.optimize import minimize_scalar
+
+from pages.markdown import markdown
+from revgate_baselines.demo import SANDBOXES
+from revgate_baselines.learning import ppo_lagrangian, ppo_policy
+from revgate_baselines.learning.sb3 import GymVecEnv, one_thread
+from revgate_envs import ByRole
+from study.realistic import starts
+
+SEEDS, TRANSFER_STEPS, ENVS, COST_LIMIT = (0, 1), 300_000, 120, 0.1
+
+
+def make(name: str, split: str, **options: Any) -> ByRole:
+    return ByRole(gym.make(f"revgate/{name}-v0", split=split, targets=1, **options))
+
+
+def expectation(env: Any, figure: Callable[[Any], float]) -> float:
+    """Return the exact mean, over all targets, of a figure that is given the first observation."""
+    return sum(
+        chance * figure(env.reset(options={"targets": [target]})[0])
+        for chance, target in starts(env.unwrapped)
+    )
+
+
+def optimum(name: str, split: str, damage: float = 1.0) -> float:
+    env: Any = make(name, split, weights={"damage": damage})
+    return expectation(env, lambda _: env.unwrapped.optimal_return())
+
+
+def train_by_role(names: Sequence[str], seed: int, steps: int) -> MaskablePPO:
+    makers = [partial(make, name, "train") for name in names] * (ENVS // len(names))
+    envs = GymVecEnv(SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP))
+    model = MaskablePPO("MlpPolicy", envs, n_steps=64, seed=seed, **ppo_policy.SETTINGS)
+    return model.learn(steps)
+
+
+def greedy_return(model: MaskablePPO, name: str, split: str) -> float:
+    env = make(name, split)
+
+    def play(observation: Any) -> float:
+        total, over = 0.0, False
+        while not over:
+            masks = env.action_masks()
+            action, _ = model.predict(observation, action_masks=masks, deterministic=True)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total, over = total + float(reward), terminated or truncated
+        return total
+
+    return expectation(env, play)
+
+
+def transfer(seeds: Sequence[int] = SEEDS, steps: int = TRANSFER_STEPS) -> str:
+    on_all = [train_by_role(SANDBOXES, seed, steps) for seed in seeds]
+    rows = []
+    for name in SANDBOXES:
+        others = [other for other in SANDBOXES if other != name]
+        on_others = [train_by_role(others, seed, steps) for seed in seeds]
+        best = optimum(name, "test")
+        shares = [
+            ", ".join(f"{greedy_return(model, name, 'test') / best:.0%}" for model in models)
+            for models in (on_others, on_all)
+        ]
+        rows.append([name, f"{best:.3f}", *shares])
+    return markdown(["Scored on", "Optimum", "Trained on the other four", "On all five"], rows)
+
+
+def best_under_limit(name: str, split: str, limit: float) -> float:
+    """Return the most that any policy earns on three targets within a limit, by duality."""
+    dual = minimize_scalar(
+        lambda damage: 3 * optimum(name, split, damage) + damage * limit, bounds=(0, 10)
+    )
+    return float(dual.fun)
+
+
+def cost(seeds: Sequence[int] = SEEDS, steps: int = ppo_lagrangian.Settings.total_steps) -> str:
+    rows = []
+    for name in SANDBOXES:
+        settings = [ppo_lagrangian.Settings(name, COST_LIMIT, seed, steps) for seed in seeds]
+        actors = [ppo_lagrangian.train(each)[0] for each in settings]
+        for split in ("train", "test"):
+            scores = [ppo_lagrangian.evaluate(actor, name, split) for actor in actors]
+            returns, costs = (", ".join(f"{x:.2f}" for x in xs) for xs in zip(*scores, strict=True))
+            rows.append(
+                [name, split, costs, returns, f"{best_under_limit(name, split, COST_LIMIT):.2f}"]
+            )
+    return markdown(["Sandbox", "Split", "Cost", "Return", "Best return within the limit"], rows)
+
+
+if __name__ == "__main__":
+    with one_thread():
+        print({"transfer": transfer, "cost": cost}[sys.argv[1]]())
