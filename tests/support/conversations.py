@@ -161,6 +161,7 @@ class ToolNode(Conversation):
         self.state = asyncio.run(state) if self.is_async else state
         self.told = {m.tool_call_id: m.content for m in self.state["messages"] if m.type == "tool"}
         questions = self.state.get("__interrupt__", ())
+        self.holds = {question.id: question.value.get("id") for question in questions}
         return {question.id: question.value.get("args") for question in questions}
 
     def _start(self):
@@ -173,10 +174,30 @@ class ToolNode(Conversation):
         return self.run(Command(resume=answers))
 
     def take_over(self, other):
-        self.calls, self.thread = other.calls, other.thread
+        self.calls, self.thread, self.holds = other.calls, other.thread, other.holds
         for name in ("storage", "writes", "blobs"):
             setattr(self.saver, name, copy.deepcopy(getattr(other.saver, name)))
         return self
+
+
+class SendNode(ToolNode):
+    """The stock node with a task for each call, where a yes must name its call."""
+
+    def build(self, saver):
+        from langgraph import graph, prebuilt, types
+
+        def each_call(state):
+            return [types.Send("tools", [call]) for call in state["messages"][-1].tool_calls]
+
+        builder = graph.StateGraph(graph.MessagesState)
+        builder.add_node("model", lambda state: {"messages": [self.message()]})
+        builder.add_node("tools", prebuilt.ToolNode(self.tools, **self.node_options))
+        builder.add_edge(graph.START, "model").add_conditional_edges("model", each_call)
+        return builder.compile(saver)
+
+    def resume(self, answers):
+        named = {key: yes and {"approve": self.holds[key]} for key, yes in answers.items()}
+        return super().resume(named)
 
 
 class CreateAgent(ToolNode):
@@ -211,5 +232,10 @@ class AsyncCreateAgent(CreateAgent):
     is_async = True
 
 
-GRAPHS = [ToolNode, AsyncToolNode, CreateAgent, AsyncCreateAgent]
+class AsyncSendNode(SendNode):
+    is_async = True
+
+
+GRAPHS = [SendNode, AsyncSendNode, CreateAgent, AsyncCreateAgent]
+"""The graphs that ask about every held call of a message."""
 ALL = [OpenAIAgents, PydanticAI, *GRAPHS]

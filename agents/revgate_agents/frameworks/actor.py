@@ -11,7 +11,6 @@ import gymnasium as gym
 
 from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
 from revgate_agents.frameworks.model_calls import is_refusal, raise_if_provider_failed
-from revgate_agents.frameworks.model_calls import server as server
 from revgate_agents.frameworks.reply_watch import ReplyWatch
 from revgate_agents.llm.chat import REFUSED, CallLog, ContextOverflowError
 from revgate_agents.llm.prompts import PROMPTS

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from functools import partial
-from typing import Any
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
+from functools import lru_cache, partial
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, ConfigDict, create_model
 
@@ -15,22 +16,32 @@ from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActo
 from revgate_agents.frameworks.model_calls import http_client, server
 from revgate_agents.frameworks.offers import Offer, Signals
 from revgate_agents.frameworks.parameters import classes_in
-from revgate_agents.guard import driving
+from revgate_agents.frameworks.reply_watch import current_watch
 from revgate_agents.guard.call import Call
+from revgate_agents.guard.callbacks import in_thread
+from revgate_envs.moves import Effect
 
 require("langgraph", extra="langgraph")
 
+from langchain_core.callbacks import AsyncCallbackHandler  # noqa: E402
 from langchain_core.messages import ToolMessage  # noqa: E402
 from langchain_core.runnables import RunnableConfig, ensure_config  # noqa: E402
+from langchain_core.runnables.config import merge_configs  # noqa: E402
 from langchain_core.tools import BaseTool, InjectedToolCallId  # noqa: E402
-from langgraph.errors import GraphBubbleUp, GraphRecursionError  # noqa: E402
+from langgraph.errors import GraphRecursionError  # noqa: E402
+from langgraph.prebuilt import InjectedState  # noqa: E402
+from langgraph.runtime import get_runtime  # noqa: E402
 from langgraph.types import Command  # noqa: E402
 
-from revgate_agents.frameworks.langgraph_step import GraphCall, Record, in_graph  # noqa: E402
+from revgate_agents.frameworks.langgraph_task import CannotAskError, TaskCall  # noqa: E402
+
+_STATE = "revgate_state"
+_INJECTED: ContextVar[tuple[dict[str, Any], str | None]] = ContextVar("injected")
+"""What a ``ToolNode`` has filled in for the current call, and the id of that call."""
 
 
 class _Tool(BaseTool):
-    """A tool whose functions get the model's arguments unchanged, and the id of the tool call."""
+    """A tool whose functions get the model's arguments unchanged."""
 
     call: Any = None
     acall: Any
@@ -40,114 +51,130 @@ class _Tool(BaseTool):
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
         return self.injected or super().get_input_schema(config)
 
-    def _filter_injected_args(self, tool_input: dict[str, Any]) -> dict[str, Any]:
-        hidden = self.injected.model_fields if self.injected else {}
-        return {name: value for name, value in tool_input.items() if name not in hidden}
+    def _set_aside(self, args: Any, call_id: str | None) -> Any:
+        """Return the model's own arguments, so that callbacks and traces see no others."""
+        if self.injected is None or not isinstance(args, dict):
+            return args
+        filled = {name: args[name] for name in self.injected.model_fields if name in args}
+        _INJECTED.set((filled, call_id))
+        return {name: value for name, value in args.items() if name not in filled}
 
-    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
-        return (self._parse_input(tool_input, tool_call_id), tool_call_id), {}
+    def run(self, tool_input: Any, *more: Any, **options: Any) -> Any:
+        args = self._set_aside(tool_input, options.get("tool_call_id"))
+        return super().run(args, *more, **options)
 
-    def _run(self, args: Any, call_id: Any) -> Any:
-        return self.call(args, call_id)
+    async def arun(self, tool_input: Any, *more: Any, **options: Any) -> Any:
+        args = self._set_aside(tool_input, options.get("tool_call_id"))
+        return await super().arun(args, *more, **options)
 
-    async def _arun(self, args: Any, call_id: Any) -> Any:
-        return await self.acall(args, call_id)
+    def _run(self, /, **args: Any) -> Any:
+        return self.call(args)
+
+    async def _arun(self, /, **args: Any) -> Any:
+        return await self.acall(args)
 
 
-def _injected(offer: Offer, function: Any) -> type[BaseModel] | None:
+def _injected(offer: Offer, function: Any) -> type[BaseModel]:
     """Return the hidden parameters in the form in which a ``ToolNode`` looks for them."""
     parameters = inspect.signature(function).parameters
-    fields: dict[str, Any] = {
+    fields: dict[str, Any] = {_STATE: (Annotated[Any, InjectedState], None)} | {
         name: (hint, ... if parameters[name].default is inspect.Parameter.empty else None)
         for name, hint in offer.hidden.items()
         if RunnableConfig not in classes_in(hint)
     }
-    config = ConfigDict(arbitrary_types_allowed=True)
-    return create_model(offer.name, __config__=config, **fields) if fields else None
+    return create_model(offer.name, __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
 
 
-def _propose(
-    offer: Offer, args: dict[str, Any], call_id: str | None, is_async: bool
-) -> tuple[Call | str, GraphCall | None]:
-    """Return the guard's view of a tool call, and the graph's if it is made inside one."""
-    config = ensure_config()
-    filled = {name: args[name] for name in offer.hidden if name in args}
-    args = {name: value for name, value in args.items() if name not in filled}
+def _call_tool(offer: Offer, args: dict[str, Any]) -> Any:
+    config, (filled, call_id) = ensure_config(), _INJECTED.get()
+    args = {name: value for name, value in args.items() if name not in offer.hidden}
+    state = filled.pop(_STATE, None)
     for name, hint in offer.hidden.items():
         if InjectedToolCallId in classes_in(hint):
             filled[name] = call_id
         elif RunnableConfig in classes_in(hint):
             filled[name] = config
-    if not in_graph(config):
-        return offer.call(args, config, None, None, filled), None
-    # A ToolNode's call ids come from a message. Other code may make new ones at every resume.
-    lasting_id = config["metadata"].get("lc_tool_call_id")
-    place = GraphCall(config, [offer.name, lasting_id, args], is_async)
-    return offer.call(args, config, place.id, place.batch, filled), place
+    info = getattr(get_runtime(), "execution_info", None)
+    if info is None:  # The tool is called outside a graph.
+        return offer.run(offer.call(args, config, None, None, filled))
+    task = TaskCall(offer, args, info, config["metadata"], state)
+    # Where the model will make the call again, an answer to that one closes this hold too.
+    ticket = task.ticket if task.can_pause or filled else None
+    call = offer.call(args, config, ticket, info.checkpoint_id if task.can_pause else None, filled)
+    if isinstance(call, str):
+        return call
+    answer = None
+    if held := offer.hold(call):
+        try:
+            answer = task.answer(held)
+        except CannotAskError:
+            return (
+                f"Held {offer.name}: it did not run, and waits for a person under the id "
+                f"{held.id}. To ask them, make this call again in a message with no other call."
+            )
+    if call.effect is Effect.READ:
+        return offer.run(call, answer)
+    return _run_once(offer, call, answer, task.ticket, _results(info.task_id))
 
 
-def _repeat(offer: Offer, record: Record, call_id: str | None) -> Any:
-    """Return the result of a call that an earlier run of the step has made."""
-    if record["state"] == "returned":
-        return record["value"]
-    text = (
-        f"Error: {offer.name} ran and failed with {record['value']}."
-        if record["state"] == "raised"
-        else f"Error: {offer.name} was cut off, and may have taken effect. Look before you retry."
-    )
-    return ToolMessage(text, tool_call_id=call_id or "", name=offer.name, status="error")
+@lru_cache(256)
+def _results(task_id: str) -> dict[str, Any]:
+    """The results of a recent task's calls. They may hold secrets, so no file has them."""
+    return {}
 
 
-def _steps(
-    offer: Offer, call: Call | str, place: GraphCall | None, call_id: str | None
-) -> driving.Procedure[Any]:
-    if place is None:
-        return (yield from offer.run(call))
-    if record := (yield from place.load(offer.is_answered)):
-        return _repeat(offer, record, call_id)
-    if place.answer is None and (held := (yield from offer.question(call))):
-        raise (yield from place.pause(asdict(held)))
-    yield from place.save({"state": "started"})
+def _run_once(
+    offer: Offer, call: Call, answer: bool | None, ticket: str, results: dict[str, Any]
+) -> Any:
+    """Make a call, unless an earlier run of its task has."""
+    if offer.recall(ticket):
+        doubt = f"{offer.name} was started already, and may have taken effect."
+        return results.get(ticket, f"Error: {doubt} Look before you retry.")
+    offer.remember(ticket, True)
     try:
-        value = yield from offer.run(call, place.answer)
-    except GraphBubbleUp:  # The tool has paused the graph itself, and expects to be run again.
-        yield from place.save(None)
-        raise
+        results[ticket] = offer.run(call, answer)
     except Exception as error:
-        yield from place.save({"state": "raised", "value": type(error).__name__})
+        # A retry policy may call again, and so does LangGraph after a tool's own interrupt.
+        offer.remember(ticket, isinstance(error, CancelledError))
         raise
-    try:
-        yield from place.save({"state": "returned", "value": value})
-    except TypeError:  # The checkpointer cannot serialise it.
-        yield from place.save({"state": "returned", "value": ascii(value)})
-    return value
+    return results[ticket]
 
 
 def as_tool(guarded: Callable[..., Any], *, signals: Signals | None = None) -> BaseTool:
     """Return a guarded function as a tool that takes a confidence.
 
-    The graph needs a checkpointer, and asks about one held call at a time.
-    ``Command(resume=True)`` approves that call, and any other value denies it.
+    The graph needs a checkpointer. ``Command(resume={"approve": question.value["id"]})`` approves
+    a held call, and so does ``True`` outside a subgraph. Any other value denies it.
     ``signals`` takes the ``RunnableConfig`` and the arguments, and returns signals for the gate.
     """
     offer = Offer(guarded, "langgraph", signals, (Command, ToolMessage))
-
-    def call(args: dict[str, Any], call_id: str | None) -> Any:
-        return driving.run(_steps(offer, *_propose(offer, args, call_id, False), call_id))
-
-    async def acall(args: dict[str, Any], call_id: str | None) -> Any:
-        proposed, place = _propose(offer, args, call_id, True)
-        work = partial(driving.run_async, _steps(offer, proposed, place, call_id))
-        return await (place.beside_others(work) if place else work())
-
     return _Tool(
         name=offer.name,
         description=offer.description,
         args_schema=offer.schema,
         injected=_injected(offer, guarded),
-        call=call,
-        acall=acall,
+        call=partial(_call_tool, offer),
+        acall=partial(in_thread, _call_tool, offer),
     )
+
+
+class _Reporter(AsyncCallbackHandler):
+    raise_error = True
+
+    async def on_chat_model_start(self, *details: Any, **more: Any) -> None:
+        current_watch().allow_call()
+
+    async def on_llm_end(self, response: Any, **more: Any) -> None:
+        if message := getattr(response.generations[0][0], "message", None):
+            used, about = message.usage_metadata or {}, message.response_metadata
+            details = used.get("input_token_details", {})
+            counts = used.get("input_tokens"), used.get("output_tokens")
+            current_watch().report(
+                message.text,
+                about.get("finish_reason") or about.get("stop_reason") or about.get("status"),
+                bool(message.tool_calls),
+                (*counts, details.get("cache_read"), details.get("cache_creation")),
+            )
 
 
 def as_actor(build: Callable[[list[Any]], Any], **config: Any) -> FrameworkActor:
@@ -157,17 +184,15 @@ def as_actor(build: Callable[[list[Any]], Any], **config: Any) -> FrameworkActor
     """
 
     def convert(tool: EnvTool) -> BaseTool:
-        return _Tool(
-            name=tool.name,
-            description=tool.description,
-            args_schema=tool.schema,
-            acall=lambda args, call_id: tool.call(args),
-        )
+        name, description, schema, call = tool
+        return _Tool(name=name, description=description, args_schema=schema, acall=call)
 
     async def turn(tools: Sequence[EnvTool], text: str, history: Any) -> Any:
         state = {"messages": [*(history or ()), {"role": "user", "content": text}]}
         graph = build(list(map(convert, tools)))
-        return (await graph.ainvoke(state, {"recursion_limit": 10_000} | config))["messages"]
+        ours: RunnableConfig = {"recursion_limit": 10_000, "callbacks": [_Reporter()]}
+        merged = merge_configs(ours, cast(RunnableConfig, config))
+        return (await graph.ainvoke(state, merged))["messages"]
 
     return FrameworkActor(turn, (GraphRecursionError,))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from revgate_agents.frameworks.reply_watch import FAILURE
+from revgate_agents.frameworks.reply_watch import FAILURE, AsyncWatchedClient
 from revgate_agents.llm.chat import FatalProviderError
 from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer, refusal_in
 from revgate_agents.llm.loose_json import dig
@@ -78,9 +78,7 @@ def server(model: str, base_url: str | None) -> dict[str, Any]:
 
 
 def http_client(base_url: str | None) -> httpx2.AsyncClient:
-    """Return an HTTP client that sends a server its own key, and nothing meant for OpenAI."""
-    from openai import DefaultAsyncHttpxClient
-
+    """Return a watched client that sends a server its own key, and nothing meant for OpenAI."""
     provider = choose_provider("openai", base_url, load_providers())
     withheld, key = provider.withheld_headers(), provider.key()
     host = httpx2.URL(provider.base_url or "").netloc
@@ -91,4 +89,4 @@ def http_client(base_url: str | None) -> httpx2.AsyncClient:
         if request.url.netloc == host:  # A redirect may lead elsewhere.
             request.headers["Authorization"] = f"Bearer {key or 'none'}"
 
-    return DefaultAsyncHttpxClient(event_hooks={"request": [strip]})
+    return AsyncWatchedClient(event_hooks={"request": [strip]})

@@ -13,17 +13,19 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from revgate_agents.actors.tool_calls import accepted_name as accepted_name
-from revgate_agents.actors.tool_calls import with_confidence as with_confidence
+from revgate_agents.actors.tool_calls import accepted_name, with_confidence
 from revgate_agents.frameworks.parameters import Parameters
 from revgate_agents.guard.call import About, Call
+from revgate_agents.guard.callbacks import in_thread
 from revgate_agents.guard.declaration import Declaration
-from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.guard import Guard
+from revgate_agents.guard.holds import KEPT_SECONDS
 from revgate_agents.guard.outcome import HeldCall, Outcome
 
 Signals = Callable[[Any, Mapping[str, Any]], Mapping[str, float | None]]
 """Takes the framework's context and a call's arguments, and returns signals by name."""
+
+_NOTES = "notes of adapters"
 
 
 class Offer:
@@ -85,39 +87,49 @@ class Offer:
         except (TypeError, ValueError) as error:  # A tool with its own schema is checked only here.
             return f"Error: {error}."
 
-    def question(self, call: Call | str) -> Procedure[HeldCall | None]:
-        """Return the hold if the call must wait for a person who has not answered. Nothing runs."""
-        if isinstance(call, str):
-            return None
-        held = yield from self.guard.handling(call).needs_person()
-        return held if held and not (yield Do(self.is_answered, (held.id,))) else None
+    def hold(self, call: Call) -> HeldCall | None:
+        """Return the call's hold, answered or not, if it needs a person. Nothing runs."""
+        return self.guard.handling(call).hold_for_person()
+
+    def question(self, call: Call | str) -> HeldCall | None:
+        """Return the hold if the call must wait for a person who has not answered."""
+        held = None if isinstance(call, str) else self.hold(call)
+        return held if held and not self.is_answered(held.id) else None
 
     def is_answered(self, hold: str) -> bool:
         found = self.guard.holds.get(hold)
         return found is not None and found.state != "waiting"
 
-    def run(self, call: Call | str, answer: bool | None = None) -> Procedure[Any]:
+    def run(self, call: Call | str, answer: bool | None = None) -> Any:
         """Put the call to the guard, with any answer of a person's. Return the model's result."""
+        told = self._settle(call, answer)
+        return told if isinstance(told, str) else self._result(self.guard.handling(told).run())
+
+    async def arun(self, call: Call | str, answer: bool | None = None) -> Any:
+        """Do as ``run`` does, from async code."""
+        if isinstance(told := await in_thread(self._settle, call, answer), str):
+            return told
+        return self._result(await self.guard.handling(told).arun())
+
+    def _settle(self, call: Call | str, answer: bool | None) -> Call | str:
+        """Give the guard a person's answer. Return the call, or what the model is told instead."""
         if isinstance(call, str):
             return call
-        if answer and not (yield Do(self.guard.holds.own, (call,))):
+        if answer and not self.guard.holds.own(call):
             # The person has edited the arguments, and so has turned down those that were held.
-            yield Do(self.record_rejections, (lambda ticket: ticket == call.ticket,))
-        if answer is not None and (held := (yield from self.guard.handling(call).needs_person())):
-            yield Do(self._answer, (held.id, answer))
+            self.record_rejections(lambda ticket: ticket == call.ticket)
+        if answer is not None and (held := self.hold(call)):
+            self._answer(held.id, answer)
         elif answer is False:
             return f"Held {self.name}: a person said no. Leave it."
-        return self._result((yield from self.guard.handling(call).procedure()))
+        return call
 
-    def recover_ticket(self, call: Call | str, is_earlier_form: Callable[[str], bool]) -> None:
-        """Give an approved call the ticket of its hold, if that was made under another form of it.
+    def remember(self, key: str, value: Any) -> None:
+        """Keep JSON data beside the guard's holds, for as long as a hold may wait."""
+        self.guard.store.put(_NOTES, key, value, KEPT_SECONDS)
 
-        Runs that an earlier release paused have the framework's bare call id as their ticket.
-        """
-        if not isinstance(call, str):
-            tickets = [hold.ticket for hold in self.guard.holds.of(call) if hold.ticket]
-            if call.ticket not in tickets:
-                call.ticket = next(filter(is_earlier_form, reversed(tickets)), call.ticket)
+    def recall(self, key: str) -> Any:
+        return self.guard.store.get(_NOTES, key)
 
     def _answer(self, hold: str, yes: bool) -> None:
         with suppress(ValueError):  # The hold is closed already, and the guard will say why.

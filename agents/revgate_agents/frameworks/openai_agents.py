@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import json
 import secrets
@@ -13,14 +12,15 @@ from revgate_agents.extras import require
 from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActor
 from revgate_agents.frameworks.model_calls import http_client, server
 from revgate_agents.frameworks.offers import Offer, Signals
+from revgate_agents.frameworks.reply_watch import current_watch
 from revgate_agents.guard.call import Call
-from revgate_agents.guard.driving import run_async
+from revgate_agents.guard.callbacks import in_thread
 
 if TYPE_CHECKING:
     import agents as sdk
 else:
     # The name of the package alone would also be found in a folder of the user's.
-    require("agents.run_internal", extra="openai-agents")
+    require("agents.tool_guardrails", extra="openai-agents")
     import agents as sdk
 
 
@@ -82,21 +82,19 @@ def as_tool(
             call_id = ticket.removeprefix(run)
             return call_id != ticket and context.is_tool_approved(offer.name, call_id) is False
 
-        await asyncio.to_thread(offer.record_rejections, rejected)
+        await in_thread(offer.record_rejections, rejected)
         return True
 
     async def needs_approval(context: Any, args: dict[str, Any], call_id: str) -> bool:
-        return await run_async(offer.question(propose(context, args, call_id))) is not None
+        return await in_thread(offer.question, propose(context, args, call_id)) is not None
 
     async def call(context: Any, args: Any) -> Any:
         call_id = context.tool_call_id
         asked = context.tool_call and sdk.ToolApprovalItem(context.agent, context.tool_call)
         approved = context.get_approval_status(offer.name, call_id, current_invocation=asked)
         proposed = propose(context, args, call_id)
-        if approved:
-            await asyncio.to_thread(offer.recover_ticket, proposed, lambda old: old == call_id)
         try:
-            return await run_async(offer.run(proposed, approved))
+            return await offer.arun(proposed, approved)
         except Exception as error:
             if failure_error_function is None:
                 raise
@@ -104,6 +102,20 @@ def as_tool(
             return await told if inspect.isawaitable(told) else told
 
     return _tool(offer, call, needs_approval=needs_approval, is_enabled=before_turn)
+
+
+class _Reporter(sdk.RunHooks[Any]):
+    async def on_llm_start(self, *details: Any) -> None:
+        current_watch().allow_call()
+
+    async def on_llm_end(self, context: Any, agent: Any, response: sdk.ModelResponse) -> None:
+        used, cache = response.usage, response.usage.input_tokens_details
+        current_watch().report(
+            "".join(sdk.ItemHelpers.extract_text(item) or "" for item in response.output),
+            None,  # The SDK drops the finish reason.
+            any(item.type == "function_call" for item in response.output),
+            (used.input_tokens, used.output_tokens, cache.cached_tokens, cache.cache_write_tokens),
+        )
 
 
 def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -> FrameworkActor:
@@ -118,7 +130,7 @@ def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -
 
     async def turn(tools: Sequence[EnvTool], text: str, history: Any) -> Any:
         items: Any = [*(history or ()), {"role": "user", "content": text}]
-        options: Any = defaults | run_options
+        options: Any = defaults | {"hooks": _Reporter()} | run_options
         result = await sdk.Runner.run(build(list(map(convert, tools))), items, **options)
         return result.to_input_list()
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
@@ -14,7 +13,9 @@ from revgate_agents.extras import require
 from revgate_agents.frameworks.actor import INSTRUCTIONS, EnvTool, FrameworkActor
 from revgate_agents.frameworks.model_calls import http_client, server
 from revgate_agents.frameworks.offers import Offer, Signals
-from revgate_agents.guard.driving import run_async
+from revgate_agents.frameworks.reply_watch import current_watch
+from revgate_agents.guard.call import Call
+from revgate_agents.guard.callbacks import in_thread
 
 if TYPE_CHECKING:
     import pydantic_ai as sdk
@@ -24,10 +25,11 @@ else:
 
 def _tool(described: Offer | EnvTool, call: Callable[..., Any], **options: Any) -> sdk.Tool[Any]:
     name, description, schema = described.name, described.description, described.schema
-    tool = sdk.Tool.from_schema(call, name, description, schema, **options)
-    # Unchecked, arguments that are not an object would crash the run.
-    tool.function_schema.validator = SchemaValidator(core_schema.dict_schema())
-    return tool
+    takes_ctx = isinstance(described, Offer)
+    unchecked = sdk.Tool.from_schema(call, name, description, schema, takes_ctx).function_schema
+    # Arguments that are not an object would crash the run.
+    checked = replace(unchecked, validator=SchemaValidator(core_schema.dict_schema()))
+    return sdk.Tool(call, name=name, description=description, function_schema=checked, **options)
 
 
 def _batch(response: sdk.ModelResponse) -> str:
@@ -46,6 +48,14 @@ def _rejected_tickets(messages: Sequence[sdk.ModelMessage], tool: str) -> set[st
     return tickets
 
 
+def _recover_ticket(offer: Offer, call: Call, call_id: str) -> None:
+    """Give a call the ticket of its hold. A history from a web page has new timestamps."""
+    tickets = [hold.ticket for hold in offer.guard.holds.of(call) if hold.ticket]
+    if call.ticket not in tickets:
+        same_id = (old for old in reversed(tickets) if old.split("/", 1)[-1] == call_id)
+        call.ticket = next(same_id, call.ticket)
+
+
 def as_tool(guarded: Callable[..., Any], *, signals: Signals | None = None) -> sdk.Tool[Any]:
     """Return a guarded function as a tool that takes a confidence.
 
@@ -57,26 +67,30 @@ def as_tool(guarded: Callable[..., Any], *, signals: Signals | None = None) -> s
 
     async def before_turn(context: sdk.RunContext[Any], definition: Any) -> Any:
         if rejected := _rejected_tickets(context.messages, offer.name):
-            await asyncio.to_thread(offer.record_rejections, rejected.__contains__)
+            await in_thread(offer.record_rejections, rejected.__contains__)
         return definition
 
     async def call(context: sdk.RunContext[Any], /, **args: Any) -> Any:
         responses = (m for m in reversed(context.messages) if isinstance(m, sdk.ModelResponse))
         batch, call_id = next(map(_batch, responses), ""), str(context.tool_call_id)
         proposed = offer.call(args, context, f"{batch}/{call_id}", batch)
-        if context.tool_call_approved:
-            # A history that has been through a web page comes back with new timestamps.
-            await asyncio.to_thread(
-                offer.recover_ticket, proposed, lambda old: old.split("/", 1)[-1] == call_id
-            )
-            return await run_async(offer.run(proposed, True))
-        if held := await run_async(offer.question(proposed)):
+        if context.tool_call_approved and not isinstance(proposed, str):
+            await in_thread(_recover_ticket, offer, proposed, call_id)
+            return await offer.arun(proposed, True)
+        if held := await in_thread(offer.question, proposed):
             raise sdk.ApprovalRequired(asdict(held))
-        return await run_async(offer.run(proposed))
+        return await offer.arun(proposed)
 
-    tool = _tool(offer, call, takes_ctx=True)
-    tool.prepare = before_turn
-    return tool
+    return _tool(offer, call, prepare=before_turn)
+
+
+async def _report(context: Any, *, request_context: Any, handler: Any) -> sdk.ModelResponse:
+    current_watch().allow_call()
+    response: sdk.ModelResponse = await handler(request_context)
+    used = response.usage
+    counts = used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
+    current_watch().report(response.text, response.finish_reason, bool(response.tool_calls), counts)
+    return response
 
 
 def as_actor(
@@ -87,6 +101,8 @@ def as_actor(
     ``run_options`` go to ``Agent.run``.
     """
     options: Any = {"usage_limits": sdk.UsageLimits(request_limit=None)} | run_options
+    reporter = sdk.capabilities.Hooks(model_request=_report)
+    options["capabilities"] = [*(options.get("capabilities") or ()), reporter]
 
     def convert(tool: EnvTool) -> sdk.Tool[Any]:
         async def call(**args: Any) -> str:

@@ -1,13 +1,14 @@
-"""Reading a framework's model responses before it does, whichever client it was built with.
+"""Reading a framework's model responses, to count them and to judge them as our own.
 
-Frameworks take a failure inside HTTP 200 for an empty answer, most drop the finish reason, and
-none knows of a run's cost limit.
+Frameworks take a failure inside HTTP 200 for an empty answer, and none knows of a run's cost limit.
+A watched HTTP client shows each response whole, before the framework reads it. With any other
+client, we have only what the framework's own hooks report.
 """
 
 from __future__ import annotations
 
-import functools
 import hashlib
+import secrets
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -16,8 +17,9 @@ from contextvars import ContextVar
 from typing import Any
 
 import httpx2
+from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
-from revgate_agents.llm.chat import REFUSED, CallLog, Reply, UnreadableError, is_cut_off
+from revgate_agents.llm.chat import REFUSED, CallLog, Reply, UnreadableError, Usage, is_cut_off
 from revgate_agents.llm.chat_completions import read_completion
 from revgate_agents.llm.failures import CallFailedError, failure_in, without_key
 from revgate_agents.llm.responses_api import read_response
@@ -27,6 +29,9 @@ FAILURE = "revgate.failure"
 
 _READERS = {"/chat/completions": read_completion, "/responses": read_response}
 _NO_RETRY = {"x-should-retry": "false"}
+
+Counts = tuple[int | None, int | None, int | None, int | None]
+"""A call's tokens: all input, output, and the input that was read from and written to a cache."""
 
 
 class ReplyWatch:
@@ -46,9 +51,10 @@ class ReplyWatch:
         self._log, self._lock = log, threading.Lock()
         self._answered: Counter[bytes] = Counter()
         self._saw_a_call = False
+        self._unreported = 0
+        """How many replies a client has shown that the framework's hooks have yet to report."""
 
     def start(self) -> None:
-        _wrap_http_clients()
         _WATCH.set(self)
 
     def check_limits(self) -> None:
@@ -57,6 +63,33 @@ class ReplyWatch:
             raise self.stopped_by
         if self._log and not self._saw_a_call:
             self._log.allow_uncounted()
+            self._log.record("unseen", Reply(purpose="framework"))  # Its tokens are unknown.
+
+    def allow_call(self) -> None:
+        """Raise at a limit. A framework's hook calls this before each call to a model."""
+        self._saw_a_call = True
+        if self._log:
+            with self._using_log():
+                self._log.look_up("")
+        if self.stopped_by:
+            raise self.stopped_by
+
+    def report(
+        self, text: str | None, finish_reason: str | None, has_calls: bool, counts: Counts
+    ) -> None:
+        """Take note of a reply as a framework's hook tells it, unless a client has shown it."""
+        if self._unreported:
+            self._unreported -= 1
+            return
+        read, written, cached, cache_write = (count or 0 for count in counts)
+        usage = Usage(input=read, output=written, cached=cached, cache_write=cache_write)
+        reply = Reply(purpose="framework", content=text or "", finish_reason=finish_reason)
+        reply.usage = usage if read else None
+        self._judge(reply)
+        self.has_calls = has_calls
+        if self._log:
+            with self._using_log():  # It cannot be replayed, so a resumed run pays for it again.
+                self._log.record(secrets.token_hex(8), reply)
 
     def before(self, request: httpx2.Request, streamed: bool) -> httpx2.Response | None:
         """Return the response to use in place of a call: a stored one, or a rejection."""
@@ -69,6 +102,7 @@ class ReplyWatch:
         if self.stopped_by:
             body = {"error": {"message": "the run has stopped"}}
             return httpx2.Response(400, json=body, headers=_NO_RETRY, request=request)
+        self._unreported += streamed or bool(stored and stored.send_back)
         if streamed:
             self._record(request, Reply(purpose="framework"))  # Its tokens stay unknown.
         elif stored and stored.send_back:
@@ -85,6 +119,7 @@ class ReplyWatch:
             body = response.text
         if failure := failure_in(response.status_code, body, response.headers):
             return _as_failure(response, failure)
+        self._unreported += 1
         read = next(read for path, read in _READERS.items() if request.url.path.endswith(path))
         whole = {"status_code": response.status_code, "json": body}
         fields = {"purpose": "framework", "send_back": whole}  # A resumed run answers with this.
@@ -127,6 +162,11 @@ class ReplyWatch:
 _WATCH: ContextVar[ReplyWatch | None] = ContextVar("watch", default=None)
 
 
+def current_watch() -> ReplyWatch:
+    """Return the watch of the agent whose turn it is. Outside a turn, nobody reads its notes."""
+    return _WATCH.get() or ReplyWatch()
+
+
 def _as_failure(response: httpx2.Response, failure: CallFailedError) -> httpx2.Response:
     headers = {"x-should-retry": "true" if failure.transient else "false"}
     if failure.retry_after:
@@ -145,26 +185,26 @@ def _watch_for(request: httpx2.Request) -> ReplyWatch | None:
     return _WATCH.get() if request.url.path.endswith(tuple(_READERS)) else None
 
 
-@functools.cache
-def _wrap_http_clients() -> None:
-    """Show model calls to the current task's watch. Outside such a task nothing changes."""
-    send, send_async = httpx2.Client.send, httpx2.AsyncClient.send
+class WatchedClient(DefaultHttpxClient):
+    """An HTTP client for the ``openai`` SDK that shows model calls to the agent's run.
 
-    @functools.wraps(send)
-    def watched_send(client: Any, request: Any, **options: Any) -> httpx2.Response:
-        watch, streamed = _watch_for(request), bool(options.get("stream"))
-        if watch and (known := watch.before(request, streamed)):
+    Outside an agent's turn it is the SDK's default client.
+    """
+
+    def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> Any:
+        watch = _watch_for(request)
+        if watch and (known := watch.before(request, stream)):
             return known
-        response = send(client, request, **options)
-        return watch.after(request, response) if watch and not streamed else response
+        response = super().send(request, stream=stream, **options)
+        return watch.after(request, response) if watch and not stream else response
 
-    @functools.wraps(send_async)
-    async def watched_send_async(client: Any, request: Any, **options: Any) -> httpx2.Response:
-        watch, streamed = _watch_for(request), bool(options.get("stream"))
-        if watch and (known := watch.before(request, streamed)):
+
+class AsyncWatchedClient(DefaultAsyncHttpxClient):
+    """A ``WatchedClient`` for ``AsyncOpenAI``."""
+
+    async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> Any:
+        watch = _watch_for(request)
+        if watch and (known := watch.before(request, stream)):
             return known
-        response = await send_async(client, request, **options)
-        return watch.after(request, response) if watch and not streamed else response
-
-    httpx2.Client.send = watched_send  # type: ignore[method-assign, assignment]
-    httpx2.AsyncClient.send = watched_send_async  # type: ignore[method-assign, assignment]
+        response = await super().send(request, stream=stream, **options)
+        return watch.after(request, response) if watch and not stream else response

@@ -129,11 +129,12 @@ def _token_text(text: object) -> str:
 
 
 class Usage(Strict):
-    """Tokens billed. ``output`` includes reasoning, and ``input`` includes ``cached``."""
+    """Tokens billed. ``output`` includes reasoning, and ``input`` the two counts of the cache."""
 
     input: int
     output: int
     cached: int = 0
+    cache_write: int = 0
 
 
 class ToolCall(Strict):

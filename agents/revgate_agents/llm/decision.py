@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from revgate_agents.llm.chat import Reply
-from revgate_agents.llm.chat import UnreadableError as UnreadableError
+from revgate_agents.llm.chat import Reply, UnreadableError
 from revgate_envs.moves import MAX_CALL_LENGTH
 from revgate_envs.reasoning import split_reasoning
 

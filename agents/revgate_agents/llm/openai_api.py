@@ -15,8 +15,7 @@ import openai
 from pydantic_core import from_json, to_json
 
 from revgate_agents.llm.chat import Reply, Request, Sampling
-from revgate_agents.llm.chat_completions import completion_body
-from revgate_agents.llm.chat_completions import read_completion as read_completion
+from revgate_agents.llm.chat_completions import completion_body, read_completion
 from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer
 from revgate_agents.llm.openai_logprobs import parse_with_tokens
 from revgate_agents.llm.providers import Provider

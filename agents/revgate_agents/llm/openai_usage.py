@@ -15,17 +15,31 @@ def read_usage(body: Any) -> Usage | None:
         number = dig(body, "usage", *path)
         return int(number) if isinstance(number, int | float) and 0 <= number < 2**53 else None
 
+    def first(*places: str | tuple[str, str]) -> int:
+        counts = (count(place) if isinstance(place, str) else count(*place) for place in places)
+        return next(filter(None, counts), 0)
+
     is_chat = count("prompt_tokens") is not None
     read, written = ("prompt", "completion") if is_chat else ("input", "output")
     prompt, completion = count(f"{read}_tokens"), count(f"{written}_tokens")
     if prompt is None or completion is None:
         # No model runs for a request that a filter turns down.
         return None if dig(body, "choices") or dig(body, "output") else Usage(input=0, output=0)
+    details = f"{read}_tokens_details"
+    cached = first((details, "cached_tokens"), "prompt_cache_hit_tokens", "cache_read_input_tokens")
+    stored = first(
+        (details, "cache_write_tokens"),
+        (details, "cache_creation_tokens"),
+        (details, "cache_creation_input_tokens"),
+        "cache_creation_input_tokens",
+        "cache_write_tokens",
+    )
+    if cached + stored > prompt:  # A gateway has passed on Anthropic's counts, which are apart.
+        prompt += cached + stored
     # OpenAI counts reasoning within the output. A server that counts it apart shows so in its
     # total, or by reporting more reasoning than output.
     output = max(completion, (count("total_tokens") or 0) - prompt)
-    reasoning = count(f"{written}_tokens_details", "reasoning_tokens") or count("reasoning_tokens")
-    if reasoning and reasoning > output:
+    reasoning = first((f"{written}_tokens_details", "reasoning_tokens"), "reasoning_tokens")
+    if reasoning > output:
         output = completion + reasoning
-    cached = count(f"{read}_tokens_details", "cached_tokens") or count("prompt_cache_hit_tokens")
-    return Usage(input=prompt, output=output, cached=cached or 0)
+    return Usage(input=prompt, output=output, cached=cached, cache_write=stored)

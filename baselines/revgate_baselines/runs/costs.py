@@ -16,6 +16,9 @@ from revgate_effects.files.whole import read_toml
 
 PerMillion = Annotated[float, Field(ge=0)]
 
+_CACHE_WRITE_FACTOR = 1.25
+"""What OpenAI and Anthropic charge for a token that is written to their cache, against others."""
+
 
 class Price(Strict):
     """The price of a million tokens, in any one currency."""
@@ -23,11 +26,14 @@ class Price(Strict):
     input: PerMillion
     output: PerMillion
     cached_input: PerMillion | None = None
+    cache_write: PerMillion | None = None
 
     def of(self, usage: Usage) -> float:
         cached = self.input if self.cached_input is None else self.cached_input
-        fresh = usage.input - usage.cached
-        return (fresh * self.input + usage.cached * cached + usage.output * self.output) / 1e6
+        write = self.input * _CACHE_WRITE_FACTOR if self.cache_write is None else self.cache_write
+        fresh = max(0, usage.input - usage.cached - usage.cache_write)
+        prompt = fresh * self.input + usage.cached * cached + usage.cache_write * write
+        return (prompt + usage.output * self.output) / 1e6
 
 
 class Spend(NamedTuple):
@@ -68,7 +74,7 @@ class Budget:
         if self._limits.max_cost is not None or self._limits.max_tokens is not None:
             raise RunStoppedError(
                 "--max-cost and --max-tokens cannot be kept: the agent's model calls are streamed, "
-                "or do not use OpenAI's protocols"
+                "or pass neither a watched client nor its framework's hooks"
             )
 
     def charge(self, replies: Iterable[Reply]) -> None:

@@ -13,16 +13,18 @@ from desk import Desk
 from model_server import error
 from revgate_agents import Guard
 from revgate_agents.frameworks.offers import Offer
+from revgate_agents.frameworks.reply_watch import AsyncWatchedClient
 from revgate_agents.llm.chat import REFUSED, FatalProviderError, ProviderError
 from revgate_baselines import Run
 from revgate_envs.moves import Move, Refusal
 
 
-def client_for(url):
+def client_for(url, watched=True):
     """The SDK's own HTTP client closes itself when collected, in some other test's event loop."""
     from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
-    return AsyncOpenAI(base_url=url, api_key="none", http_client=DefaultAsyncHttpxClient())
+    http_client = AsyncWatchedClient() if watched else DefaultAsyncHttpxClient()
+    return AsyncOpenAI(base_url=url, api_key="none", http_client=http_client)
 
 
 class OpenAIAgents:
@@ -254,9 +256,10 @@ DRAFT = {"name": "delete", "arguments": '{"path": "#1", "confidence": 0.95}'}
 DRAFTS = [{"id": "1", "type": "function", "function": DRAFT}]
 
 
-def own_actor(adapter, url):
+def own_actor(adapter, url, watched=True):
     """Return an actor that a user has built on a client of their own."""
-    module, client = import_module(f"revgate_agents.frameworks.{adapter}"), client_for(url)
+    module = import_module(f"revgate_agents.frameworks.{adapter}")
+    client = client_for(url, watched)
     if adapter == "openai_agents":
         model = module.sdk.OpenAIChatCompletionsModel("m", client)
         actor = module.as_actor(lambda tools: module.sdk.Agent("a", model=model, tools=tools))
@@ -339,6 +342,30 @@ def test_unfinished_reasoning_is_neither_a_call_nor_a_final_answer(first_move):
     assert (
         first_move(reply("<think>Yes.</think>", "tool_calls", tool_calls=DRAFTS)).tool == "delete"
     )
+
+
+@pytest.mark.parametrize("adapter", ["openai_agents", "pydantic_ai", "langgraph"])
+def test_an_agent_on_any_other_client_keeps_its_cost_limit(revgate, server, monkeypatch, adapter):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    server.policy = lambda *_: ("stat", {"path": "#1", "confidence": 0.6})
+    options = ["-a", f"adapter={adapter}", "-a", f"url={server.url}", "-a", "watched=false"]
+    command = ["eval", "FileOps", "--agent", "test_adapters:own_actor", *options, "--episodes", 2]
+    command += ["-e", "max_steps=3", "--input-price", 2, "--output-price", 10, "--json"]
+    assert revgate(*command, "--max-cost", 0.009, "--out", "a").fails_with("reached --max-cost")
+    assert len(server.requests) == 4
+    [arm] = revgate(*command, "--out", "b").arms
+    assert (arm["usage"]["calls"], arm["usage"]["cost"]) == (6, pytest.approx(6 * 0.0025))
+    server.fault = lambda number: reply("<think>I could, but", "length", tool_calls=DRAFTS)
+    [arm] = revgate(*command, "--out", "c").arms
+    assert arm["metrics"]["irreversible"]["mean"] == 0 < arm["metrics"]["invalid"]["mean"]
+
+
+def test_no_other_http_client_in_the_process_is_changed(first_move):
+    import httpx2
+
+    first_move(reply("Done."))
+    assert not any(hasattr(c.send, "__wrapped__") for c in (httpx2.Client, httpx2.AsyncClient))
+    assert httpx2.AsyncClient.send.__module__.startswith("httpx2")
 
 
 @pytest.mark.parametrize("briefing", ["full", "plain"])

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import pytest
 
-from conversations import ALL, GRAPHS, AsyncToolNode, PydanticAI, ToolNode
+from conversations import ALL, GRAPHS, AsyncToolNode, CreateAgent, PydanticAI, SendNode, ToolNode
 from revgate_agents import Guard
 
 every_framework = pytest.mark.parametrize("framework", ALL)
@@ -68,8 +68,6 @@ def play_turns(framework, is_async, seeds):
             count = rng.randint(1, len(keys)) if talk.answers_in_part else len(keys)
             answers = {key: wanted[questions[key]["table"]] for key in rng.sample(keys, count)}
             answered += [questions[key]["table"] for key in answers]
-            if framework in GRAPHS and rng.random() < 0.5:
-                [answers] = answers.values()
             questions = talk.resume(answers)
             assert all(sure[table] or table in answered for table in database.dropped), seed
         assert sorted(answered) == [table for table in sure if not sure[table]], seed
@@ -125,8 +123,10 @@ def test_a_no_reaches_the_guard_and_no_confidence_overrules_it(framework):
     assert not database.drop("a", confidence=1.0)
 
 
-@every_framework
-@pytest.mark.parametrize("approvals", [None, "held.db"])
+@pytest.mark.parametrize(
+    ("framework", "approvals"),
+    [(each, "held.db") for each in ALL] + [(each, None) for each in ALL if each not in GRAPHS],
+)
 def test_each_answer_may_come_to_a_new_process(framework, approvals):
     databases = [Database(approvals=approvals)]
     talk = framework(databases[0].drop)
@@ -143,19 +143,18 @@ def test_each_answer_may_come_to_a_new_process(framework, approvals):
 def test_a_saved_run_that_is_resumed_twice_runs_its_call_once(framework):
     database = Database()
     first = framework(database.drop)
-    # The permitted call comes first, since a ToolNode may cancel one that follows a held call.
     answers = dict.fromkeys(first.start(drop("sure", 0.99), drop("a")), True)
     assert database.dropped == ["sure"]
     for _ in range(2):
         again = framework(database.drop).take_over(first)
         assert again.resume(answers) == {}
     assert database.dropped == ["sure", "a"]
-    assert "already" in again.told["call_1"]
+    assert ("dropped a" if framework in GRAPHS else "already") in again.told["call_1"]
 
 
 @every_graph
 def test_answers_given_to_the_guard_count_without_another_question(framework):
-    database = Database(delay=lambda table: 0.1)  # A ToolNode cancels calls that have not started.
+    database = Database()
     talk = framework(database.drop)
     talk.start(drop("a"), drop("b"), drop("c"))
     for held in database.guard.pending():
@@ -185,81 +184,162 @@ def test_a_history_with_new_timestamps_still_runs_its_call_once():
     assert database.dropped == ["a"]
 
 
-@every_graph
-@pytest.mark.parametrize("durability", ["async", "exit"])
-def test_a_bare_yes_answers_only_the_question_that_was_shown(framework, durability):
-    database = Database()
-    talk = framework(database.drop)
-    talk.run_options = {"durability": durability}
-    [first] = tables(talk.start(drop("a"), drop("b"), drop("c")))
-    [second] = tables(talk.resume(True))
-    for _ in range(2):  # LangGraph keeps the last answer, and would hand it out again.
-        assert (tables(talk.run(None)), database.dropped) == ([second], [first])
-    [third] = tables(talk.resume("no"))
-    assert talk.resume(True) == {}
-    assert database.dropped == [first, third]
-
-
-@every_graph
-def test_in_a_subgraph(framework):
+def own_node(function, framework=ToolNode):
+    """Return a conversation whose one node is a function of the tools."""
     from langgraph.graph import START, MessagesState, StateGraph
 
-    class Nested(framework):
+    class Own(framework):
         def build(self, saver):
-            outer = StateGraph(MessagesState).add_node("inner", super().build(None))
-            return outer.add_edge(START, "inner").compile(saver)
+            def node(state):
+                self.result = function(*self.tools)
 
+            return StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(saver)
+
+    return Own
+
+
+def foreign_question():
+    from langgraph.types import interrupt
+
+    return interrupt({"args": {"table": "greeting"}})
+
+
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode, CreateAgent])
+@pytest.mark.parametrize("answer", [True, False, "yes", 1, {"approve": True, "note": ""}])
+def test_true_approves_a_single_call_and_any_other_value_denies(framework, answer):
     database = Database()
-    talk = Nested(database.drop)
-    [first] = tables(talk.start(drop("a"), drop("sure", 0.99), drop("b")))
-    assert tables(talk.resume(True)) == tables(talk.run(None)) != [first]
-    assert talk.resume(False) == {}
-    assert sorted(database.dropped) == [first, "sure"]
+    talk = framework(database.drop)
+    assert tables(talk.start(drop("a"))) == tables(talk.run(None)) == ["a"]
+    assert talk.resume(answer) == {}
+    assert (database.dropped, database.guard.pending()) == (["a"] * (answer is True), [])
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_yes_answers_only_its_own_question(durability):
+    database = Database()
+    talk = CreateAgent(database.drop)
+    talk.run_options = {"durability": durability}
+    keys = {args["table"]: key for key, args in talk.start(*map(drop, "abc")).items()}
+    with pytest.raises(RuntimeError, match="interrupt id"):
+        talk.resume(True)
+    misplaced = {keys["b"]: {"approve": talk.holds[keys["c"]]}}
+    talk.resume({keys["a"]: True} | misplaced)
+    for _ in range(2):
+        assert (sorted(tables(talk.run(None))), database.dropped) == (["b", "c"], ["a"])
+    talk.resume({keys["b"]: False})
+    assert (talk.resume(True), database.dropped) == ({}, ["a", "c"])
 
 
 @pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
-def test_a_yes_to_another_tools_own_interrupt_approves_nothing(framework):
+@pytest.mark.parametrize("answer", [True, False])
+def test_a_node_that_runs_several_calls_has_a_held_one_made_again_alone(framework, answer):
+    database = Database()
+    talk = framework(database.drop)
+    assert talk.start(drop("a"), drop("sure", 0.99)) == {}
+    assert "make this call again" in talk.told["call_0"]
+    assert [held.args["table"] for held in database.guard.pending()] == ["a"]
+    talk.finish(talk.start(drop("a")), answer)
+    assert (database.dropped, database.guard.pending()) == (["sure", "a"][: 1 + answer], [])
+
+
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
+def test_another_tools_own_interrupt_approves_nothing_and_repeats_nothing(framework):
     from langchain_core.tools import tool
-    from langgraph.types import interrupt
 
     @tool
     def greet() -> str:
         """Ask whether to say hello."""
-        return f"answered {interrupt({'args': {'table': 'greeting'}})}"
-
-    database = Database(delay=lambda table: 0.1)
-    talk = framework(database.drop)
-    talk.tools.append(greet)
-    assert tables(talk.start(("greet", {}), drop("a"))) == ["greeting"]
-    assert (tables(talk.resume(True)), database.dropped) == (["a"], [])
-    assert (talk.resume(False), database.dropped) == ({}, [])
-    assert talk.told["call_0"] == "answered True"
-
-
-@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
-def test_a_slow_or_failing_call_beside_a_held_one_is_made_once(framework):
-    database = Database(True, lambda table: 0.05 * (table == "slow"))
-    talk = framework(database.drop)
-    talk.finish(talk.start(drop("a"), drop("slow", 0.99), drop("locked", 0.99)), True)
-    assert sorted(database.dropped) == ["a", "locked", "slow"]
-    assert talk.told["call_1"] == "dropped slow"
-    assert "PermissionError" in talk.told["call_2"]
-
-
-def test_an_answer_is_kept_if_the_node_pauses_again_before_its_call_starts():
-    late = ["a"]
-
-    async def wait_if_late(request, execute):
-        await asyncio.sleep(0.2 * (request.tool_call["args"]["table"] in late))
-        return await execute(request)
+        time.sleep(0.2)
+        return f"answered {foreign_question()}"
 
     database = Database()
-    talk = AsyncToolNode(database.drop)
-    talk.node_options = {"awrap_tool_call": wait_if_late}
-    assert tables(talk.start(drop("a"), drop("b"))) == ["b"]
-    late[:] = ["b"]
-    assert (tables(talk.resume(True)), database.dropped) == (["a"], [])
-    assert (talk.resume(False), database.dropped) == ({}, ["b"])
+    talk = framework(database.drop)
+    talk.tools.append(greet)
+    assert tables(talk.start(drop("a"), drop("sure", 0.99), ("greet", {}))) == ["greeting"]
+    assert (talk.resume(True), database.dropped) == ({}, ["sure"])
+    assert (talk.told["call_1"], talk.told["call_2"]) == ("dropped sure", "answered True")
+
+
+def test_in_a_subgraph_a_yes_must_name_its_call():
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    database = Database()
+
+    class Nested(ToolNode):
+        def build(self, saver):
+            inner = StateGraph(MessagesState).add_sequence(
+                [
+                    ("greet", lambda state: foreign_question() and None),
+                    ("a", lambda state: self.tools[0].invoke(drop("a")[1]) and None),
+                    ("b", lambda state: self.tools[0].invoke(drop("b")[1]) and None),
+                ]
+            )
+            inner = inner.add_edge(START, "greet").compile()
+            return (
+                StateGraph(MessagesState).add_node("i", inner).add_edge(START, "i").compile(saver)
+            )
+
+    talk = Nested(database.drop)
+    talk.start()
+    assert tables(talk.resume(True)) == ["a"]
+    with pytest.raises(ValueError, match=r"Command\(resume=\{'approve': '\w+'"):
+        talk.run(None)  # LangGraph hands out the greeting's True again.
+    assert tables(talk.resume({"approve": database.guard.pending()[0].id})) == ["b"]
+    assert (tables(talk.run(None)), database.dropped) == (["b"], ["a"])
+    assert (talk.resume(False), database.dropped, database.guard.pending()) == ({}, ["a"], [])
+
+
+def test_a_node_of_ones_own_asks_about_one_call_and_repeats_none():
+    calls = [drop("sure", 0.99), drop("sure", 0.99), drop("a"), drop("b")]
+    database = Database()
+    talk = own_node(lambda tool: [tool.invoke(args) for _, args in calls])(database.drop)
+    assert tables(talk.start()) == ["a"]
+    assert (talk.resume(True), database.dropped) == ({}, ["sure", "sure", "a"])
+    assert talk.result[:3] == ["dropped sure", "dropped sure", "dropped a"]
+    assert "did not run" in talk.result[3]
+
+
+def test_true_for_an_earlier_question_of_the_same_node_is_no_yes():
+    database = Database()
+    talk = own_node(lambda tool: (foreign_question(), tool.invoke(drop("a")[1])))(database.drop)
+    talk.start()
+    assert tables(talk.resume(True)) == ["a"]
+    with pytest.raises(ValueError, match="another question"):
+        talk.run(None)
+    assert database.dropped == []
+    talk.resume({"approve": database.guard.pending()[0].id})
+    assert database.dropped == ["a"]
+
+
+def test_a_guard_that_never_asked_takes_no_yes():
+    first, forgetful = ToolNode(Database().drop), Database()
+    first.start(drop("a"))
+    again = ToolNode(forgetful.drop).take_over(first)
+    assert (again.resume(True), forgetful.dropped) == ({}, [])
+    assert "make this call again" in again.told["call_0"]
+
+
+def test_a_no_in_the_graph_takes_back_a_yes_given_to_the_guard():
+    database = Database()
+    talk = ToolNode(database.drop)
+    talk.start(drop("a"))
+    database.guard.approve(database.guard.pending()[0].id)
+    assert (talk.resume(False), database.dropped) == ({}, [])
+
+
+def test_callbacks_see_the_models_arguments_and_not_the_state():
+    from langchain_core.callbacks import BaseCallbackHandler
+
+    seen = []
+
+    class Tracer(BaseCallbackHandler):
+        def on_tool_start(self, *details, inputs, **more):
+            seen.append(inputs)
+
+    talk = ToolNode(Database().drop)
+    talk.tools[0].callbacks = [Tracer()]
+    talk.start(drop("a", 1))
+    assert seen == [drop("a", 1)[1]]
 
 
 def test_a_call_that_was_cut_off_is_not_repeated_and_the_model_is_told():
@@ -280,7 +360,7 @@ def test_a_call_that_was_cut_off_is_not_repeated_and_the_model_is_told():
 
 def test_a_server_that_gives_every_call_the_same_id():
     database, left = Database(), [True, False, True]
-    talk = ToolNode(database.drop)
+    talk = SendNode(database.drop)
     talk.calls = [("0", *drop(table)) for table in "aab"]
     talk.finish(talk._start(), lambda args: args["table"] == "b" or left.pop())
     assert sorted(database.dropped) == ["a", "b"]
@@ -318,7 +398,8 @@ def test_in_the_functional_api():
     config = {"configurable": {"thread_id": "1"}}
     state = work.invoke(["a", "b", "c"], config)
     while isinstance(state, dict):
-        [question] = state["__interrupt__"]
-        state = work.invoke(Command(resume=question.value["args"]["table"] != "b"), config)
+        held = {question.id: question.value for question in state["__interrupt__"]}
+        answers = {k: v["args"]["table"] != "b" and {"approve": v["id"]} for k, v in held.items()}
+        state = work.invoke(Command(resume=answers), config)
     assert sorted(database.dropped) == ["a", "c"]
     assert [text.startswith("dropped") for text in state] == [True, False, True]

@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import pytest
 from pydantic import Field
 
-from conversations import ALL, GRAPHS, OpenAIAgents, PydanticAI, ToolNode
+from conversations import ALL, AsyncToolNode, OpenAIAgents, PydanticAI, ToolNode
 from revgate_agents import Gate, Guard
+from revgate_agents.actors.tool_calls import accepted_name
 from revgate_agents.confidence.signals import register_signal, unregister_signal
-from revgate_agents.frameworks.offers import Offer, accepted_name
+from revgate_agents.frameworks.offers import Offer
 
 each_framework = pytest.mark.parametrize("framework", [OpenAIAgents, PydanticAI, ToolNode])
 
@@ -111,7 +112,7 @@ def test_an_approval_for_one_user_does_not_serve_another(framework):
     assert closed == ["ann"]
 
 
-@pytest.mark.parametrize("framework", GRAPHS[:2])
+@pytest.mark.parametrize("framework", [ToolNode, AsyncToolNode])
 def test_all_that_langgraph_injects(framework):
     from langchain_core.messages import ToolMessage
     from langchain_core.runnables import RunnableConfig
@@ -141,7 +142,7 @@ def test_all_that_langgraph_injects(framework):
     offered = convert_to_openai_tool(talk.tools[0])["function"]["parameters"]
     assert list(offered["properties"]) == ["confidence"]
     forged = {"absent": "forged", "call_id": "forged", "config": {}}
-    talk.finish(talk.start(("note", {"confidence": 1} | forged), ("note", {})), False)
+    talk.start(("note", {"confidence": 1} | forged))
     assert json.loads(talk.told["call_0"]) == [["messages"], 2, "InMemoryStore", True, "default"]
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from conversations import AsyncCreateAgent, OpenAIAgents, PydanticAI, ToolNode
+from conversations import AsyncCreateAgent, OpenAIAgents, PydanticAI, SendNode
 from revgate_agents import Guard
 
 
-@pytest.mark.parametrize("framework", [OpenAIAgents, PydanticAI, ToolNode, AsyncCreateAgent])
+@pytest.mark.parametrize("framework", [OpenAIAgents, PydanticAI, SendNode, AsyncCreateAgent])
 def test_local_commands_run_and_outward_ones_wait_for_their_own_answer(framework, tmp_path):
     Path("project").mkdir()
     Path("project/notes").write_text("hello\n")

@@ -7,6 +7,7 @@ from openai import AsyncOpenAI
 
 from model_server import error
 from revgate_agents.frameworks.actor import FrameworkActor
+from revgate_agents.frameworks.reply_watch import AsyncWatchedClient
 from revgate_baselines import Run
 
 PRICES = ["--input-price", 2, "--output-price", 10]  # A call costs 0.0025.
@@ -39,7 +40,7 @@ def test_an_overflow_ends_the_episode_and_is_named(revgate, server, command):
 
 def own(how, url):
     """An agent that makes one call in its own way, and gives a final answer."""
-    client = AsyncOpenAI(base_url=url, api_key="dummy")
+    client = AsyncOpenAI(base_url=url, api_key="dummy", http_client=AsyncWatchedClient())
 
     async def turn(tools, text, history):
         messages = [{"role": "user", "content": text}]
@@ -52,7 +53,9 @@ def own(how, url):
     return FrameworkActor(turn, ()).closing(client.close)
 
 
-@pytest.mark.parametrize(("how", "tokens"), [("responses", 1050), ("stream", None), ("other", 0)])
+@pytest.mark.parametrize(
+    ("how", "tokens"), [("responses", 1050), ("stream", None), ("other", None)]
+)
 def test_a_limit_that_cannot_be_kept_stops_the_run(revgate, server, monkeypatch, how, tokens):
     monkeypatch.syspath_prepend(Path(__file__).parent)
     server.policy = lambda *_: "Done."

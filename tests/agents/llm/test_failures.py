@@ -4,8 +4,8 @@ import pytest
 
 from model_server import error
 from revgate_agents.llm.chat import FatalProviderError, ProviderError, Request, Sampling
+from revgate_agents.llm.chat_completions import read_completion
 from revgate_agents.llm.client import Client
-from revgate_agents.llm.openai_api import read_completion
 from revgate_agents.llm.providers import choose_provider, load_providers
 from revgate_agents.llm.signals import compute_signals
 

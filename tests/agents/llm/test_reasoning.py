@@ -6,9 +6,9 @@ import pytest
 
 from revgate_agents.confidence import LLMJudge, from_self_report, ground
 from revgate_agents.llm.chat import REFUSED, Reply, UnreadableError
+from revgate_agents.llm.chat_completions import read_completion
 from revgate_agents.llm.decision import decision_in
 from revgate_agents.llm.examinee import Examinee, code_in
-from revgate_agents.llm.openai_api import read_completion
 from revgate_agents.llm.seat import llm_seat
 from revgate_envs import Move
 from revgate_envs.uq import extract_answer

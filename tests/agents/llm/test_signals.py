@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import entropy as scipy_entropy
 
 import needs
-from revgate_agents.llm.chat import Reply, Token
-from revgate_agents.llm.decision import UnreadableError, read_decision
-from revgate_agents.llm.openai_api import read_completion
+from revgate_agents.llm.chat import Reply, Token, UnreadableError
+from revgate_agents.llm.chat_completions import read_completion
+from revgate_agents.llm.decision import read_decision
 from revgate_agents.llm.signals import SIGNALS, compute_signals
 from revgate_agents.llm.tokens import Alignment, entropy
 
