@@ -1,6 +1,7 @@
 """Sorts a program's arguments into flags and operands, however the flags are spelled."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from revgate_effects.reach.rules import Rule, matches
 from revgate_effects.reach.unknown import ANY, NAME, known
@@ -12,6 +13,7 @@ _TAKING_VALUES = (
     "command_flags",
     "script_flags",
     "target_flags",
+    "workspace_flags",
 )
 
 
@@ -26,6 +28,7 @@ class Arguments:
         self.operands: list[str] = []
         self.rest: list[str] = []
         self.may_hide_flags = False
+        self._words = words
         pending, flags_ended = list(reversed(words)), False
         while pending:
             word = pending.pop()
@@ -66,6 +69,17 @@ class Arguments:
                 self.flags.append((flag, attached or (pending.pop() if pending else "")))
                 return
             self.flags.append((flag, None))
+
+    def destinations(self) -> list[str]:
+        """The last operand, and those before it that it may stand in for.
+
+        A word after a flag that the rule does not list may be that flag's value, and no operand.
+        """
+        after_flags = {b for a, b in pairwise(self._words) if a[:1] == "-" and "=" not in a}
+        operands, found = self.operands[:-1], self.operands[-1:]
+        while len(operands) > 1 and found[-1] in after_flags:
+            found.append(operands.pop())
+        return found
 
     def _harmless(self, flag: str, value: str | None) -> bool:
         text = flag if value is None else f"{flag}={value}"

@@ -7,6 +7,7 @@ from revgate_effects.reach.assessment import Assessment
 from revgate_effects.reach.commands import Commands, Streams
 from revgate_effects.reach.findings import Call, Findings
 from revgate_effects.reach.folder import Disk, Folder
+from revgate_effects.reach.machine import Machine
 from revgate_effects.reach.rules import Rules
 from revgate_effects.reach.state import Outcome, State
 from revgate_effects.reach.statements import Script
@@ -26,6 +27,7 @@ def assess(
     environ: Mapping[str, str] | None = None,
     rules: Rules | None = None,
     protected: Iterable[str] = (),
+    machine: Machine | None = None,
 ) -> Assessment:
     """Work out how far a bash command line can reach, without running any of it.
 
@@ -38,11 +40,13 @@ def assess(
         cwd: Where the command starts. The default is the root.
         environ: The variables that it starts with. Any other has an unknown value.
         rules: What is known of programs. The default is the built-in knowledge alone.
-        protected: The guard's own folders, which a command may not even read.
+        protected: The guard's own folders, which a command may not change.
+        machine: Knows the agent's own temporary files and processes, and whether the command will
+            be confined. Without it, every change outside the root is outward.
     """
     rules = rules or Rules()
     folder = Folder(os.fspath(root), disk)
-    findings = Findings(folder, rules.scratch, protected)
+    findings = Findings(folder, rules.scratch, protected, machine)
     variables = {name: value for name, value in (environ or {}).items() if name != "IFS"}
     default_home = ANY if disk else os.path.expanduser("~")
     variables["HOME"] = home or variables.get("HOME", default_home)
@@ -82,11 +86,12 @@ def assess_write(
     cwd: str | None = None,
     rules: Rules | None = None,
     protected: Iterable[str] = (),
+    machine: Machine | None = None,
 ) -> Assessment:
     """The reach of a tool that writes, edits or deletes these files. Each is the part
     ``write PATH``. The other arguments are those of `assess`."""
     folder = Folder(os.fspath(root))
-    findings = Findings(folder, (rules or Rules()).scratch, protected)
+    findings = Findings(folder, (rules or Rules()).scratch, protected, machine)
     start = os.path.join(folder.root, cwd or ".")
     paths = list(paths)
     for path in paths:
@@ -108,4 +113,6 @@ def assess_sql(sql: str, dialect: str = "sqlite", *, in_root: bool = False) -> A
     findings = Findings(Folder("/"), (), ())
     call = Call((sql,), ANY, {})
     follow_sql(findings, call, sql, dialect, "/the database" if in_root else None)
-    return findings.assessment(sql.strip())._replace(changes=(), names=(), destroys=())
+    return findings.assessment(sql.strip())._replace(
+        changes=(), names=(), destroys=(), overwrites=()
+    )

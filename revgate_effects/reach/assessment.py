@@ -17,6 +17,21 @@ class Reach(StrEnum):
     """It is known to change what no snapshot covers, or it is impossible to read."""
 
 
+class Need(StrEnum):
+    """What a known program needs, and a confined command otherwise does not get."""
+
+    CREDENTIALS = "credentials"
+    """The owner's credentials, as for ``git fetch`` or ``kubectl get``."""
+    REGISTRIES = "registries"
+    """Only those for package registries."""
+    PROCESSES = "processes"
+    """A view of other processes' open files and ports."""
+    STORE = "store"
+    """Writing in the guard's own folder, as ``revgate undo`` does."""
+    WORK_TREE = "work_tree"
+    """Writing every file in the root, as ``git checkout`` may, and so the owner's settings too."""
+
+
 class Assessment(NamedTuple):
     """The worst reach over all parts of a command, and the paths that those parts touch.
 
@@ -37,6 +52,8 @@ class Assessment(NamedTuple):
     """The existing paths that it changes, or hands to a program that might change them."""
     destroys: tuple[str, ...] = ()
     """``fnmatch`` patterns for what it is known to remove or overwrite, with all that is inside."""
+    overwrites: tuple[str, ...] = ()
+    """The existing paths that it is known to write in place, and not to remove or add to."""
     looks_outside: tuple[str, ...] = ()
     """For a read, the paths outside the root that it reads, and its clients, as in ``<git>``."""
     changes_outside: tuple[str, ...] = ()
@@ -45,6 +62,14 @@ class Assessment(NamedTuple):
     """The words of each simple command or redirection that is outward."""
     touches_guard: bool = False
     """Whether it reaches the guard's own rules, snapshots or approvals."""
+    runs_unread_code: bool = False
+    """Whether a part that is not outward may do anything, as a script or a build does."""
+    may_write: bool = False
+    """Whether any part may change a file."""
+    needs: frozenset[Need] = frozenset()
+    """What its known programs need. A line that also runs unread code has only ``WORK_TREE``."""
+    writes_outside: tuple[str, ...] = ()
+    """The folders outside the root that it may write in, such as that of a new worktree."""
 
     @property
     def effect(self) -> Effect:

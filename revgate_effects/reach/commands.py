@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from revgate_effects.reach.findings import Call, Findings
@@ -12,6 +12,7 @@ from revgate_effects.reach.state import Outcome, State, either, merge
 from revgate_effects.reach.unknown import ANY, BREAK, NAME, UnreadableError, known, one_of
 from revgate_effects.reach.variables import (
     assignment,
+    compared,
     is_assignment,
     only_options,
     positional,
@@ -32,6 +33,10 @@ class Streams(NamedTuple):
     captured: bool = False
 
 
+def _decided(holds: bool | None, state: State) -> Outcome:
+    return Outcome(None if holds is False else state, None if holds else state)
+
+
 class Commands:
     """``follow`` follows a nested script, such as a substitution or a function's body."""
 
@@ -50,31 +55,37 @@ class Commands:
     def loop(self) -> Iterator[list[State]]:
         """Collect the states in which a loop's body or a function is left early."""
         self._exits.append([])
-        yield self._exits[-1]
-        self._exits.pop()
+        try:
+            yield self._exits[-1]
+        finally:
+            self._exits.pop()
 
     def _nested(self, text: str, state: State, streams: Streams) -> Outcome:
-        self._depth += 1
-        if self._depth > _MAX_DEPTH:
+        if self._depth >= _MAX_DEPTH:
             raise UnreadableError("it calls itself, or is nested too deeply")
-        outcome = self._follow(text, state, streams)
-        self._depth -= 1
-        return outcome
+        self._depth += 1
+        try:
+            return self._follow(text, state, streams)
+        finally:
+            self._depth -= 1
 
     def _readable(self, call: Call, script: str) -> bool:
         if ANY in script:
-            self.findings.outward(call, "runs commands that are not known until it runs")
+            self.findings.unknown(call, "runs commands that are not known until it runs")
         elif NAME in script:
             self.findings.local(call, "runs commands that are known only in part")
         return ANY not in script
 
     def _child_shell(self, call: Call, script: str, arguments: Sequence[str]) -> None:
         if self._readable(call, script):
-            variables = {**call.environ, **positional(arguments)}
+            absent = dict.fromkeys("123456789", "") if self.findings.in_script else {}
+            variables = {**call.environ, **absent, **positional(arguments)}
             state = State(frozenset([call.cwd]), variables, frozenset(call.environ))
             before, self._as_root = self._as_root, call.as_root
-            self._nested(script, state, Streams(call.stdin))
-            self._as_root = before
+            try:
+                self._nested(script, state, Streams(call.stdin))
+            finally:
+                self._as_root = before
 
     def _expander(self, cwd: str, state: State, stdin: str = ANY) -> Expander:
         def substitute(script: str) -> str:
@@ -104,6 +115,16 @@ class Commands:
             state = state.assign(expander.variables)
         return state
 
+    def condition(self, text: str, state: State) -> Outcome:
+        """The outcome of a ``((...))`` or a ``[[...]]``."""
+        after, words = self.expression(text, state), text.split()[1:-1]
+        is_plain = text.startswith("[[") and not set(text[2:-2]) & set("*?[(<>&|")
+        if self.findings.in_script and is_plain:
+            expander = self._expander(min(state.cwds), state)
+            with suppress(UnreadableError):  # A quoted word held a space.
+                return _decided(compared([expander.value(word) for word in words]), after)
+        return Outcome(after, after)
+
     def redirect(self, opened: Sequence[Redirection], state: State, streams: Streams) -> Streams:
         """Follow the redirections of a compound command, and give its streams."""
         if any(more for _, _, more in opened):
@@ -115,7 +136,7 @@ class Commands:
         return streams._replace(stdin=inputs[0] if len(set(inputs)) == 1 else ANY)
 
     def _open(self, opened: Sequence[Redirection], expander: Expander, cwd: str, stdin: str) -> str:
-        for operator, target, _ in opened:
+        for operator, target, more in opened:
             sign = operator.lstrip("0123456789")
             descriptor = operator.removesuffix(sign)
             text = ANY
@@ -124,7 +145,10 @@ class Commands:
             elif sign.startswith("<<"):
                 text = target if sign == "<<'" else expander.quoted(target, escapable="$`\\")
             else:
-                for path in expander.words(target):
+                targets = [target]
+                if sign[0] != "<" and target.startswith("!"):  # zsh reads `>! file` as `>| file`.
+                    targets += [target[1:]] if target[1:] else more[:1]
+                for path in (path for each in targets for path in expander.words(each)):
                     call = Call((operator, path), cwd, {})
                     if sign[-1] == "&" and (path.rstrip("-").isdigit() or path == "-"):
                         continue
@@ -179,6 +203,7 @@ class Commands:
         stdin = self._open(opened, expander, cwd, streams.stdin)
         state = state.assign(expander.variables)
         values = dict(assignment(word, expander) for word in prefix + assigned)
+        files = [(sign, word) for sign, word, _ in opened if sign in (">", ">>", ">|")]
         call = Call(
             tuple(expanded or prefix),
             cwd,
@@ -186,7 +211,7 @@ class Commands:
             stdin,
             expander.vague,
             self._as_root,
-            streams.captured,
+            streams.captured or bool(files),
         )
         if declaring or not expanded:
             state = self._declare(call, values, state) if declaring else state
@@ -194,7 +219,11 @@ class Commands:
             return Outcome(state, state)
         if expanded[0] != "read":
             self._programs.environment(call, values)
-        return self._call(call, state, values)
+        with self.findings.simple_command():
+            outcome = self._call(call, state, values)
+        for sign, word in files[-1:]:
+            self.findings.wrote(call.path(expander.value(word)), outcome.output, sign == ">>")
+        return outcome
 
     def assign(self, call: Call, values: Mapping[str, str], state: State) -> State:
         """Assign shell variables. Those that programs or the shell itself obey are checked."""
@@ -256,6 +285,8 @@ class Commands:
         output = self._programs.run(call)
         if name in ("source", "."):
             state = state.assign(unknown_variables(state))
+        if name in ("[", "test") and self.findings.in_script:
+            return _decided(compared(arguments), state)
         return Outcome(None, None) if name == "exit" else Outcome(state, state, output)
 
     def _variables_set(self, call: Call) -> dict[str, str]:

@@ -6,9 +6,10 @@ import stat
 from fnmatch import fnmatchcase
 from typing import Protocol
 
-from revgate_effects.reach.unknown import known
+from revgate_effects.reach.unknown import UnreadableError, known
 
 _MAX_LINKS = 40
+_MAX_GLOB_FOLDERS = 50_000
 MAX_TEXT_BYTES = 200_000
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
@@ -122,6 +123,8 @@ class Folder:
         """What bash expands the pattern to. A literal ``*``, ``?`` or ``[`` is in brackets."""
         found = [""]
         for part in pattern.split("/"):
+            if len(found) > _MAX_GLOB_FOLDERS:
+                raise UnreadableError(f"a pattern searches over {_MAX_GLOB_FOLDERS:,} folders")
             if set(part) & set("*?["):
                 found = [
                     f"{start}{name}/"

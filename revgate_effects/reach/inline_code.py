@@ -17,6 +17,7 @@ _UNKNOWN_WORD = "_"
 _LONGEST_PATH = 4096
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _CALL_OR_STRING = rf"""(?<![\w.])([\w.]+)\s*\(\s*(?:'([^'\\]*)'|"([^"\\$#]*)")\s*[,)]|{_STRING}"""
+_METHOD_OPTION = r"""\bmethod['"]?\s*:\s*['"](\w+)"""
 
 
 class FunctionCall(NamedTuple):
@@ -33,7 +34,9 @@ def calls_in(code: str, is_python: bool, home: str) -> Iterator[FunctionCall]:
     if is_python:
         return _python_calls(code, home)
     found = (match for match in re.finditer(_CALL_OR_STRING, code) if match[1])
-    return (FunctionCall(match[1], match[2] or match[3]) for match in found)
+    method = re.search(_METHOD_OPTION, code)
+    fetch = f"requests.{method[1].lower()}" if method else "fetch"
+    return (FunctionCall(fetch if m[1] == "fetch" else m[1], m[2] or m[3]) for m in found)
 
 
 def _python_calls(code: str, home: str) -> Iterator[FunctionCall]:
@@ -53,6 +56,11 @@ def _python_calls(code: str, home: str) -> Iterator[FunctionCall]:
             modes = [*arguments[1:2], *(each.value for each in node.keywords if each.arg == "mode")]
             if not any(set(values.text(mode) or "") & set("wax+") for mode in modes):
                 continue
+        if name.endswith(("request", "Request")):  # The method is an argument, as is the address.
+            methods = [each.value for each in node.keywords if each.arg == "method"]
+            if not methods and name.endswith("request"):
+                methods, arguments = arguments[:1], arguments[1:]
+            name = "".join(f"requests.{(values.text(each) or '').lower()}" for each in methods)
         match arguments:
             case [ast.List(items) | ast.Tuple(items), *_]:
                 words = tuple(values.text(item) or _UNKNOWN_WORD for item in items)

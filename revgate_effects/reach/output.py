@@ -4,6 +4,7 @@ import posixpath
 
 from revgate_effects.reach.arguments import Arguments
 from revgate_effects.reach.findings import FRESH_TEMPORARY, Call, Findings
+from revgate_effects.reach.processes import found_processes
 from revgate_effects.reach.rules import Rule
 from revgate_effects.reach.unknown import ANY, NAME, known
 
@@ -26,6 +27,8 @@ def printed(findings: Findings, call: Call, rule: Rule, arguments: Arguments) ->
         return ANY if "\\" in text or text.startswith("-") else f"{text}\n"
     if kind == "name":
         return ANY if any(".." in word or word[:2] == "+/" for word in operands) else NAME
+    if kind == "processes":
+        return found_processes(findings, call, arguments)
     if kind == "cwd":
         return call.cwd
     if kind == "temporary":

@@ -5,11 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 from revgate_effects.reach.arguments import Arguments
+from revgate_effects.reach.assessment import Need
 from revgate_effects.reach.findings import Call, Change, Findings
+from revgate_effects.reach.follower import Follower
 from revgate_effects.reach.output import printed
-from revgate_effects.reach.readers import READERS, Follower
-from revgate_effects.reach.rules import LIST_FIELDS, Rule, Rules, matches, subcommand
+from revgate_effects.reach.readers import READERS
+from revgate_effects.reach.rules import (
+    LIST_FIELDS,
+    Rule,
+    Rules,
+    matches,
+    subcommand,
+    without_version,
+)
+from revgate_effects.reach.scripts import follow_script
 from revgate_effects.reach.unknown import ANY, NAME, UnreadableError, known
+from revgate_effects.reach.web_requests import sends
 
 _SYSTEM_FOLDERS = {"", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"}
 _KEYWORDS = {"{", "}", "!", "[[", "do", "done", "then", "else", "elif", "fi", "esac", "coproc"}
@@ -27,7 +38,7 @@ _CHANGES: dict[str, Change] = {
     "creates": "adds to",
 }
 _FLAGS_THAT_MATTER = ("local_flags", "outward_flags", "output_flags", "command_flags", "reader")
-_INHERITED = ("why", "repository", "folder_variables", "from_owner")
+_INHERITED = ("why", "repository", "folder_variables", "from_owner", "needs")
 
 
 def _listed(word: str, rule: Rule, field: str) -> bool:
@@ -69,19 +80,36 @@ class Programs:
             raise UnreadableError(f"the parser and bash may disagree about its {program!r}")
         folder, name = posixpath.split(program)
         if not known(name):
-            self._findings.outward(call, "runs a program that is not known until it runs")
+            self._findings.unknown(call, "runs a program that is not known until it runs")
             return ANY
         rule = self._rules.program(name)
-        if rule is None or (folder not in _SYSTEM_FOLDERS and not rule.get("from_owner")):
+        if rule and folder and not rule.get("in_project") and self._is_projects_own(call, rule):
+            rule = None
+        is_trusted = rule and (folder in _SYSTEM_FOLDERS or rule.get("from_owner"))
+        if not is_trusted:
             unknown = "is not a program that is known to only read"
-            self._changes_its_folder(call, {} if rule is None else {"overwrites": "none"}, unknown)
+            like: Rule = {"overwrites": "none", "is_known": True} if rule else {}
+            self._changes_its_folder(call, like, unknown)
+        if folder and self._findings.folder.exists(call.path(f"{folder}/../pyvenv.cfg")):
+            self._findings.may_write(self._findings.folder.resolve(call.path(f"{folder}/..")))
         if rule is None:
-            if not folder:
+            if folder:
+                follow_script(self._follower, call, list(call.words), needs_shebang=True)
+            else:
                 self._unknown_client(call)
             return ANY
         if rule.get("reach") != "read" or "outward_flags" in rule:
             self._findings.look_with(call)
         return self._descend(call, rule, list(call.words[1:]))
+
+    def _is_projects_own(self, call: Call, rule: Rule) -> bool:
+        """Whether a program in the root only shares a known one's name, as ``./vault`` may.
+
+        One in a folder such as ``node_modules/.bin`` or ``.venv/bin`` has been installed.
+        """
+        folder = self._findings.folder
+        inside = folder.relative(folder.resolve(call.path(posixpath.dirname(call.words[0]))))
+        return bool(inside and not inside.endswith(("/.bin", "/bin")) and "from_owner" not in rule)
 
     def _unknown_client(self, call: Call) -> None:
         """Note a program that has no rule, if its subcommand says that it acts on a service."""
@@ -92,6 +120,8 @@ class Programs:
         folder = self._findings.folder
         others = [word for word in operands if word != verb and known(word)]
         paths = [folder.resolve(call.path(word)) for word in others]
+        if self._findings.in_script:  # It may as well be a function from another file.
+            return
         if not any(folder.relative(path) and folder.exists(path) for path in paths):
             what = f"is not a known program, and its {verb!r} may change what no snapshot covers"
             self._findings.outward(call, what)
@@ -112,13 +142,13 @@ class Programs:
         if leading.rest[:1] and leading.rest[0].startswith("+"):  # As in `cargo +nightly test`.
             return self._descend(call, rule, [word for word in words if word != leading.rest[0]])
         if leading.rest and not known(leading.rest[0]) and "reader" not in rule:
-            self._findings.outward(call, "has a subcommand that is not known until it runs")
+            self._findings.unknown(call, "has a subcommand that is not known until it runs")
             return ANY
         found = subcommand(rule, leading.rest[0]) if leading.rest else None
-        if found is None and leading.rest[1:] and leading.flags and leading.flags[-1][1] is None:
+        if leading.rest[1:] and leading.flags and leading.flags[-1][1] is None:
             # The word may be the value of a flag that the rule does not list.
             hidden = subcommand(rule, leading.rest[1]) or {}
-            if hidden.get("reach") == "outward":
+            if hidden.get("reach") == "outward" and (found is None or "wraps" in found):
                 self._apply(call, hidden, leading.rest[2:])
         if found is None:
             return self._apply(call, rule, words)
@@ -139,6 +169,12 @@ class Programs:
             call = call._replace(cwd=call.path(folder))
         if flag := arguments.raising("outward_flags"):
             self._findings.outward(call, f"with {flag} changes what no snapshot covers")
+        if arguments.raising("sending_flags"):
+            sends(
+                self._findings,
+                call,
+                [*arguments.operands, *filter(None, [arguments.value("--url")])],
+            )
         if flag := arguments.raising("local_flags"):
             self._changes_its_folder(call, {**rule, "only_adds": False}, f"has the flag {flag}")
         for path in arguments.values("output_flags"):
@@ -158,7 +194,13 @@ class Programs:
         reach = self._reach(rule, arguments, words, hidden)
         if hidden and any(field in rule for field in (*_FLAGS_THAT_MATTER, "overwrites")):
             self._findings.local(call, "has arguments that are not known until it runs")
-        if rule.get("operates_guard") and reach != "read":
+        if "needs" in rule:
+            self._findings.needs.add(Need(rule["needs"]))
+        elif rule.get("from_owner") and reach == "read":
+            self._findings.needs.add(Need.CREDENTIALS)
+        for operand in arguments.operands[:1] if rule.get("new_folder") else ():
+            self._findings.may_create(call.path(operand))
+        if rule.get("operates_guard") and (reach != "read" or arguments.raising("local_flags")):
             self._findings.touches_guard(call, "is for the guard's operator, not for an agent")
         elif reach == "outward":
             self._findings.outward(call, rule.get("why", "changes what no snapshot covers"))
@@ -201,12 +243,15 @@ class Programs:
         return "read" if lowered and not arguments.raising("local_flags") else reach
 
     def _wrapped(self, call: Call, words: list[str]) -> str:
-        count = next((i for i, word in enumerate(words) if "=" not in word), len(words))
+        count = next(
+            (i for i, word in enumerate(words) if "=" not in word or "==" in word), len(words)
+        )
         values = dict(word.split("=", 1) for word in words[:count])
         self.environment(call, values)
         if count == len(words):
             return ANY
-        inner = call._replace(words=tuple(words[count:]), environ={**call.environ, **values})
+        program = (without_version(words[count]), *words[count + 1 :])
+        inner = call._replace(words=program, environ={**call.environ, **values})
         return self.run(inner)
 
     def _change_operands(self, call: Call, rule: Rule, arguments: Arguments, reach: str) -> None:
@@ -214,7 +259,7 @@ class Programs:
             self._copy(call, rule, arguments)
         elif fields := [field for field in _CHANGES if field in rule]:
             appends = arguments.raising("append_flags")
-            for field in fields:
+            for field in [] if arguments.raising("check_flags") else fields:
                 for path in self._chosen(call, rule[field], arguments.operands):
                     self._findings.change(call, path, "adds to" if appends else _CHANGES[field])
             if rule.get("repository") or rule.get("in_folder"):
@@ -241,6 +286,8 @@ class Programs:
             return
         alone = kind == "link" and len(sources) == 1
         target = targets[-1] if targets else "." if alone else sources.pop()
+        for other in [] if targets else arguments.destinations()[1:]:
+            self._findings.change(call, other, "edits")
         is_folder = self._findings.folder.is_folder(call.path(target))
         into = targets or len(sources) > 1 or target.endswith("/") or is_folder
         into = into and arguments.value("-T", "--no-target-directory") is None
@@ -266,6 +313,10 @@ class Programs:
             findings.adds(call, "only adds")
         else:
             findings.local(call, what)
+            if rule.get("repository"):
+                findings.needs.add(Need.WORK_TREE)
+            elif "needs" not in rule and not rule.get("is_known"):
+                findings.runs_unread_code = True
         if not rule.get("only_adds") and not any(field in rule for field in _CHANGES):
             for word in call.words[1:]:
                 findings.name(call, word)
@@ -274,12 +325,11 @@ class Programs:
             findings.outward(call, "runs as another user, who can change the whole machine")
         named = [call.environ[n] for n in rule.get("folder_variables", ()) if n in call.environ]
         for place in [folder.resolve(call.path(path)) for path in (".", *named)]:
-            if ANY in call.cwd + place or not findings.covered(place):
-                where = "a folder that is not known" if ANY in call.cwd + place else place
-                findings.outward(
-                    call._replace(words=("cd", place, "&&", *call.words)),
-                    f"may change files in {where}, outside the guarded folder",
-                )
+            there = call._replace(words=("cd", place, "&&", *call.words))
+            if ANY in call.cwd + place:
+                findings.unknown_place(there, "may change files in a folder that is not known")
+            elif not findings.may_run_in(place):
+                findings.outward(there, f"may change files in {place}, outside the guarded folder")
             elif rule.get("repository") and not rule.get("only_adds"):
                 top = folder.above(place, rule["repository"])
                 if top and not findings.covered(top):

@@ -5,6 +5,7 @@ This is all that a hook needs for a read, so it is as quick to import as reach i
 
 import json
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from typing import Any
 from revgate_effects.reach.assess import assess, assess_write
 from revgate_effects.reach.assessment import Assessment
 from revgate_effects.reach.folder import within
+from revgate_effects.reach.machine import Machine
 from revgate_effects.reach.rules import RULES_FILE, Rules
 
 _VERSION = 1
@@ -35,6 +37,8 @@ class Project:
     """The guard's files for one root. Nothing is created until something has to be kept."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        if sys.platform in ("win32", "cygwin"):
+            raise ValueError("the shell guard does not work on Windows: run the agent in WSL 2")
         self.root = os.path.realpath(root)
         name = f"{os.path.basename(self.root)[:40]}-{_short(self.root)}"
         self.folder = os.path.join(state_folder(), "projects", name)
@@ -48,6 +52,7 @@ class Project:
         self._in_force = os.path.join(self.folder, "rules.json")
         self._running = os.path.join(self.folder, "running")
         self._reads = os.path.join(self.folder, "reads.jsonl")
+        self._first_command = os.path.join(self.folder, "first-command")
 
     @classmethod
     def find(cls, root: str | os.PathLike[str] | None = None, cwd: str = ".") -> "Project":
@@ -77,18 +82,36 @@ class Project:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
 
     def assess(
-        self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
+        self,
+        command: str,
+        cwd: str | None = None,
+        environ: Mapping[str, str] | None = None,
+        *,
+        confined: bool = False,
     ) -> Assessment:
         """A command's reach under the rules in force. ``environ`` defaults to this process's."""
-        rules, environ = Rules(self.settings()), os.environ if environ is None else environ
-        protected = [state_folder()]
+        machine = self.machine(environ, confined)
+        known: dict[str, Any] = {"rules": Rules(self.settings()), "protected": [state_folder()]}
         return assess(
-            command, self.root, cwd=cwd, environ=environ, rules=rules, protected=protected
+            command, self.root, cwd=cwd, environ=machine.environ, machine=machine, **known
         )
 
     def assess_write(self, paths: Iterable[str], cwd: str | None = None) -> Assessment:
-        rules = Rules(self.settings())
-        return assess_write(paths, self.root, cwd=cwd, rules=rules, protected=[state_folder()])
+        known: dict[str, Any] = {"rules": Rules(self.settings()), "protected": [state_folder()]}
+        return assess_write(paths, self.root, cwd=cwd, machine=self.machine(), **known)
+
+    def machine(self, environ: Mapping[str, str] | None = None, confined: bool = False) -> Machine:
+        since = time.time()
+        with suppress(OSError):
+            since = os.stat(self._first_command).st_mtime
+        environ = os.environ if environ is None else environ
+        return Machine(self.root, environ, confines=confined, since=since)
+
+    def note_first_command(self) -> None:
+        """Record when the agent began to work here, which tells its temporary files from others."""
+        with suppress(OSError):
+            self.create()
+            open(self._first_command, "x").close()
 
     def settings(self) -> dict[str, Any]:
         """The content of ``revgate.toml`` as its owner last saved it.

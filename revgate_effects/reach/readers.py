@@ -5,23 +5,17 @@ to have the rest of the rule applied as usual.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
+from revgate_effects.reach import scripts
 from revgate_effects.reach.arguments import Arguments
-from revgate_effects.reach.findings import Call, Findings
-from revgate_effects.reach.rules import Rule, Rules
+from revgate_effects.reach.findings import Call
+from revgate_effects.reach.follower import Follower
+from revgate_effects.reach.processes import follow_kill
+from revgate_effects.reach.rules import Rule
 from revgate_effects.reach.text_programs import follow_awk, follow_sed
 from revgate_effects.reach.unknown import ANY, NAME, known
-
-
-class Follower(NamedTuple):
-    """The ways in which a reader hands on what it finds."""
-
-    findings: Findings
-    rules: Rules
-    program: Callable[[Call], str]
-    shell: Callable[[Call, str, Sequence[str]], None]
+from revgate_effects.reach.web_requests import follow_httpie, sends
 
 
 def _shell(follow: Follower, call: Call, rule: Rule, given: Arguments, _: list[str]) -> str | None:
@@ -34,16 +28,26 @@ def _shell(follow: Follower, call: Call, rule: Rule, given: Arguments, _: list[s
     elif rest[0].startswith("/dev/fd/") or ANY in rest[0]:
         follow.shell(call, ANY, ())
     else:
-        _script_with_rule(follow, call, rest)
+        if not _script_with_rule(follow, call, rest):
+            scripts.follow_script(follow, call, rest)
         return None
     return None if rule.get("other_syntax") else ANY
 
 
-def _script_with_rule(follow: Follower, call: Call, words: list[str]) -> None:
+def _kill(follow: Follower, call: Call, _: Rule, given: Arguments, words: list[str]) -> str | None:
+    if call.words[0].endswith("fuser") and given.value("-k", "--kill") is None:
+        return None
+    follow_kill(follow.findings, call, words)
+    return ""
+
+
+def _script_with_rule(follow: Follower, call: Call, words: list[str]) -> bool:
     """Apply a script's own rule, if it has one, where an interpreter is asked to run it."""
     rule = follow.rules.program(words[0].rpartition("/")[2]) or {}
-    if rule.get("from_owner") or rule.get("operates_guard"):
+    if rule.get("from_owner") or rule.get("in_project") or "node_modules/.bin/" in words[0]:
         follow.program(call._replace(words=tuple(words)))
+        return True
+    return False
 
 
 def _joined(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]) -> str:
@@ -61,12 +65,15 @@ def _trap(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]
 
 def _interpreter(
     follow: Follower, call: Call, rule: Rule, given: Arguments, words: list[str]
-) -> None:
+) -> str | None:
     """Python, Perl and the like. A script is not read, but a module may be a known program."""
     if module := next((value for flag, value in given.flags if flag == "-m"), None):
         at = next(i for i, word in enumerate(words) if word.endswith(module))
-        if follow.rules.program(name := module.partition(".")[0]) and name != "http":
+        if (known_as := follow.rules.program(name := module.partition(".")[0])) and name != "http":
             follow.program(call._replace(words=(name, *words[at + 1 :])))
+            if "subcommands" in known_as:  # Such as pip, whose rule says all that there is to say.
+                follow.findings.local(call, "may change files")
+                return ANY
     elif given.rest:
         _script_with_rule(follow, call, given.rest)
     inline = given.values("script_flags")
@@ -79,6 +86,7 @@ def _interpreter(
             follow.findings.change(call, path, "edits")
     if known(call.stdin):
         follow.findings.name(call, call.stdin)
+    return None
 
 
 def _inline_code(follow: Follower, call: Call, code: str) -> None:
@@ -88,7 +96,7 @@ def _inline_code(follow: Follower, call: Call, code: str) -> None:
     for name, value, words in calls_in(code, is_python, call.environ.get("HOME", ANY)):
         role = follow.rules.function(name)
         if role == "sends":
-            follow.findings.outward(call, f"sends data to a server with {name}")
+            sends(follow.findings, call, [value] if value else [])
         elif role == "runs" and words:
             follow.program(call._replace(words=words))
         elif role == "runs" and value:
@@ -107,12 +115,16 @@ def _xargs(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str
     placeholder = given.value("-I", "-i", "--replace", "-J")
     if placeholder is None:
         items = text.split()
+        follow.findings.expands(len(text) + len(items) * sum(map(len, words)))
         # Each item may end a batch, and so be the operand that a program writes to.
         batched = given.value("-n", "-L", "-l", "--max-args", "--max-lines") is not None
         for batch in [items, *([item] for item in items if batched)]:
             follow.program(inner._replace(words=(*words, *batch)))
     else:
         for line in text.splitlines() or [NAME]:
+            follow.findings.expands(
+                sum(len(w) + len(line) * w.count(placeholder or "{}") for w in words)
+            )
             filled = (word.replace(placeholder or "{}", line.strip()) for word in words)
             follow.program(inner._replace(words=tuple(filled)))
     return ANY
@@ -135,6 +147,7 @@ def _find(follow: Follower, call: Call, rule: Rule, _: Arguments, words: list[st
     files = [
         s for s in starts if folder.exists(call.path(s)) and not folder.is_folder(call.path(s))
     ]
+    follow.findings.expands(sum(map(len, starts)) * len(names) + len(starts) * len("".join(names)))
     found = files + [f"{s}/{NAME}{ending}" for s in starts if s not in files for ending in endings]
     pending = expression[::-1]
     while pending:
@@ -153,6 +166,7 @@ def _find(follow: Follower, call: Call, rule: Rule, _: Arguments, words: list[st
                 inner = call._replace(stdin=ANY)
                 if word.endswith("dir"):
                     inner, path = inner._replace(cwd=call.path(path)), f"./{NAME}"
+                follow.findings.expands(sum(len(w) + len(path) * w.count("{}") for w in command))
                 filled = [part.replace("{}", path) for part in command] + [path] * many
                 follow.program(inner._replace(words=tuple(filled)))
         elif word in rule.get("value_flags", ()) and pending:
@@ -173,6 +187,7 @@ def _fd(follow: Follower, call: Call, _: Rule, given: Arguments, words: list[str
     folders = [word for word in words[:at] if follow.findings.folder.is_folder(call.path(word))]
     for start in folders or ["."]:
         found = f"{start}/{NAME}"
+        follow.findings.expands(sum(len(w) + len(found) * w.count("{") for w in words))
         command = [re.sub(r"\{[/.]*\}", found, word) for word in words[at + 1 :]]
         follow.program(call._replace(words=(*command, found), vague=True))
     return ANY
@@ -253,12 +268,12 @@ def _remote_copy(
     """rsync, scp and the like, where ``host:path`` and ``s3://...`` are on other machines."""
     if len(given.operands) < 2:
         return None
-    *sources, target = given.operands
+    sources, targets = given.operands[:-1], given.destinations()
     moves = given.value("--remove-source-files", "--remove-sent-files") is not None
-    for path in [target, *(sources if moves else ())]:
+    for path in [*targets, *(sources if moves else ())]:
         if ":" in path.partition("/")[0]:
             follow.findings.outward(call, f"changes {path}, on another machine")
-        elif path != target:
+        elif path not in targets:
             follow.findings.change(call, path, "removes")
         elif any(flag.startswith("--del") for flag, _value in given.flags):
             follow.findings.change(call, f"{path}/{NAME}", "removes")
@@ -269,11 +284,7 @@ def _remote_copy(
 
 
 def _httpie(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]) -> None:
-    """HTTPie, which posts as soon as it is given data."""
-    operands = given.operands[given.operands[:1] in (["GET"], ["HEAD"]) :]
-    items = [item for item in operands[1:] if "==" not in item]
-    if any("=" in item or "@" in item or ":" not in item for item in items) or call.stdin != ANY:
-        follow.findings.outward(call, "sends data to a server")
+    follow_httpie(follow.findings, call, given)
 
 
 def _database(follow: Follower, call: Call, rule: Rule, given: Arguments, _: list[str]) -> str:
@@ -294,6 +305,10 @@ READERS: dict[str, Callable[[Follower, Call, Rule, Arguments, list[str]], str | 
     "httpie": _httpie,
     "interpreter": _interpreter,
     "joined": _joined,
+    "kill": _kill,
+    "package_script": scripts.read_package_script,
+    "several_scripts": scripts.read_several_scripts,
+    "source": scripts.read_source,
     "remote_copy": _remote_copy,
     "sed": _sed,
     "shell": _shell,

@@ -27,6 +27,9 @@ LIST_FIELDS = frozenset(
         "command_flags",
         "script_flags",
         "target_flags",
+        "workspace_flags",
+        "sending_flags",
+        "check_flags",
         "harmless",
         "read_words",
         "local_words",
@@ -136,6 +139,13 @@ def matches(text: str, pattern: str) -> bool:
     if "*" not in pattern[:-1] and "?" not in pattern and "[" not in pattern:
         return text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern
     return fnmatchcase(text, pattern)
+
+
+def without_version(package: str) -> str:
+    """The program in a launcher's ``prisma@latest``, ``@scope/prisma`` or ``twine==6``."""
+    name = package.removeprefix("npm:")
+    name = name.partition("/")[2] if name.startswith("@") else name
+    return name if "/" in name else name.partition("@")[0].partition("==")[0] or package
 
 
 def subcommand(rule: Rule, word: str) -> Rule | None:

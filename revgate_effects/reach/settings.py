@@ -51,6 +51,9 @@ class ProgramRule(Strict):
     command_flags: Words = ""
     script_flags: Words = ""
     target_flags: Words = ""
+    workspace_flags: Words = ""
+    sending_flags: Words = ""
+    check_flags: Words = ""
     harmless: Words = ""
     single_dash: StrictBool = False
     exact_flags: StrictBool = False
@@ -72,6 +75,10 @@ class ProgramRule(Strict):
     in_folder: StrictBool = False
     repository: str = ""
     folder_variables: Words = ""
+
+    new_folder: StrictBool = False
+    in_project: StrictBool = False
+    needs: Literal["credentials", "registries", "processes", "store"] = "credentials"
 
     wraps: Annotated[StrictInt, Field(ge=0)] = 0
     as_root: StrictBool = False
@@ -95,6 +102,12 @@ class ShellSettings(Strict):
     """Patterns of outward commands that run without a person."""
     gate: StrictFloat | StrictInt | str | None = None
     """A threshold, or a gate's file."""
+    confine: StrictBool = True
+    """Whether reads and local commands run confined."""
+    unconfined: list[Pattern] = Field(default_factory=list)
+    """Whole command lines that run without confinement."""
+    share: list[Pattern] = Field(default_factory=list)
+    """The credentials that confined commands get: paths, and patterns for variables' names."""
     scratch: list[Annotated[str, StringConstraints(pattern=r"^[/~]")]] = Field(default_factory=list)
 
     @field_validator("gate")

@@ -1,6 +1,7 @@
 """Follows a script's structure: lists, pipes, branches, loops and functions."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
@@ -8,7 +9,7 @@ from revgate_effects.reach.commands import Commands, Streams
 from revgate_effects.reach.findings import Call
 from revgate_effects.reach.state import Outcome, State, either, joined, merge
 from revgate_effects.reach.syntax import parse
-from revgate_effects.reach.unknown import ANY, NAME, UnreadableError, one_of
+from revgate_effects.reach.unknown import ANY, NAME, UnreadableError, known, one_of
 from revgate_effects.reach.words import split
 
 _SIMPLE = {
@@ -75,8 +76,7 @@ class Script:
     def _compound(self, node: Node, state: State, streams: Streams) -> Outcome:
         kind = node.type
         if node.children and node.children[0].type in ("((", "[["):
-            state = self._commands.expression(self._text(node), state)
-            return Outcome(state, state)
+            return self._commands.condition(self._text(node), state)
         if kind in _SEQUENCES:
             return self._sequence(node.children, state, streams)
         if kind == "subshell":
@@ -115,6 +115,8 @@ class Script:
         redirects: Sequence[Node] = (),
     ) -> Outcome:
         start = first.succeeded if operator == "&&" else first.failed
+        if start is None and self._commands.findings.in_script:
+            return first
         second = self._run(node, start or first.state or state, streams, redirects)
         output = joined(first.output, second.output)
         if operator == "&&":
@@ -139,7 +141,12 @@ class Script:
         then = kinds.index("then")
         rest = next((i for i, kind in enumerate(kinds) if kind.endswith("_clause")), len(nodes))
         test = self._sequence(nodes[:then], state, streams)
-        after = self._sequence(nodes[then:rest], test.succeeded or state, streams).state
+        # A script often serves several purposes, so a branch that is not taken is left out.
+        in_script, after = self._commands.findings.in_script, None
+        if test.succeeded or not in_script:
+            after = self._sequence(nodes[then:rest], test.succeeded or state, streams).state
+        if in_script and not test.failed:
+            return Outcome(after, after, ANY)
         otherwise = test.failed or state
         for clause in self._statements(nodes[rest:]):
             after = merge(after, self._run(clause, otherwise, streams).state)
@@ -149,12 +156,18 @@ class Script:
 
     def _case(self, node: Node, state: State, streams: Streams) -> Outcome:
         subject, *items = self._statements(node.children)
-        self._commands.values([self._text(subject)], state)
+        value = " ".join(self._commands.values([self._text(subject)], state))
+        is_decided = self._commands.findings.in_script and known(value)
         for item in items:
             patterns = item.children_by_field_name("value")
-            self._commands.values([self._text(pattern) for pattern in patterns], state)
-            body = [child for child in item.children if child not in patterns]
-            state = either(state, self._sequence(body, state, streams).state or state)
+            texts = [self._text(pattern) for pattern in patterns]
+            self._commands.values(texts, state)
+            matches = any(fnmatchcase(value, text.strip("'\"")) for text in texts)
+            if matches or not is_decided:
+                body = [child for child in item.children if child not in patterns]
+                state = either(state, self._sequence(body, state, streams).state or state)
+            if matches and is_decided:
+                break
         return Outcome(state, state, ANY)
 
     def _for(self, node: Node, state: State, streams: Streams) -> Outcome:

@@ -26,7 +26,7 @@ def follow_sed(findings: Findings, call: Call, script: str | None) -> None:
             findings.local(call, "has a script that may write files")
             return
         if match["runs"] or "e" in (match["flags"] or ""):
-            findings.outward(call, "runs text as a command")
+            findings.unknown(call, "runs text as a command")
         if path := match["file"] or match["copy"]:
             findings.change(call, path, "overwrites")
         at = match.end()

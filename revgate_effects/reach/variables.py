@@ -1,9 +1,9 @@
-"""Assignments, and the shell's positional parameters."""
+"""Assignments, the shell's positional parameters, and tests of their values."""
 
 from collections.abc import Sequence
 
 from revgate_effects.reach.state import State
-from revgate_effects.reach.unknown import ANY, BREAK
+from revgate_effects.reach.unknown import ANY, BREAK, known
 from revgate_effects.reach.words import Expander, split
 
 
@@ -27,7 +27,7 @@ def assignment(word: str, expander: Expander) -> tuple[str, str]:
         value = ANY
     elif target.endswith("+"):
         value = expander.variables.get(name, ANY) + BREAK * text.startswith("(") + value
-    expander.variables[name] = value
+    expander.assign(name, value)
     return name, value
 
 
@@ -44,6 +44,16 @@ def unknown_parameters(state: State) -> dict[str, str]:
 def unknown_variables(state: State) -> dict[str, str]:
     """The script's own variables, made unknown because code that we cannot see may set them."""
     return {name: ANY for name in state.variables if name.isidentifier()} | state.environ()
+
+
+def compared(words: Sequence[str]) -> bool | None:
+    """The result of a test that compares known strings, or None for any other test."""
+    match [word for word in words if word != "]"] if all(map(known, words)) else []:
+        case [left, "=" | "==" | "!=" as operator, right]:
+            return (left == right) != (operator == "!=")
+        case ["-z" | "-n" as operator, text]:
+            return bool(text) == (operator == "-n")
+    return None
 
 
 def only_options(arguments: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ from revgate_effects.reach.syntax import end_of_bracket
 from revgate_effects.reach.unknown import ANY, BREAK, NAME, UnreadableError, known, one_of
 
 _MAX_BRACE_WORDS = 2_000
+_LONGEST_TRIMMED = 4_096
 _SPECIAL = frozenset("\\'\"`$<>(){}[]*?~;&|\n")
 
 Piece = tuple[str, Literal["quoted", "bare", "expanded"]]
@@ -68,7 +69,7 @@ def split(text: str, separators: str = " \t") -> list[str]:
     return ["".join(word) for word in words if word]
 
 
-def _braces(tokens: list[str]) -> list[list[str]]:
+def _braces(tokens: list[str], findings: Findings) -> list[list[str]]:
     opened: list[list[int]] = []
     for at, token in enumerate(tokens):
         if token == "{":
@@ -84,7 +85,8 @@ def _braces(tokens: list[str]) -> list[list[str]]:
                 choices = [[NAME]]
             words: list[list[str]] = []
             for choice in choices:
-                words += _braces(tokens[: cuts[0]] + choice + tokens[at + 1 :])
+                findings.expands(sum(map(len, tokens)))
+                words += _braces(tokens[: cuts[0]] + choice + tokens[at + 1 :], findings)
                 if len(words) > _MAX_BRACE_WORDS:
                     raise UnreadableError(f"braces give more than {_MAX_BRACE_WORDS:,} words")
             return words
@@ -114,10 +116,14 @@ class Expander:
             return [word]
         return [
             path
-            for tokens in _braces(list(_tokens(word)))
+            for tokens in _braces(list(_tokens(word)), self._findings)
             for field in self._fields(self._pieces(tokens))
             for path in self._glob(field)
         ]
+
+    def assign(self, name: str, value: str) -> None:
+        self._findings.expands(len(value))
+        self.variables[name] = value
 
     def value(self, word: str) -> str:
         """A word's value where it is neither split nor globbed, as in an assignment."""
@@ -160,7 +166,7 @@ class Expander:
             end = tokens.index("/") if "/" in tokens else len(tokens)
             name = {"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}.get("".join(tokens[:end]), "")
             if all(len(token) == 1 for token in tokens[:end]):
-                pieces.append((self.variables.get(name, ANY), "quoted"))
+                pieces.append((self._of(f"${name}") if name else ANY, "quoted"))
                 tokens = tokens[end:]
         for at, token in enumerate(tokens):
             if len(token) == 1:
@@ -189,6 +195,11 @@ class Expander:
         """The value of a variable or a substitution. Any other token is its own value."""
         if len(token) == 1 or token[0] == "\\":
             return token
+        value = self._expansion(token)
+        self._findings.expands(len(value))
+        return value
+
+    def _expansion(self, token: str) -> str:
         if token[0] == "`":
             return self._substitute(re.sub(r"\\([$`\\])", r"\1", token[1:-1])).rstrip("\n")
         if token.startswith("$((") and token.endswith("))") and not set(token) & set(";|&\n"):
@@ -214,6 +225,8 @@ class Expander:
             value = ANY if index and BREAK not in value else one_of(value.split(BREAK))
         if operator in ("", "?", ":?"):
             return value
+        if operator[-1] in "#%" and len(value) + len(operand) > _LONGEST_TRIMMED:
+            return ANY
         if operator[-1] in "-=":
             value = value or (operand if operator[0] == ":" else "")
             if operator[-1] == "=":
@@ -258,7 +271,11 @@ class Expander:
         pattern = "".join(
             re.sub(r"[*?[]", r"[\g<0>]", text) if kind == "quoted" else text for text, kind in field
         )
-        return self._findings.folder.glob(pattern, self._cwd) or [word]
+        paths = self._findings.folder.glob(pattern, self._cwd) or [word]
+        self._findings.expands(sum(map(len, paths)))
+        if "**/" in pattern:  # In zsh, and with bash's globstar, it stands for any depth.
+            paths.append(re.sub(r"\*\*/\*?|\[.*\]|[*?]", NAME, word))
+        return paths
 
 
 def _trimmed(value: str, operator: str, pattern: str) -> str:

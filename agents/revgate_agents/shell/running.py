@@ -8,26 +8,59 @@ import subprocess
 import sysconfig
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
-from typing import IO
+from contextlib import ExitStack, suppress
+from typing import IO, Any
 
-Runner = Callable[[str, str], tuple[int, str]]
-"""Takes a command and the folder to start in, and returns the exit code and the output."""
+from revgate_effects.confinement import Confinement
+from revgate_effects.reach.machine import GUARDED
+
+Runner = Callable[[str, str, Confinement | None], tuple[int, str]]
+"""Takes a command, its folder and its confinement, and returns the exit code and the output."""
+
+_LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 kB.
+_MOST_BYTES = 30_000
+_SECONDS_TO_DRAIN = 0.2
 
 
-def run_attached(command: str, cwd: str) -> tuple[int, str]:
-    """Run a command with this process's own input and output."""
-    return _exit_code(
-        subprocess.call(["bash", "-c", "--", command], cwd=cwd, env=_environment())
-    ), ""
+def run_attached(command: str, cwd: str, confinement: Confinement | None = None) -> tuple[int, str]:
+    """Run a command with this process's own input and output.
+
+    A confined command's output is also returned, since it shows whether confinement stopped it.
+    Only what goes to a terminal is not, so that the command still sees a terminal.
+    """
+    if confinement is None:
+        return _exit_code(_start(command, cwd, None).wait()), ""
+    with tempfile.TemporaryFile("a+b") as copy:
+        is_one_stream = os.path.sameopenfile(1, 2)
+        # A process of its own goes on passing the output of whatever the command leaves running.
+        tees = {
+            stream: subprocess.Popen(
+                ["tee", "-a", "-i", f"/dev/fd/{copy.fileno()}"],
+                stdin=subprocess.PIPE,
+                stdout=stream,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[copy.fileno()],
+            )
+            for stream in ((1,) if is_one_stream else (1, 2))
+            if not os.isatty(stream)
+        }
+        with ExitStack() as stack:
+            pipes = {n: stack.enter_context(tee.stdin) for n, tee in tees.items() if tee.stdin}
+            streams = {"stdout": pipes.get(1), "stderr": pipes.get(1 if is_one_stream else 2)}
+            exit_code = _exit_code(_start(command, cwd, confinement, **streams).wait())
+        for tee in tees.values():
+            with suppress(subprocess.TimeoutExpired):
+                tee.wait(_SECONDS_TO_DRAIN)
+        return exit_code, _ends(copy, _MOST_BYTES)
 
 
 def run_captured(
     command: str,
     cwd: str,
+    confinement: Confinement | None = None,
     *,
     timeout: float | None = 600.0,
-    most_bytes: int = 30_000,
+    most_bytes: int = _MOST_BYTES,
     stdin: int | None = subprocess.DEVNULL,
 ) -> tuple[int, str]:
     """Run a command, and give its output and errors together, with the middle cut from a long one.
@@ -36,15 +69,9 @@ def run_captured(
     """
     # A file, since a pipe would stay open for as long as a background process lives.
     with tempfile.TemporaryFile() as file:
-        process = subprocess.Popen(
-            ["bash", "-c", "--", command],
-            cwd=cwd,
-            stdin=stdin,
-            stdout=file,
-            stderr=file,
-            start_new_session=timeout is not None,
-            env=_environment(),
-        )
+        streams = {"stdin": stdin, "stdout": file, "stderr": file}
+        alone = timeout is not None
+        process = _start(command, cwd, confinement, start_new_session=alone, **streams)
         note = ""
         try:
             process.wait(timeout)
@@ -53,18 +80,26 @@ def run_captured(
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
-                    (os.kill if timeout is None else os.killpg)(process.pid, signal.SIGKILL)
+                    (os.killpg if alone else os.kill)(process.pid, signal.SIGKILL)
         return _exit_code(process.wait()), _ends(file, most_bytes) + note
 
 
-def _environment() -> dict[str, str]:
-    """This process's variables, and three more.
-
-    With them ``git status`` writes nothing, ``revgate undo`` is found outside its virtual
-    environment, and the operator's commands can tell that a guarded script has started them.
-    """
+def _start(
+    command: str, cwd: str, confinement: Confinement | None, **options: Any
+) -> subprocess.Popen[bytes]:
+    # With these, `git status` writes nothing, `revgate undo` is found outside its virtual
+    # environment, and the operator's commands can tell that a guarded script has started them.
     path = os.environ.get("PATH", os.defpath) + os.pathsep + sysconfig.get_path("scripts")
-    return {"GIT_OPTIONAL_LOCKS": "0", **os.environ, "PATH": path, "REVGATE_GUARDED": "1"}
+    environ = {"GIT_OPTIONAL_LOCKS": "0", **os.environ, "PATH": path, GUARDED: cwd}
+    launcher = confinement.launcher_for_child if confinement else []
+    environ = confinement.environment(environ) if confinement else environ
+    with ExitStack() as stack:
+        if len(text := os.fsencode(command)) > _LONGEST_ARGUMENT:
+            script = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            os.pwrite(script.fileno(), text, 0)
+            command, options["pass_fds"] = f'eval "$(cat <&{script.fileno()})"', [script.fileno()]
+        words = [*launcher, "bash", "-c", "--", command]
+        return subprocess.Popen(words, cwd=cwd, env=environ, **options)
 
 
 def _exit_code(returncode: int) -> int:

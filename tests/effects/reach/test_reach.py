@@ -85,6 +85,8 @@ def test_the_effect_for_a_gate(reach):
         ("rm -r data; echo x >> notes.txt", "destroys", ["data"]),
         ("python src/app.py --db=app.db missing", "names", ["app.db", "src/app.py"]),
         ("cp data/users.csv new.csv", "names", []),
+        ("rm list.txt; ls > notes.txt; ls >> app.db", "overwrites", ["notes.txt"]),
+        ("rm **/*.ckpt", "destroys", ["*.ckpt", "[*][*]/[*].ckpt"]),
     ],
 )
 def test_paths(reach, command, field, paths):
@@ -150,8 +152,17 @@ def test_a_sandbox_is_seen_through_its_own_disk():
 
 @pytest.mark.parametrize(
     "command",
-    ["ls \0", "ls \ud800", "x" * 600_000, "(" * 3000 + "ls" + ")" * 3000, "echo " + "{a,b}" * 40],
-    ids=["nul", "surrogate", "long", "deep", "braces"],
+    [
+        *("ls \0", "ls \ud800", "x" * 600_000, "(" * 3000 + "ls" + ")" * 3000),
+        "echo " + "{a,b}" * 40,
+        "s=x;" + "s=$s$s;" * 40,
+        "s=x;" + "s+=$s;" * 40,
+        "s=x;" + 's=$(echo "$s$s");' * 40,
+        "s=x;" + "s=$s$s;" * 18 + "echo $s | xargs -I_ echo " + "_" * 50_000,
+        "s=x;" + "s=$s$s;" * 18 + "HOME=$s; echo" + " ~" * 100,
+        "s=x;" + "s=$s$s;" * 18 + "find $s -exec echo " + "{}" * 500 + " +",
+    ],
+    ids=lambda command: ascii(command[-20:]),
 )
 def test_text_past_a_limit_is_outward(reach, command):
     assert "cannot be read" in reach(command).reason

@@ -1,0 +1,115 @@
+"""Works out how one command is confined, and whether this machine can confine at all."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from revgate_effects.confinement import credentials, places, stops
+from revgate_effects.confinement.launchers import launcher
+from revgate_effects.confinement.mounts import Mount
+from revgate_effects.reach.assessment import Assessment, Need
+from revgate_effects.reach.folder import within
+from revgate_effects.reach.machine import GUARDED, Machine, find_program
+
+CONFINED = "REVGATE_CONFINED"
+"""The variable that is set inside confinement."""
+
+
+class Confinement(NamedTuple):
+    """How to start one command."""
+
+    launcher: list[str]
+    """The words that go before the program."""
+    hidden_variables: list[str]
+    variables: dict[str, str]
+
+    @property
+    def launcher_for_child(self) -> list[str]:
+        """The same for a caller that waits, so that killing the launcher ends the program."""
+        return self.launcher + ["--die-with-parent"] * (sys.platform == "linux")
+
+    def why_stopped(self, output: str, failed: bool) -> str | None:
+        return stops.why_stopped(output, failed, self.hidden_variables)
+
+    def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
+        kept = {name: value for name, value in environ.items() if name not in self.hidden_variables}
+        return kept | self.variables
+
+
+def confine(
+    found: Assessment,
+    machine: Machine,
+    store: str,
+    *,
+    scratch: Sequence[str] = (),
+    shared: Sequence[str] = (),
+) -> Confinement:
+    """The confinement for a command that has been assessed.
+
+    Args:
+        store: The guard's folder for all projects.
+        scratch: More folders in which the owner lets commands write.
+        shared: The credentials that the owner lets commands have: paths, and variables' names.
+    """
+    mounts = [*places.writable(machine), *(Mount(folder, "write") for folder in scratch)]
+    for folder in found.writes_outside:
+        with suppress(OSError):  # The command then fails with the reason.
+            os.makedirs(folder, exist_ok=True)
+        mounts.append(Mount(folder, "write"))
+    if Need.WORK_TREE not in found.needs:
+        mounts += places.owners_settings(machine.root)
+    os.makedirs(store, mode=0o700, exist_ok=True)
+    mounts.append(Mount(store, "write" if Need.STORE in found.needs else "read"))
+    hidden, variables = [], {GUARDED: machine.root, CONFINED: "1"}
+    if Need.CREDENTIALS not in found.needs:
+        environ, installs = machine.environ, Need.REGISTRIES in found.needs
+        files = credentials.hidden_files(machine.home, environ, f"{store}/substitutes", installs)
+        visible = [os.path.expanduser(path) for path in shared]
+        mounts += [file for file in files if not any(within(file.path, v) for v in visible)]
+        names = credentials.hidden_variables(environ, installs)
+        hidden = [name for name in names if not any(fnmatchcase(name, s) for s in shared)]
+        git_settings = f"{environ.get('GIT_CONFIG_PARAMETERS', '')} {credentials.PUSHING_OFF}"
+        variables["GIT_CONFIG_PARAMETERS"] = git_settings.strip()
+    return Confinement(launcher(list(_in_order(mounts, machine.root))), sorted(hidden), variables)
+
+
+def _in_order(mounts: Sequence[Mount], root: str) -> Iterator[Mount]:
+    """Those that exist and make a difference, outer ones first. Of two at a path, the later counts.
+
+    A needless mount is not harmless: a file cannot be renamed from one mount to another.
+    """
+    by_path = {os.path.realpath(m.path): m for m in mounts if os.path.exists(m.path)}
+    placed = [Mount("/", "read")]
+    for path, mount in sorted(by_path.items()):
+        around = next(outer for outer in reversed(placed) if within(path, outer.path))
+        hides_project = mount.access == "hide" and within(root, path)
+        if around.access not in (mount.access, "hide") and not hides_project:
+            placed.append(mount._replace(path=path))
+            yield placed[-1]
+
+
+@cache
+def why_unavailable() -> str | None:
+    """Why commands cannot be confined on this machine, or None if they can. It tries one."""
+    if sys.platform not in ("linux", "darwin"):
+        return f"revgate cannot confine commands on {sys.platform}"
+    if sys.platform == "linux" and not find_program("bwrap", os.environ):
+        return "bubblewrap is not installed (the package is usually called bubblewrap)"
+    words = [*launcher([]), "/bin/sh", "-c", "test ! -w /tmp"]
+    errors, end = os.pipe()
+    with open(errors, errors="replace") as said:
+        try:  # The subprocess module would take a hook too long to import.
+            streams = [(os.POSIX_SPAWN_DUP2, end, 2)]
+            process = os.posix_spawn(words[0], words, {}, file_actions=streams)
+        except OSError as error:
+            return f"{words[0]} cannot be started ({error.strerror})"
+        finally:
+            os.close(end)
+        complaint = " ".join(said.read().split()) or "a write was not stopped"
+    if os.waitpid(process, 0)[1]:
+        return f"{os.path.basename(words[0])} does not work here ({complaint})"
+    return None

@@ -1,0 +1,65 @@
+"""Which commands in a project are confined, under the owner's rules."""
+
+import os
+import sys
+from collections.abc import Mapping
+
+from revgate_effects.confinement.confinement import Confinement, confine, why_unavailable
+from revgate_effects.reach import RULES_FILE, Assessment, Reach, Rules
+from revgate_effects.reach.assessment import Need
+from revgate_effects.reach.project import Project, state_folder
+
+
+class Policy:
+    """``obstacle`` is a reason of the caller's own why it cannot confine a command."""
+
+    def __init__(self, project: Project, obstacle: str | None = None) -> None:
+        self._project = project
+        self._settings = project.settings().get("shell", {})
+        self.is_wanted: bool = self._settings.get("confine", True)
+        self.obstacle = (obstacle or why_unavailable()) if self.is_wanted else None
+        self.confines = self.is_wanted and not self.obstacle
+
+    def assess(
+        self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
+    ) -> Assessment:
+        return self._project.assess(command, cwd, environ, confined=self.confines)
+
+    def refusal(self, found: Assessment) -> str:
+        """Why a local command must be held for want of confinement, or an empty text."""
+        if found.reach is not Reach.LOCAL or not self.obstacle or self._is_exempt(found):
+            return ""
+        return (
+            f"it cannot be confined, because {self.obstacle}. To run commands unconfined, the "
+            f"owner can put `confine = false` under [shell] in {RULES_FILE}"
+        )
+
+    def confinement(self, found: Assessment, by_person: bool = False) -> Confinement | None:
+        """How to confine a command that may run. One that a person has allowed is not confined."""
+        if found.reach is not Reach.READ:
+            self._project.note_first_command()
+        if not self.confines or by_person or self._is_exempt(found):
+            return None
+        if found.reach is Reach.OUTWARD:
+            if not found.runs_unread_code:
+                return None
+            # A rule that allows `git push` does not set free the `make` in the same line.
+            outside = [path for path in found.changes_outside if path.startswith("/")]
+            folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside]
+            needs = found.needs | {Need.CREDENTIALS}
+            found = found._replace(needs=needs, writes_outside=(*found.writes_outside, *folders))
+        elif _must_see_processes(found):
+            return None
+        scratch, shared = Rules(self._project.settings()).scratch, self._settings.get("share", ())
+        machine = self._project.machine()
+        return confine(found, machine, state_folder(), scratch=scratch, shared=shared)
+
+    def _is_exempt(self, found: Assessment) -> bool:
+        return found.key in self._settings.get("unconfined", ())
+
+
+def _must_see_processes(found: Assessment) -> bool:
+    """In a user namespace, lsof cannot see other processes' ports. A line that is only about
+    processes changes no file, so it does without confinement."""
+    is_blind = sys.platform == "linux" and os.getuid() != 0
+    return is_blind and Need.PROCESSES in found.needs and not found.may_write
