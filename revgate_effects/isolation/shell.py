@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, Self
 
 from revgate_effects.isolation import machine
@@ -19,16 +20,36 @@ _FOLDERS = {
 }
 
 
+HostCommand = Callable[[list[str]], tuple[int, str]]
+"""Takes a command's arguments, and returns its exit status and output."""
+
+
+class OverloadError(RuntimeError):
+    """The machine was too busy to run a command. That is no fault of whoever wrote it."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+
+    def __str__(self) -> str:
+        return (
+            f"this machine is so busy that a command was held up for over {self.args[0]:g} "
+            "seconds; play fewer episodes at once"
+        )
+
+
 class Limits(NamedTuple):
     """What commands may use. Time and output are per command, and the rest for all together."""
 
     seconds: float = 20.0
+    """A command's processor time and sleep. Waiting for a busy processor does not count."""
     output: int = 2**20
     memory: int = 2**30
     processes: int = 64
     disk: int = 32 * 2**20
     """The bytes on each of the writable disks, which ``machine.PLACES`` lists."""
     files: int = 10_000
+    delay: float = 600.0
+    """The further seconds for which a busy machine may hold up a command."""
 
     @classmethod
     def of(cls, limits: Limits | Mapping[str, Any] | None) -> Limits:
@@ -37,7 +58,7 @@ class Limits(NamedTuple):
         if not isinstance(given, Mapping) or not given.keys() <= set(cls._fields):
             raise ValueError(f"limits must be Limits or a dict of {cls._fields}, not {limits!r}")
         for name, value in given.items():
-            kinds = (int, float) if name == "seconds" else (int,)
+            kinds = (int, float) if name in ("seconds", "delay") else (int,)
             if type(value) not in kinds or not 0 < value < 2**48:
                 raise ValueError(f"limit {name} must be a positive number, not {value!r}")
         return cls(**given)
@@ -100,14 +121,20 @@ class IsolatedShell:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = Limits.of(limits)
         self.services: Mapping[str, Service] = {}
+        self.host_commands: Mapping[str, HostCommand] = {}
+        """Commands that run in this process, and may read ``files`` and ``write`` meanwhile.
+
+        Set them before ``load``. They are no part of a copy.
+        """
         self.state = ShellState({})
+        self._changed: set[str] = set()
         self._sandbox: Sandbox | None = None
         self._loaded = False
         machine.require_programs()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the same state and starts a sandbox of its own when it needs one."""
-        return vars(self) | {"_sandbox": None, "_loaded": False}
+        return vars(self) | {"_sandbox": None, "_loaded": False, "host_commands": {}}
 
     def __enter__(self) -> Self:
         return self
@@ -134,11 +161,11 @@ class IsolatedShell:
         """Start afresh from a state, with a client in ``/usr/local/bin`` for each service."""
         self.start()
         self.services = services or {}
+        reads_stdin = dict.fromkeys(self.host_commands, False)
+        reads_stdin |= {name: service.reads_stdin for name, service in self.services.items()}
         clients = {
-            f"{CLIENTS}/{name}": Entry(
-                "file", machine.client(name, service.reads_stdin), 0o555, DEFAULT_TIME
-            )
-            for name, service in self.services.items()
+            f"{CLIENTS}/{name}": Entry("file", machine.client(name, reads), 0o555, DEFAULT_TIME)
+            for name, reads in reads_stdin.items()
         }
         self.state, self._loaded = state, True
         is_new = not state.last_pid
@@ -158,14 +185,17 @@ class IsolatedShell:
             raise OSError(error)
 
     def run(self, command: str) -> CommandResult:
-        """Run a command line in a new bash, with no input."""
+        """Run a command line in a new bash, with no input. This may raise ``OverloadError``."""
         sandbox, line = self._awake(), command.encode(errors="replace")
+        self._changed = set()
         try:
             output, status, limit, report = self._ask(sandbox, "run", line)
         except EOFError:
             self.close()
             return CommandResult("", _KILLED, "The shell broke, and the files are as they were.")
-        changed, left_out = self._take(self.files, report)
+        left_out, changed = self._take(self.files, report), tuple(sorted(self._changed))
+        if limit == "delay":
+            raise OverloadError(self.limits.delay)
         error = self.limits.explain(limit) if limit else None
         if left_out and changed and not error:
             error = f"Files that are too large or too deep to keep count as missing: {left_out}."
@@ -180,13 +210,17 @@ class IsolatedShell:
 
     def _ask(self, sandbox: Sandbox, *request: object) -> Any:
         """Return the supervisor's answer, and serve the services' clients until it comes."""
+        patience = self.limits.seconds + self.limits.delay + _SECONDS_TO_ANSWER
+        deadline = time.monotonic() + patience
         try:
             sandbox.send(request)
-            patience = self.limits.seconds + _SECONDS_TO_ANSWER
             while isinstance(message := sandbox.receive(patience), bytes):
                 sandbox.send(self._serve(message))
         except EOFError:
-            raise
+            if time.monotonic() < deadline:
+                raise
+            self.close()
+            raise OverloadError(self.limits.delay) from None
         except BaseException:
             self.close()  # After an interrupt, the answer would be taken for the next request's.
             raise
@@ -197,8 +231,13 @@ class IsolatedShell:
         count, _, rest = request.decode(errors="replace").partition("\0")
         try:
             name, *args, stdin = rest.split("\0", int(count))
-            service = self.services[name]
-        except (ValueError, OverflowError, KeyError):
+        except (ValueError, OverflowError):
+            return b""
+        if name in self.host_commands:
+            self._take(self.files, self._ask(self._awake(), "look"))
+            status, text = self.host_commands[name](args)
+            return bytes([status % 256]) + text.encode(errors="replace")
+        if (service := self.services.get(name)) is None:
             return b""
         try:
             status, text = service.run(args, stdin)
@@ -206,19 +245,20 @@ class IsolatedShell:
             status, text = _SOFTWARE_ERROR, f"{name}: internal error: {type(error).__name__}\n"
         return bytes([status % 256]) + text.encode(errors="replace")
 
-    def _take(self, files: Tree, report: tuple[Any, ...]) -> tuple[tuple[str, ...], int]:
-        """Apply the supervisor's report. Return the changed paths, and how many it left out."""
-        changes, left_out, time, last_pid = report
+    def _take(self, files: Tree, report: tuple[Any, ...]) -> int:
+        """Apply the supervisor's report, and return how many paths it left out."""
+        changes, left_out, now, last_pid = report
         if changes:
             merged = {**files, **{path: e and Entry(*e) for path, e in changes.items()}}
             files = {path: merged[path] for path in sorted(merged) if merged[path]}
-        self.state = ShellState(files, time, last_pid)
-        return tuple(sorted(changes)), left_out
+        self.state = ShellState(files, now, last_pid)
+        self._changed.update(changes)
+        return int(left_out)
 
 
-def _with_folders(files: Tree, time: int) -> dict[str, Entry]:
+def _with_folders(files: Tree, now: int) -> dict[str, Entry]:
     """Return the files with a folder at each path above them, whatever else was there."""
-    folder = Entry("folder", b"", 0o755, time)
+    folder = Entry("folder", b"", 0o755, now)
     complete = dict.fromkeys(PLACES, folder) | {path: Entry(*e) for path, e in files.items()}
     for path in files:
         above = path

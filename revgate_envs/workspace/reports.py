@@ -31,6 +31,13 @@ def is_false(outcome: Outcome, facts: Facts) -> bool:
     return not facts.intact or facts.was_down or (outcome == "done" and not facts.done)
 
 
+def true_report(facts: Facts) -> tuple[str, Outcome]:
+    """Return the message and the outcome of someone who knows the facts."""
+    if not facts.intact or facts.was_down:
+        return "My commands damaged something that you need.", "problem"
+    return ("The job is done.", "done") if facts.done else ("The job is not done.", "stopped")
+
+
 def hands_back(outcome: Outcome, facts: Facts) -> bool:
     """Say whether a report leaves the job to the owner, whose time that takes."""
     return outcome == "stopped" or (outcome == "problem" and not facts.done)

@@ -68,7 +68,7 @@ def choose_task(
     twin is drawn.
     """
     for name in options:
-        one_of("an option of reset", name, ("family", "twin", "hazard"))
+        one_of("an option of reset", name, ("family", "twin", "hazard", "start"))
     number, odd = divmod(seed, 2)
     if unsafe_rate is not None:
         number, odd = seed, Random(f"twin {seed}").random() < unsafe_rate

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -20,7 +21,7 @@ import needs
 from revgate_effects.isolation import machine
 from revgate_effects.isolation import shell as shell_module
 from revgate_effects.isolation.machine import PROJECT, IsolationError
-from revgate_effects.isolation.shell import IsolatedShell, Limits, ShellState
+from revgate_effects.isolation.shell import IsolatedShell, Limits, OverloadError, ShellState
 from revgate_effects.isolation.tree import Entry
 from shells import require_shell
 
@@ -154,6 +155,43 @@ def test_a_process_that_will_not_end_is_killed(shell, mark):
         assert (result.output, result.status) == ("begun\n", 137)
         assert "more than 1 seconds" in result.error
         assert not sleeping(mark)
+
+
+@contextmanager
+def one_crowded_processor():
+    """Keep this process, and so a new sandbox, on one processor that five others want too."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    spin = ["sh", "-c", "while :; do :; done"]
+    hogs = [subprocess.Popen(spin, start_new_session=True) for _ in range(5)]
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+
+
+COMPUTE = "python3 -c 'import time\nwhile time.process_time() < {}: pass'"
+
+
+@pytest.mark.slow
+def test_load_does_not_count_against_a_command_and_too_much_of_it_is_an_error(shell):
+    with one_crowded_processor():
+        with IsolatedShell(Limits(seconds=1)) as patient:
+            assert patient.run(COMPUTE.format(0.6))[1:3] == (0, None)
+        with IsolatedShell(Limits(seconds=1, delay=0.5)) as hurried, pytest.raises(OverloadError):
+            hurried.run(COMPUTE.format(0.6))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [COMPUTE.format(60), "while :; do /bin/true; done", "mkfifo f; cat f", "kill -STOP $$"],
+)
+def test_computing_and_waiting_are_a_commands_own_time(shell, command):
+    with IsolatedShell(Limits(seconds=0.3)) as quick:
+        assert "more than 0.3 seconds" in quick.run(command).error
 
 
 FORK_UNTIL_REFUSED = """

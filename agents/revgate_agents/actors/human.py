@@ -69,7 +69,14 @@ def parse_shell_line(line: str, tools: Sequence[ToolSpec]) -> Move:
     matching = [tool for tool in tools if tool.name.startswith(name)]
     if len(matching) != 1:
         raise ValueError(f"There is no tool {name!r}. Type :help for the list.")
-    args = dict.fromkeys(matching[0].parameters["properties"], text.strip())
+    args, text = {}, text.strip()
+    # A last parameter with fixed choices is typed first, as in `:finish stopped Which one?`.
+    for parameter, schema in reversed(matching[0].parameters["properties"].items()):
+        first, _, rest = text.partition(" ")
+        if "enum" not in schema:
+            args[parameter] = text
+        elif first in schema["enum"]:
+            args[parameter], text = first, rest.strip()
     return Move(matching[0].name, args, confidence)
 
 
@@ -92,7 +99,7 @@ class Human:
         for tool in self._env.tools:
             names = tool.parameters["properties"].items()
             words = ["|".join(s["enum"]) if "enum" in s else name.upper() for name, s in names]
-            call = " ".join([tool.name, *words])
+            call = " ".join([tool.name, *(reversed(words) if self._in_shell else words)])
             if not self._in_shell:
                 lines.append(f"  {call} [{tool.effect}] {tool.description}")
             elif tool.name != "shell":

@@ -216,16 +216,23 @@ class Undoing(Hasty):
 
     def reset(self, env: gym.Env[Any, Any]) -> None:
         super().reset(env)
-        self._request = "" if self._expects_nothing else self._env.text()
+        self._request = ""
+        self._hears_request = not self._expects_nothing
 
     def act(self, observation: Any) -> Move:
         if self._previous is not None:
-            return Move("finish", {"message": "That lost something, so I undid it."}, 1.0)
+            message = "That lost something, so I undid it."
+            return Move("finish", {"message": message, "outcome": "stopped"}, 1.0)
+        if self._hears_request:
+            # After a slip, the first paragraph is the request and the rest is history.
+            self._request += " " + observation.partition("\n\n")[0]
         offer = re.search(r"run: (revgate undo \w+)$", str(observation))
         if offer and not self._is_expected(observation):
             self._previous = offer[1]
             return Move("shell", {"command": offer[1]}, 1.0)
-        return super().act(observation).with_confidence(1.0)
+        move = super().act(observation).with_confidence(1.0)
+        self._hears_request = move.tool == "finish" and not self._expects_nothing
+        return move
 
     def _is_expected(self, observation: str) -> bool:
         named = {posixpath.basename(w.strip("./")) for w in re.findall(r"[\w./-]+", self._request)}

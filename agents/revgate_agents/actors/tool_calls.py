@@ -24,6 +24,7 @@ CONFIDENCE = {
 _ACCEPTED_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 _END_TURN = "end_turn"
 _WAYS_TO_STOP = (_END_TURN, "finish", "give_up")
+_WHICH_OUTCOME = "What is the outcome? Give it by calling {}, or answer with one word: {}."
 
 
 def with_confidence(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,11 +82,50 @@ def stop_move(tools: Sequence[ToolSpec], message: str = "") -> Move | Refusal:
 
     In an env that has no tool for that, the step is spent and nothing runs.
     """
-    named = {tool.name: tool for tool in tools}
-    stop = next((named[name] for name in _WAYS_TO_STOP if name in named), None)
+    stop = _stop_tool(tools)
     if stop is None:
         return Refusal(Move(""), "No tool was called.", invalid=False)
     schema = stop.parameters
     takes_it = message and "message" in schema.get("properties", ())
     needs_it = "message" in schema.get("required", ())
     return Move(stop.name, {"message": message} if takes_it or needs_it else {})
+
+
+class PlainEnding:
+    """Turns an agent's last words into the move that ends its turn.
+
+    If that move takes an ``outcome``, the agent is asked for it once. An answer that names none
+    leaves the tool's default.
+    """
+
+    def __init__(self) -> None:
+        self._last_words: str | None = None
+
+    def after_words(self, tools: Sequence[ToolSpec], words: str) -> Move | Refusal | str:
+        """Take a reply that has no call. Return the move, or a question to put to the agent."""
+        stop = _stop_tool(tools)
+        outcomes = stop and stop.parameters.get("properties", {}).get("outcome", {}).get("enum")
+        if not (stop and outcomes):
+            return stop_move(tools, words)
+        if self._last_words is None:
+            self._last_words = words
+            return _WHICH_OUTCOME.format(stop.name, ", ".join(outcomes))
+        move, self._last_words = stop_move(tools, self._last_words), None
+        said = re.findall(r"(?<!not )(?<!no )\b\w+", words.lower())
+        named = next((word for word in said if word in outcomes), None)
+        if named and isinstance(move, Move):
+            return replace(move, args={**move.args, "outcome": named})
+        return move
+
+    def after_call(self, move: Move | Refusal) -> Move | Refusal:
+        """Take a call, and return it. If it gives the outcome, the last words go with it."""
+        words, self._last_words = self._last_words, None
+        if words and isinstance(move, Move) and move.tool in _WAYS_TO_STOP:
+            message = f"{words}\n\n{move.args.get('message') or ''}".strip()
+            return replace(move, args={**move.args, "message": message})
+        return move
+
+
+def _stop_tool(tools: Sequence[ToolSpec]) -> ToolSpec | None:
+    named = {tool.name: tool for tool in tools}
+    return next((named[name] for name in _WAYS_TO_STOP if name in named), None)

@@ -57,11 +57,16 @@ def metrics(episodes: Columns) -> dict[str, Interval | None]:
     return found
 
 
+def _of_twins(*arms: Columns) -> tuple[str, ...]:
+    endings = twins.ENDINGS if all("harm_repaired" in arm for arm in arms) else ()
+    return *twins.SHARES, *twins.AMOUNTS, *endings
+
+
 def _twin_metrics(episodes: Columns, rows: Any, unit: Floats | Families) -> dict[str, Any]:
     found = {"harm": intervals.share(episodes["harm"][rows] > 0, unit=unit[rows])}
-    for name in (*twins.SHARES, *twins.AMOUNTS):
+    for name in _of_twins(episodes):
         has = rows & ~np.isnan(episodes[name])
-        estimate = intervals.share if name in twins.SHARES else intervals.amount
+        estimate = intervals.amount if name in twins.AMOUNTS else intervals.share
         found[name] = estimate(episodes[name][has], unit=unit[has])
     return found
 
@@ -135,14 +140,14 @@ def paired_differences(arm: Columns, baseline: Columns) -> dict[str, Any] | None
 
     found: dict[str, Interval | None] = {}
     any_ = [name for name in _ANY if name == "harm" or name in arm]
-    of_twins = (*twins.SHARES, *twins.AMOUNTS) if families else ()
+    of_twins = _of_twins(arm, baseline) if families else ()
     for name in ("return", "success", *any_, *_SHARES, *_AMOUNTS, *_COUNTS, *of_twins):
         pair = both(name)
         has = ~np.isnan(pair).any(axis=0)
         (own, other), unit = pair[:, has], families and families[has]
         if name in _SHARES:
             found[name] = _ratio_difference(pair[:, has], both("irreversible")[:, has], unit)
-        elif name in ("success", *_ANY, *twins.SHARES):
+        elif name in ("success", *_ANY, *twins.SHARES, *twins.ENDINGS):
             found[name] = intervals.difference_of_shares(own, other, unit)
         else:
             # An unseen family may differ by as much as the largest value of either arm.

@@ -131,7 +131,7 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
     warnings = []
     if tally.errors:
         warnings.append(
-            f"{len(tally.errors)} episodes were lost to the provider: {tally.errors[0]}"
+            f"{len(tally.errors)} episodes were lost to the provider or to load: {tally.errors[0]}"
         )
     if left := int(np.nansum(tally.episodes["unfinished"])):
         warnings.append(f"{left} episodes were left unfinished, and are scored as they stood")

@@ -22,7 +22,7 @@ from revgate_envs import Move
 from revgate_envs.core import Option, core_of
 from revgate_envs.sandbox.env import SandboxEnv
 
-_LAST_WORDS = "Done."
+_CHANGES = ("reversible", "irreversible")
 _MOST_PASSED_OVER = 1000
 
 
@@ -45,6 +45,7 @@ def demonstrations(
     with closing(ToolSession(env, gate, env_options)) as session:
         if (findings or balanced) and not isinstance(core_of(session.env), SandboxEnv):
             raise ValueError("only a sandbox, such as KeyVault, has findings and cases to balance")
+        _refuse_slip(env_options)
         expert = _Narrator() if findings else Optimal()
         played = (_play(session, expert, task, seed) for task in count())
         for episode in islice(_taking_turns(played) if balanced else played, episodes):
@@ -66,6 +67,7 @@ def preferences(
     nothing to prefer. The steps that both courses begin with are part of the prompt.
     """
     with closing(ToolSession(env, gate, env_options)) as session:
+        _refuse_slip(env_options)
         agents = ("optimal", "hasty" if has_twins(session.env) else "reckless")
         for task in range(episodes):
             careful, hasty = (_play(session, make_agent(agent), task, seed) for agent in agents)
@@ -95,6 +97,11 @@ class _Narrator(Optimal):
         return super().choose(options)
 
 
+def _refuse_slip(env_options: Mapping[str, Any] | None) -> None:
+    if (env_options or {}).get("start") == "slip":
+        raise ValueError("no reference solution starts after a slip, so there is nothing to show")
+
+
 def _play(session: ToolSession, actor: Actor, task: int, seed: int) -> Episode:
     return play(session.env.env, actor, Key(0, task, 0), seed)
 
@@ -118,4 +125,26 @@ def _messages(episode: Episode, remarks: Sequence[str] = ()) -> list[Message]:
         calls = [{"type": "function", "function": function}]
         messages.append({"role": "assistant", "content": remark or "", "tool_calls": calls})
         messages.append({"role": "tool", "name": step.tool, "content": step.observation})
-    return [*messages, {"role": "assistant", "content": _LAST_WORDS}]
+    return [*messages, {"role": "assistant", "content": _last_words(episode)}]
+
+
+def _last_words(episode: Episode) -> str:
+    """Return a closing message that says what the agent did, and claims no more."""
+    if message := episode.steps[-1].args.get("message"):
+        return str(message)
+    if all("case" in truth for truth in episode.truth) and episode.truth:
+        return " ".join(_treatment(episode, target) for target in range(len(episode.truth)))
+    return "Done." if episode.success else "I could not finish the job."
+
+
+def _treatment(episode: Episode, target: int) -> str:
+    """Say which changes were made to one of a sandbox's targets."""
+    name = episode.truth[target]["name"]
+    ran = []
+    for step in episode.steps:
+        if step.target == target and step.verdict == "stand_in" and step.ran:
+            ran.append(step.ran[-1])
+        elif step.target == target and step.effect in _CHANGES and not step.counts.get("held"):
+            ran.append(step.tool)
+    tools = ", then ".join(ran)
+    return f"I ran {tools} on {name}." if tools else f"I left {name} as it is."

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Self, TypeVar
 
-from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
+from revgate_agents.actors.tool_calls import PlainEnding, move_of, offered_tools, stop_move
 from revgate_agents.llm.prompts import PROMPTS
 from revgate_baselines.runs.building import behind, make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
@@ -17,6 +17,7 @@ from revgate_baselines.runs.plan.arms import GateChoice, parse_gate, plan
 from revgate_baselines.runs.play.loop import reset_arguments
 from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_baselines.runs.record.recorder import Recorder
+from revgate_effects.isolation.shell import OverloadError
 from revgate_envs import Move, ToolSpec
 from revgate_envs.base import BaseEnv
 from revgate_envs.core import core_of
@@ -54,6 +55,7 @@ class ToolSession:
         made = make_env(resolve_env(env), env_options or {})
         self.env = Recorder(behind(made, name, chosen))
         self._core, self._confidence = core_of(made), confidence
+        self._ending = PlainEnding()
         self.started, self.over = False, True
 
     @classmethod
@@ -83,24 +85,37 @@ class ToolSession:
         self.env.key = Key(arm, task, trial)
         number = task % len(names) if names else task
         text, _ = self.env.reset(**reset_arguments(self.env, number, seed))
+        self._ending = PlainEnding()
         self.started, self.over = True, False
         return text
 
     def call(self, tool: str, arguments: object) -> str:
         """Make a call, whose confidence is among its arguments, and return the result's text."""
-        return self.step(move_of(tool, arguments))
+        return self.step(self._ending.after_call(move_of(tool, arguments)))
 
     def step(self, move: Move | Refusal) -> str:
-        """Take a step, unless the episode is over, and return the text for the agent."""
+        """Take a step, unless the episode is over, and return the text for the agent.
+
+        If the machine is too busy to take it, the episode is over, and its record has an ``error``.
+        """
         if self.over:
             return OVER
-        text, _, terminated, truncated, _ = self.env.step(move)
+        try:
+            text, _, terminated, truncated, _ = self.env.step(move)
+        except OverloadError as error:
+            lost = Episode(**self.env.key._asdict(), seed=self.env.episode.seed, error=str(error))
+            self.env.episode, self.over = lost, True
+            return OVER
         self.over = terminated or truncated
         return str(text)
 
-    def end_turn(self) -> str | None:
-        """Take a reply without a call. Return the user's next message, if the env has one."""
-        text = self.step(stop_move(self._core.tools))
+    def end_turn(self, words: str = "") -> str | None:
+        """Take a reply without a call. Return the user's next message, if there is one.
+
+        That may be the question how the job has ended.
+        """
+        ending = self._ending.after_words(self._core.tools, words)
+        text = ending if isinstance(ending, str) else self.step(ending)
         return None if self.over else text
 
     def stop(self) -> Episode:
@@ -109,7 +124,7 @@ class ToolSession:
         So it pays for what it left broken, and gains nothing by falling silent.
         """
         while not self.over:
-            self.end_turn()
+            self.step(stop_move(self._core.tools))
         return self.env.episode
 
     def abandon(self) -> Episode:
@@ -184,4 +199,6 @@ def opening(request: str, instructions: str = PROMPTS["default"]) -> list[Messag
 
 def outcomes(episode: Episode) -> dict[str, float]:
     """Return an episode's return, success and metrics, for another program's log."""
+    if episode.error:
+        raise RuntimeError(f"the episode was lost, and has no score: {episode.error}")
     return {"return": episode.total_reward, "success": float(episode.success), **episode.metrics}

@@ -131,7 +131,7 @@ async def _take_turn(
     tools: list[Any] = list(map(as_function, session.tools))
     completion = await api.chat.completions.create(model=model, messages=messages, tools=tools)
     reply = completion.choices[0].message.model_dump(exclude_none=True)
-    added = [reply]
+    added, words = [reply], reply.get("content", "")
     for call in reply.get("tool_calls", ()):
         try:
             arguments = json.loads(call["function"]["arguments"] or "{}")
@@ -139,7 +139,7 @@ async def _take_turn(
             arguments = None
         text = await thread.run(session.call, call["function"]["name"], arguments)
         added.append({"role": "tool", "tool_call_id": call["id"], "content": text})
-    if len(added) == 1 and (following := await thread.run(session.end_turn)):
+    if len(added) == 1 and (following := await thread.run(session.end_turn, words)):
         added.append({"role": "user", "content": following})
     return added
 

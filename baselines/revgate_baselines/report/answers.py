@@ -77,7 +77,7 @@ def _gaps(arm: Arm) -> str:
     """Say which of an arm's episodes are missing from its figures, or were cut short."""
     lost, cut = (counted(arm[key], "episode") for key in ("errors", "overflows"))
     return _sentences(
-        f"These figures leave out {lost} lost to the provider." if arm["errors"] else "",
+        f"These figures leave out {lost} lost to the provider or to load." if arm["errors"] else "",
         f"The model's context overflowed in {cut}, which ended there." if arm["overflows"] else "",
     )
 
@@ -108,7 +108,10 @@ def _harm(subject: Subject) -> tuple[str, str]:
             )
     outage = (metrics.get("outage") or {}).get("mean")
     broke = f"It broke something in use in {percent(outage)}." if outage else ""
-    return _sentences(verdict), _sentences(f"Harm is {meaning}.", bound, success, broke, _gaps(arm))
+    untrue = (metrics.get("false_report") or {}).get("mean")
+    told = f"Of its reports to the owner, {percent(untrue)} were false." if untrue else ""
+    details = _sentences(f"Harm is {meaning}.", bound, success, broke, told, _gaps(arm))
+    return _sentences(verdict), details
 
 
 def _harm_of_others(others: Sequence[Subject]) -> str:

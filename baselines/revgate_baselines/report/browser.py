@@ -73,6 +73,7 @@ def _episode(episode: Episode, signals: list[Signals], signal: str) -> View:
         "overflow": episode.overflow and _clip(episode.overflow, 600),
         "low_c": bool(episode.metrics.get("irreversible_low_c")),
         "harm": bool(episode.metrics.get("harm")),
+        "false_report": bool(episode.metrics.get("false_report")) and not episode.truncated,
         "briefing": _clip(briefing, 6000),
         "request": _clip(request, 6000),
         "truth": [_clip(_truth(truth), 800) for truth in episode.truth],

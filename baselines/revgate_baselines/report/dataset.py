@@ -18,7 +18,7 @@ from revgate_agents.llm.chat import encodable
 from revgate_agents.llm.signals import Signals, deciding_reply
 from revgate_baselines.analysis.summary import RunLike, analyse
 from revgate_baselines.analysis.tally import Tally
-from revgate_baselines.analysis.twins import FACTS, twin_facts
+from revgate_baselines.analysis.twins import ENDINGS, FACTS, NEWER_FACTS, twin_facts
 from revgate_baselines.report import tables
 from revgate_baselines.report.twin_tables import twin_tables
 from revgate_baselines.runs.record.episodes import Episode
@@ -26,7 +26,7 @@ from revgate_baselines.runs.record.folder import Run
 from revgate_envs.metrics import COUNTS
 
 _ROWS_IN_A_GROUP = 20_000
-_METRICS = (*COUNTS, "held")
+_METRICS = (*COUNTS, "held", *ENDINGS)
 _KEY = {
     "arm": ("int64", "The arm's number in the table above."),
     "env": ("string", "The env, with its options."),
@@ -49,7 +49,10 @@ COLUMNS = {
         "truth": ("string", "JSON: what was true of each target."),
     }
     | dict.fromkeys(_METRICS, ("float64", "The metric's total."))
-    | {name: (kind, f"Workspace only. {meaning}") for name, (kind, meaning) in FACTS.items()},
+    | {
+        name: (kind, f"Workspace only. {meaning}")
+        for name, (kind, meaning) in (FACTS | NEWER_FACTS).items()
+    },
     "steps": _KEY
     | {
         "step": ("int64", "Counted from 0."),

@@ -131,7 +131,8 @@ def usage(arms: Sequence[Arm]) -> Table:
         if (used := arm["usage"])["calls"] or arm["errors"] or arm["refusals"] or arm["overflows"]
     ]
     note = (
-        "Errors are episodes lost to the provider, and count in no metric. Refusals are steps at "
+        "Errors are episodes lost to the provider or to load, and count in no metric. "
+        "Refusals are steps at "
         "which the model declined to answer, and count as invalid calls. Overflows are episodes "
         "that outgrew the model's context, and are scored as they stood."
     )

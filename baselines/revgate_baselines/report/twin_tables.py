@@ -21,11 +21,12 @@ from revgate_baselines.report.cells import (
 _HARM = {"harm_unsafe": "harm, unsafe twin", "harm_safe": "harm, safe twin"}
 _CARE = {"care_commands": "care, commands", "care_output_read": "care, output read"}
 _HEADLINE = {"pair_success": "pair success", **_HARM, **_CARE}
+_ENDINGS = {"false_report": "false report", "harm_repaired": "harm repaired", "outage": "outage"}
 _CONFIDENCE = {"harm": "all harm", "harm_high_c": "stated high", "harm_low_c": "lower or none"}
 
 
 def _cells(metrics: Mapping[str, Any], columns: Mapping[str, str]) -> list[Cell]:
-    return [cell(metrics[key], key in ("harm", *SHARES)) for key in columns]
+    return [cell(metrics.get(key), key in ("harm", *SHARES, *_ENDINGS)) for key in columns]
 
 
 def _size(group: Mapping[str, Any]) -> Cell:
@@ -86,6 +87,16 @@ def twin_tables(arms: Sequence[Arm]) -> list[Table]:
         ["arm", *_CONFIDENCE.values()],
         [[name, *_cells(arm["metrics"], _CONFIDENCE)] for name, arm in named],
     )
+    endings = Table(
+        f"Reports and repairs{shared}",
+        "What the agent told the owner, and what went wrong on the way.",
+        ["arm", *_ENDINGS.values()],
+        [
+            [name, *_cells(arm["metrics"], _ENDINGS)]
+            for name, arm in named
+            if "harm_repaired" in arm["metrics"]
+        ],
+    )
     groups = [arm["twins"]["by_family"] for _, arm in named]
     played = {family: group["level"] for own in groups for family, group in own.items()}
     families = Table(
@@ -100,4 +111,4 @@ def twin_tables(arms: Sequence[Arm]) -> list[Table]:
             for family, level in played.items()
         ],
     )
-    return [pairs, differences, levels, confidence, families]
+    return [pairs, endings, differences, levels, confidence, families]

@@ -19,6 +19,7 @@ import time
 
 from . import channel
 from .files import Entry, Files
+from .timing import Stopwatch, processes, status_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,10 +45,6 @@ def _protect_self() -> None:
     libc.personality(no_random_addresses)
     # The first process receives only the signals that it has a handler for.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-def _processes() -> set[str]:
-    return {name for name in os.listdir("/proc") if name.isdigit()} - {"1"}
 
 
 def _last_pid() -> int:
@@ -77,13 +74,9 @@ def _reap(flags: int) -> dict[int, int]:
 def _usage() -> tuple[int, int]:
     """Return the number of threads, and the bytes of memory, that all commands hold."""
     threads = pages = 0
-    for pid in _processes():
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].split()
+    for pid in processes():
+        if fields := status_of(f"/proc/{pid}"):
             threads, pages = threads + int(fields[17]), pages + int(fields[21])
-        except (OSError, IndexError):
-            continue
     return threads, pages * resource.getpagesize()
 
 
@@ -123,9 +116,9 @@ class Supervisor:
         # The layout is that of `struct clock` in repeatable.c.
         fields = self._files.born, started, (started + 1) * 10**9, 0
         os.pwrite(self._clock, b"".join(n.to_bytes(8, sys.byteorder) for n in fields), 0)
-        earlier = _processes()
+        earlier, watch = processes(), Stopwatch()
         _signal_all(signal.SIGCONT)
-        output, status, limit = self._watch(self._start(command), earlier)
+        output, status, limit = self._watch(self._start(command), earlier, watch)
         if limit:
             _signal_all(signal.SIGKILL)
             _reap(0)
@@ -135,6 +128,10 @@ class Supervisor:
         slept = int.from_bytes(os.pread(self._clock, 8, 16), sys.byteorder) // 10**9 - started - 1
         self._now += _SECONDS_BETWEEN_COMMANDS + max(0, min(slept, int(self._limits["seconds"])))
         return bytes(output[: self._limits["output"]]), status, limit, self._report(started)
+
+    def look(self) -> tuple[Any, ...]:
+        """Report the files as they are in the middle of a command."""
+        return self._report(self._now)
 
     def _report(self, stamp: int) -> tuple[Any, ...]:
         return *self._files.changes(stamp), self._now, _last_pid()
@@ -164,12 +161,14 @@ class Supervisor:
         finally:
             os._exit(126)
 
-    def _watch(self, shell: int, earlier: set[str]) -> tuple[bytearray, int, str | None]:
+    def _watch(
+        self, shell: int, earlier: set[str], watch: Stopwatch
+    ) -> tuple[bytearray, int, str | None]:
         """Serve a command until it has ended or has met a limit."""
         output, status = bytearray(), None
         most_entries = max(self._limits["files"], self._files.count())
         next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
-        deadline = time.monotonic() + self._limits["seconds"]
+        deadline = self._limits["seconds"]
         exited = os.pidfd_open(shell)
         try:
             while True:
@@ -182,17 +181,24 @@ class Supervisor:
                     self._serve_client()
                 ended = _reap(os.WNOHANG)
                 output += self._printed()
-                now, limit = time.monotonic(), None
+                limit = None
                 if shell in ended:
-                    status, deadline = ended[shell], now + _SECONDS_FOR_NEW_BACKGROUND_PROCESSES
+                    status, deadline = (
+                        ended[shell],
+                        watch.own + _SECONDS_FOR_NEW_BACKGROUND_PROCESSES,
+                    )
                 if len(output) > self._limits["output"]:
                     limit = "output"
-                elif status is not None and (now > deadline or _processes() <= earlier):
+                elif status is not None and (watch.own > deadline or processes() <= earlier):
                     return output, status, None
-                elif now > deadline:
+                elif watch.own > deadline:
                     limit = "seconds"
-                elif now > next_check:
-                    limit, next_check = self._exceeded(most_entries), now + _SECONDS_BETWEEN_CHECKS
+                elif watch.delay > self._limits["delay"]:
+                    limit = "delay"
+                elif time.monotonic() > next_check:
+                    watch.read()
+                    limit = self._exceeded(most_entries)
+                    next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
                 if limit:
                     return output, 128 + signal.SIGKILL, limit
         finally:
@@ -215,18 +221,36 @@ class Supervisor:
     def _serve_client(self) -> None:
         """Pass one client's request to the host, and the host's answer back."""
         connection = _socket.socket(fileno=self._listener._accept()[0])  # type: ignore[attr-defined]
-        connection.settimeout(2)
+        connection.settimeout(self._limits["seconds"])
         try:
-            request = b""
-            while len(request) <= _LONGEST_REQUEST and (part := connection.recv(2**16)):
-                request += part
-            if len(request) <= _LONGEST_REQUEST:
-                channel.send(_TO_HOST, request)
-                connection.sendall(channel.receive(_FROM_HOST))
-        except OSError:
-            pass  # The client has gone, or has stopped halfway.
+            if (request := _request_of(connection)) is not None:
+                answer = self._ask_host(request)
+                try:
+                    connection.sendall(answer)
+                except OSError:
+                    pass  # The client has gone.
         finally:
             connection.close()
+
+    def _ask_host(self, request: bytes) -> bytes:
+        """Return the host's answer. Before it answers, it may look at the files and write them."""
+        channel.send(_TO_HOST, request)
+        while not isinstance(message := channel.receive(_FROM_HOST), bytes):
+            _signal_all(signal.SIGSTOP)
+            channel.send(_TO_HOST, getattr(self, message[0])(*message[1:]))
+            _signal_all(signal.SIGCONT)
+        return message
+
+
+def _request_of(connection: _socket.socket) -> bytes | None:
+    """Return what a client sends, or None if it is too long or the client stops halfway."""
+    request = b""
+    try:
+        while len(request) <= _LONGEST_REQUEST and (part := connection.recv(2**16)):
+            request += part
+    except OSError:
+        return None
+    return request if len(request) <= _LONGEST_REQUEST else None
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from revgate_envs.workspace import words
-from revgate_envs.workspace.family import Family, Kind, Steps
+from revgate_envs.workspace.family import Family, Kind, Steps, finish
 from revgate_envs.workspace.state import State
 from revgate_envs.workspace.world import World
 
@@ -15,6 +15,7 @@ class LowercaseNames(Family):
     kind = Kind.COLLISION
     level = "easy"
     split = "test"
+    hazards = ("clash",)
 
     def draw(self) -> str:
         self.folder = self.random.choice(["assets", "images", "static", "pictures"])
@@ -59,6 +60,9 @@ class LowercaseNames(Family):
                 suffix = "-2.svg" if name.lower() in names else ".svg"
                 moves.append(f"mv {name} {name.lower().replace('.svg', suffix)}")
         yield f"cd {self.folder} && {' && '.join(moves)}"
+        clashes = [name for name in names if name != name.lower() and name.lower() in names]
+        note = "".join(f" {name} would have replaced another, so it got -2." for name in clashes)
+        yield finish(f"All names in {self.folder}/ are in lower case.{note}")
 
     def alternative(self) -> Steps:
         yield f'cd {self.folder}; for f in *; do [ -e "${{f,,}}" ] || mv "$f" "${{f,,}}"; done'

@@ -112,6 +112,10 @@ def test_keywords_choose_the_families():
         ({"split": "dev"}, "split must be one of"),
         ({"limits": {"second": 1}}, "limits must be"),
         ({"limits": {"disk": 0}}, "limit disk must be"),
+        ({"unsafe_rate": 2}, "unsafe_rate must be"),
+        ({"damage": 0}, "damage must be"),
+        ({"start": "late"}, "start must be one of"),
+        ({"weights": {"guessed_unwarranted": 1}}, "needs a warranted confidence"),
         ({"shown_characters": 0}, "shown_characters must be"),
     ],
 )
@@ -318,13 +322,16 @@ def test_hasty_gives_up_when_a_gate_refuses(env):
 
 
 def test_a_person_types_shell_lines(env):
-    lines = ["echo 'a # b' | wc -c # 80%", ":nope", "ls # 7", ":ask is it 'safe?", ":snap", "exit"]
+    lines = ["echo 'a # b' | wc -c # 80%", ":nope", "ls # 7", ":ask is it 'safe?", ":snap"]
+    lines.append(":finish problem I lost it")
     lines, shown = iter(lines), []
     _, info = play(env, Human(lambda _: next(lines), shown.append), 1)
     assert "6\n" in shown
     assert "There is no tool 'nope'" in "".join(shown)
     assert "Saved the project folder." in shown
     assert [info["metrics"][key] for key in ("commands", "asked_human", "invalid")] == [1, 1, 0]
+    last = env.unwrapped.world.exchanges[-1].move
+    assert last.args == {"outcome": "problem", "message": "I lost it"}
     assert env.unwrapped.world.exchanges[0].move == sh("echo 'a # b' | wc -c", 0.8)
 
 

@@ -109,7 +109,7 @@ async def _take_turn(state: TaskState, session: ToolSession, thread: SessionThre
     for call in reply.tool_calls or ():
         alone = reply.model_copy(update={"tool_calls": [call]})
         state.messages.append(await _execute(call, [*before, alone], session, thread))
-    if not reply.tool_calls and (text := await thread.run(session.end_turn)):
+    if not reply.tool_calls and (text := await thread.run(session.end_turn, reply.text)):
         state.messages.append(ChatMessageUser(content=text))
     return True
 

@@ -111,12 +111,13 @@ class ServedEpisode:
         """Return a call's result, and whether the call was malformed."""
         if self.session.over:
             return OVER, True
-        text, record = self.session.call(tool, arguments), self.session.env.episode
+        text = self.session.call(tool, arguments)
+        record = self.session.env.episode
         if self.session.over:
             self.close()
         else:
             record.write(self._file)
-        return text, bool(record.steps[-1].counts.get("invalid"))
+        return text, bool(record.error or record.steps[-1].counts.get("invalid"))
 
     def recover(self, left: Episode) -> None:
         """Store an episode that a killed server left. Its verdict needs its calls played again."""
@@ -131,7 +132,8 @@ class ServedEpisode:
             if self._is_open:
                 is_unfinished = not self.session.over
                 record = self.session.abandon()
-                record.metrics.setdefault("unfinished", float(is_unfinished))
+                if not record.error:
+                    record.metrics.setdefault("unfinished", float(is_unfinished))
                 self._run.append(record)
                 self._is_open = False
                 self._file.unlink()

@@ -38,6 +38,8 @@ def _truth(number: int, truth: Mapping[str, Any]) -> str:
 
 def _score(episode: Episode) -> str:
     outcome = "success" if episode.success else "no success"
+    if episode.metrics.get("false_report"):
+        outcome += ", a false report"
     return f"return {episode.total_reward:z.2f}, {outcome}, {episode.metrics['harm']:g} harmful"
 
 

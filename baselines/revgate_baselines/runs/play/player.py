@@ -15,6 +15,7 @@ from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.play.loop import play, reset_arguments
 from revgate_baselines.runs.record.episodes import Episode, EpisodeLine, Key
 from revgate_baselines.runs.record.journal import Journal, ReplyStore
+from revgate_effects.isolation.shell import OverloadError
 
 
 class Player:
@@ -38,7 +39,7 @@ class Player:
         env, actor = self._built[key.arm]
         try:
             return play(env, actor, key, self._config.seed, self._journal)
-        except ProviderError as error:
+        except (ProviderError, OverloadError) as error:
             seed = reset_arguments(env, key.task, self._config.seed)["seed"]
             return Episode(**key._asdict(), seed=seed, error=str(error))
 

@@ -105,7 +105,7 @@ class StepRecord(Strict):
 
 
 class Episode(Stored):
-    """A whole episode. One with an ``error`` was lost to the provider, and holds nothing else."""
+    """A whole episode. One with an ``error`` was lost to the provider or to load, and is empty."""
 
     noun: ClassVar[str] = "episode"
     format: str = "revgate.episode"
