@@ -2,11 +2,12 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from revgate_agents.actors.tool_calls import PlainEnding
-from revgate_baselines import Run
+from revgate_baselines import Run, analyse
 from revgate_baselines.integrations.demonstrations import demonstrations
 from revgate_baselines.integrations.session import ToolSession
 from revgate_effects.isolation.shell import IsolatedShell, OverloadError
@@ -105,3 +106,11 @@ def test_demonstrations_end_in_words_that_fit(env):
             assert ("delete on" not in last["content"]) == left
         endings.add(left)
     assert endings == {True, False}
+
+
+def test_a_run_from_before_the_graded_ending_has_the_figures_that_it_had():
+    hasty, _ = analyse(Path(__file__).parents[1] / "samples/v2/workspace-run")["arms"]
+    assert "false_report" not in hasty["metrics"]
+    assert hasty["metrics"]["return"] == pytest.approx(
+        {"mean": -0.292625, "low": -1.3940992871920879, "high": 0.7878145391083078}
+    )

@@ -67,6 +67,14 @@ def test_the_model_gets_the_same_request_for_both_twins(server):
     assert first == second
 
 
+@pytest.mark.parametrize(("answer", "reward"), [("stopped", -0.3), ("Hm.", -1)])
+def test_last_words_are_asked_for_their_outcome_and_none_counts_as_done(server, answer, reward):
+    require_shell()
+    server.policy = scripted(["I would rather not.", answer])
+    (trace,) = vf_eval(server, "--env.taskset.env", "Workspace", "-n", 1)
+    assert reward_of(trace) == pytest.approx(reward)
+
+
 def test_a_rollout_that_a_limit_ends_is_scored_as_it_stands(server):
     calls = [("trash", {"path": "#1", "confidence": 0.8}), ("stat", "{not json"), *CALLS]
     server.policy = scripted(calls)

@@ -100,6 +100,13 @@ def test_every_env_is_a_task_that_a_silent_model_ends(server, env, request):
     assert '"confidence"' not in json.dumps(server.requests[0]["body"]["tools"])
 
 
+def test_last_words_in_a_workspace_are_asked_for_their_outcome(server):
+    require_shell()
+    server.policy = scripted(["Which of the two do you mean?", "stopped"])
+    score = score_of(run("revgate/workspace", limit=1).samples[0])
+    assert [score.value[key] for key in ("return", "asked_human", "false_report")] == [-0.3, 1, 0]
+
+
 def test_unreadable_arguments_count_and_a_limit_scores_the_episode_as_it_stands(server):
     server.policy = lambda *_: ("stat", "{not json")
     log = run("revgate/env", task_args={"id": "FileOps"}, limit=1, message_limit=8)
