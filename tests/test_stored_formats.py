@@ -16,7 +16,7 @@ from revgate_agents.guard.audit_entry import AuditEntry
 from revgate_baselines.runs.record.episodes import Episode, RunFile
 from revgate_baselines.runs.record.journal import Entry
 from revgate_baselines.uq.grading import Grade
-from revgate_effects.checkpoints.store import Snapshot
+from revgate_effects.checkpoints.named import Snapshot
 from revgate_effects.history import History
 from revgate_effects.history.records import Index
 from revgate_envs.uq.exam_file import Exam, StoredProblem

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from revgate_effects.checkpoints import tree
-from revgate_effects.checkpoints.listing import Listing, read_stored
-from revgate_effects.checkpoints.restoring import restore_tree
-from revgate_effects.checkpoints.store import Store
+from revgate_effects.checkpoints.named import NamedSnapshots
+from revgate_effects.snapshots import scanning
+from revgate_effects.snapshots.folder import Folder
+from revgate_effects.snapshots.listing import NO_ROOM, Listing
+from revgate_effects.snapshots.restoring import restore_tree
 
 
 class DirectoryCheckpoint:
@@ -35,7 +36,8 @@ class DirectoryCheckpoint:
         keep: int = 20,
     ) -> None:
         self.root = Path(root).resolve()
-        self._store = Store(self.root, store, keep, "directory", self._files_of)
+        self._store = Folder(self.root, Folder.place(self.root, store))
+        self._named = NamedSnapshots(self._store, keep, "directory")
         if not self.root.is_dir() and (self.root.exists() or not self.snapshots()):
             raise ValueError(f"{root} is not a directory")
         self._latest: tuple[str, Listing] = "", Listing()
@@ -43,7 +45,7 @@ class DirectoryCheckpoint:
 
     def snapshots(self) -> list[str]:
         """Return the snapshots' names, oldest first."""
-        return self._store.names()
+        return self._named.names()
 
     def snapshot(self, target: Any = None) -> str:
         """Save the directory. A target that leads out of it is refused."""
@@ -53,8 +55,8 @@ class DirectoryCheckpoint:
         with self._store.locked():
             if self.root.is_symlink() or not self.root.is_dir():
                 raise ValueError(f"{self.root} is no longer a directory")
-            name = self._store.commit(self._save(self._scan()))
-            self._store.prune()
+            name = self._named.commit(self._save(self._scan()))
+            self._named.prune()
             return name
 
     def restore(self, snapshot: str) -> str:
@@ -63,16 +65,16 @@ class DirectoryCheckpoint:
         If it is interrupted, run it again.
         """
         with self._store.locked():
-            wanted, now = self._load(self._store.read(snapshot).content), self._scan()
+            wanted, now = self._store.load(self._named.read(snapshot).content), self._scan().copy()
             replaced = None
 
             def keep() -> None:
                 nonlocal replaced
-                replaced = self._store.commit(self._save(now), snapshot, replaced)
+                replaced = self._named.commit(self._save(now.copy()), snapshot, replaced)
 
             restore_tree(str(self.root), now, wanted, self._store, keep)
             # After an interruption, only the first attempt saw the directory whole.
-            return self._store.finish_restore(snapshot)[0]
+            return self._named.finish_restore(snapshot)[0]
 
     def fingerprint(self, target: Any = None) -> str:
         """Return a hash of what the target names, or of the whole directory if it names nothing."""
@@ -83,7 +85,7 @@ class DirectoryCheckpoint:
             seen.append(str(real))
             if real.is_relative_to(self.root):
                 under = "/".join(real.relative_to(self.root).parts)
-                entries = tree.scan(str(self.root), self._latest[1], None, under).entries
+                entries = self._hashed(under).entries
                 seen += [
                     (name, entry.mode, entry.content) for name, entry in sorted(entries.items())
                 ]
@@ -97,24 +99,25 @@ class DirectoryCheckpoint:
 
     def _scan(self) -> Listing:
         # Only the newest snapshot is sure to have been spared by pruning, here or elsewhere.
-        newest = next((self._store.read(name) for name in self.snapshots()[-1:]), None)
-        content = newest.content if newest else ""
-        if content != self._latest[0]:
-            self._latest = content, self._load(content) if content else Listing()
-        return tree.scan(str(self.root), self._latest[1], self._store)
+        content = next((self._named.read(name).content for name in self.snapshots()[-1:]), "")
+        self._latest = content, self._store.load(content) if content else Listing()
+        return self._complete(self._store.scan(self._latest[1]))
+
+    def _hashed(self, under: str) -> Listing:
+        """List and hash all under one path, without saving anything."""
+        root, known = str(self.root), self._latest[1]
+        listing, seen = scanning.walk(root, known, [under])
+        scanning.read(root, listing, scanning.unread(root, listing, known, seen), None)
+        return self._complete(listing)
+
+    def _complete(self, listing: Listing) -> Listing:
+        for name, entry in listing.left_out.items():
+            if entry.content == NO_ROOM:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._store.folder))
+            raise PermissionError(f"{self.root / name} cannot be read, so no snapshot can save it")
+        return listing
 
     def _save(self, listing: Listing) -> str:
-        content, known = self._latest
-        if not known.time or (listing.entries, listing.databases) != (
-            known.entries,
-            known.databases,
-        ):
-            content = listing.save(self._store)
-        self._latest = content, replace(listing, entries=dict(listing.entries))
-        return content
-
-    def _load(self, content: str) -> Listing:
-        return Listing.from_stored(read_stored(self._store, content))
-
-    def _files_of(self, content: str) -> list[str]:
-        return [entry.content for entry in self._load(content).entries.values()]
+        if listing is not self._latest[1]:
+            self._latest = self._store.save(listing), listing
+        return self._latest[0]

@@ -6,11 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from revgate_effects.checkpoints import helper
-from revgate_effects.checkpoints.databases import copying, tables
-from revgate_effects.checkpoints.reading import read_files
-from revgate_effects.checkpoints.restoring import restore_database
-from revgate_effects.checkpoints.store import Store
+from revgate_effects.checkpoints.named import NamedSnapshots
+from revgate_effects.snapshots import helper
+from revgate_effects.snapshots.databases import copying, tables
+from revgate_effects.snapshots.reading import read_files
+from revgate_effects.snapshots.restoring import restore_database
+from revgate_effects.snapshots.store import Store
 
 
 class SQLiteCheckpoint:
@@ -35,13 +36,14 @@ class SQLiteCheckpoint:
         timeout: float = 10.0,
     ) -> None:
         self.path, self._timeout = Path(path).resolve(), timeout
-        self._store = Store(self.path, store, keep, "sqlite")
+        self._store = Store(Store.place(self.path, store))
+        self._named = NamedSnapshots(self._store, keep, "sqlite")
         if not self.path.is_file() and not self.snapshots():
             raise ValueError(f"{path} is not a database file")
 
     def snapshots(self) -> list[str]:
         """Return the snapshots' names, oldest first."""
-        return self._store.names()
+        return self._named.names()
 
     def snapshot(self, target: Any = None) -> str:
         """Save the whole database."""
@@ -59,14 +61,14 @@ class SQLiteCheckpoint:
                     f"{path} has a log that SQLite cannot apply, as when a database is damaged or "
                     "encrypted: a DirectoryCheckpoint can save both files"
                 )
-            name = self._store.commit(contents.digest)
-            self._store.prune()
+            name = self._named.commit(contents.digest)
+            self._named.prune()
             return name
 
     def restore(self, snapshot: str) -> str:
         """Go back in one transaction, and return the name of a snapshot of what that replaced."""
         with self._store.locked():
-            content = self._store.read(snapshot).content
+            content = self._named.read(snapshot).content
             self.path.parent.mkdir(parents=True, exist_ok=True)
 
             def keep(copy: str) -> None:
@@ -75,7 +77,7 @@ class SQLiteCheckpoint:
             restore_database(str(self.path), content, self._store, self._timeout, keep)
             # An attempt that was interrupted changed all or nothing. After one that changed all,
             # the next found only the snapshot's own pages.
-            attempts = self._store.finish_restore(snapshot)
+            attempts = self._named.finish_restore(snapshot)
             others = (name for name in reversed(attempts) if not self._has_pages_of(name, content))
             return next(others, attempts[0])
 
@@ -88,9 +90,9 @@ class SQLiteCheckpoint:
 
     def _save(self, copy: str, replaced_by: str) -> str:
         with open(copy, "rb") as file:
-            return self._store.commit(self._store.add(file), replaced_by)
+            return self._named.commit(self._store.add(file), replaced_by)
 
     def _has_pages_of(self, snapshot: str, content: str) -> bool:
-        saved = self._store.object(self._store.read(snapshot).content)
+        saved = self._store.object(self._named.read(snapshot).content)
         with saved.open("rb") as one, self._store.object(content).open("rb") as other:
             return copying.same_bytes(one, other, copying.HEADER_BYTES)

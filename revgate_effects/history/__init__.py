@@ -1,8 +1,8 @@
 """The commands that ran in a folder: a snapshot before each, its loss after, and undo."""
 
-from revgate_effects.checkpoints.objects import default_store
 from revgate_effects.history.history import History, SnapshotError
-from revgate_effects.history.records import Command, Undone
-from revgate_effects.history.rules import LeftOut, Rules
+from revgate_effects.history.records import Command as Command
+from revgate_effects.history.records import Undone as Undone
+from revgate_effects.snapshots.rules import Rules
 
-__all__ = ["Command", "History", "LeftOut", "Rules", "SnapshotError", "Undone", "default_store"]
+__all__ = ["History", "Rules", "SnapshotError"]

@@ -1,35 +1,32 @@
-"""The commands that ran in a folder: a snapshot before each, its loss after, and undo."""
+"""The history of a real folder, which processes share, and which stays within its store's size."""
 
 from __future__ import annotations
 
-import io
+import math
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
-from itertools import islice
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from revgate_effects.checkpoints.listing import Listing
-from revgate_effects.history import measuring
-from revgate_effects.history.measuring import changed_names, is_within
-from revgate_effects.history.records import Command, Index, Undone
-from revgate_effects.history.rules import LeftOut, Rules
-from revgate_effects.history.scanning import Scanner
-from revgate_effects.history.store import HistoryStore
-from revgate_effects.history.undoing import make_readable, plan_undo, replaced_state
-from revgate_effects.loss import LostItem, OwnContent, broken_links, find_loss
+from revgate_effects.history.gaps import left_running
+from revgate_effects.history.records import Command, Index
+from revgate_effects.history.retention import Retention
+from revgate_effects.history.timeline import PathLike, Timeline
+from revgate_effects.snapshots.folder import Folder
+from revgate_effects.snapshots.large import large_files
+from revgate_effects.snapshots.listing import LARGE, Listing, is_within
+from revgate_effects.snapshots.rules import LeftOut, Rules
 
-_LONGEST_COMMAND = 2000
-_MOST_MADE = 20_000
+_RESERVE_BYTES = 4_000_000
 
 
 class SnapshotError(Exception):
     """A snapshot, a measurement or an undo could not be made. The text names the cause."""
 
 
-class History:
+class History(Timeline):
     """Any number of processes may use one folder's history at once.
 
     Args:
@@ -41,176 +38,100 @@ class History:
         folder: The private folder in ``store`` that holds this history.
     """
 
+    source: Folder
+
     def __init__(
-        self,
-        root: str | os.PathLike[str],
-        store: str | os.PathLike[str] | None = None,
-        rules: Rules | None = None,
+        self, root: PathLike, store: PathLike | None = None, rules: Rules | None = None
     ) -> None:
         self.root, self.rules = Path(root).resolve(), rules or Rules()
         with _failing("No snapshot can be made"):
-            self._store = HistoryStore(self.root, store, self.rules.max_store_mb * 1e6)
-        self._scanner = Scanner(str(self.root), self.rules, self._store)
-        self.folder = self._store.folder
+            self.folder = Folder.place(self.root, store, "-history")
+        super().__init__(Folder(self.root, self.folder, self.rules))
+        self._retention = Retention(self.source, self.rules.max_store_mb * 1e6)
+        self._reserve = self.folder / "reserve"
 
     def commands(self) -> list[Command]:
-        """Return the commands and undos that can still be undone, oldest first."""
         with _failing("The history cannot be read"):
-            return self._store.read_index().commands
+            return Index.read(self.folder).commands
 
-    def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
-        """Take a snapshot for a command that is about to run, and return the command's id.
+    def catch_up(self) -> None:
+        """Look for what was lost since the last snapshot, if a command may not have ended then."""
+        with _failing("The history cannot be read"):
+            index = Index.read(self.folder)
+        if index.background or (index.commands and index.commands[-1].after is None):
+            with self._opened("No snapshot can be made") as index:
+                self._look(index)
+                self._commit(index)
 
-        Args:
-            command: Its text.
-            id: An id of the caller's. An earlier command that had it gets a new one.
-            written: More text that the agent wrote, such as an edit's old and new lines.
-        """
-        with _failing("No snapshot can be made"), self._store.opened() as index:
-            time, (digest, _) = datetime.now(UTC), self._scanner.before_command(index)
-            renamed = _new_id()
-            for earlier in index.commands if id else ():
-                earlier.id = renamed if earlier.id == id else earlier.id
-                earlier.undoes = renamed if earlier.undoes == id else earlier.undoes
-            text = f"{command}\n{written}".encode(errors="backslashreplace")
-            record = Command(
-                id=id or _new_id(),
-                command=_storable(command[:_LONGEST_COMMAND]),
-                time=time,
-                before=digest,
-                written=self._store.add(io.BytesIO(text)),
-            )
-            index.commands.append(record)
-            self._store.commit(index, {record.id})
-            return record.id
-
-    def after(self, id: str) -> Command:
-        """Measure a command that has run. Asking again gives the same answer."""
-        with _failing("The command cannot be measured"), self._store.opened() as index:
-            record = index.find(id)
-            if record.after is None:
-                before = self._store.load(record.before)
-                record.after, after = self._scanner.after_command(index, before)
-                record.changed, own = len(changed_names(before, after)), OwnContent(index.made)
-                record.loss = self._loss(record, before, after, own)
-                record.ended, record.written = datetime.now(UTC), None
-                index.made = dict(islice(own.made.items(), _MOST_MADE))
-                self._store.commit(index, {id})
-            return record
-
-    def undo(self, id: str | None = None, *, only: str | os.PathLike[str] | None = None) -> Undone:
-        """Put what a command changed back as it was before. If this is interrupted, run it again.
-
-        Args:
-            id: The command, or an undo. By default it is the last command that lost something
-                and has not been undone.
-            only: A file or folder to which the undo is limited.
-
-        Raises:
-            LookupError: There is nothing to undo.
-        """
-        scope = "" if only is None else self._name(only)
-        if scope is None:
-            raise LookupError(f"{only} is outside {self.root}, so no snapshot has it")
-        with _failing("The undo failed"), self._store.opened() as index:
-            target = index.find(id) if id is not None else self._last_loss(index, scope)
-            before = self._store.load(target.before)
-            measured = self._store.load(target.after) if target.after else Listing()
-            opened = make_readable(str(self.root), before, measured, scope)
-            saved, now = self._scanner.before_undo(index, before)
-            after = self._end_of(index, target, now)
-            plan = plan_undo(self._store, index, target, before, after, now, scope)
-            record = Command(
-                id=_new_id(),
-                command=f"undo {target.id}" + _storable(f" --only {scope}" if scope else ""),
-                time=datetime.now(UTC),
-                before=saved,
-                after=self._store.save(plan.wanted, saved),
-                undoes=target.id,
-                only=_storable(scope) or None,
-            )
-            attempts = [
-                each
-                for each in index.commands
-                if (each.undoes, each.only, each.ended) == (target.id, record.only, None)
-            ]
-            index.commands.append(record)
-
-            def keep() -> None:
-                record.before = self._store.save(replaced_state(self._store, now, attempts), saved)
-                self._store.commit(index, {record.id, target.id})
-
-            restored, removed = plan.changes()
-            restored = list(dict.fromkeys(opened + restored))
-            plan.carry_out(str(self.root), self._store, keep)
-            made = {entry.content for entry in after.entries.values()}
-            record.loss = find_loss(
-                *measuring.as_trees(self._store, now, plan.wanted), own=made
-            ).items
-            record.changed, record.ended = len(restored) + len(removed), datetime.now(UTC)
-            for attempt in attempts:  # From now on this record stands for them.
-                attempt.ended, attempt.undoes = attempt.time, None
-            self._store.commit(index, {record.id, target.id})
-            return Undone(
-                record.id, target.id, target.command, restored, removed, plan.kept, record.loss
-            )
-
-    def left_out(self, path: str | os.PathLike[str]) -> LeftOut | None:
+    def left_out(self, path: PathLike) -> LeftOut | None:
         """Say why no snapshot saves a path, or a file in it that cannot be fetched again."""
         name = self._name(path)
-        found = self._scanner.left_out(name) if name is not None else []
-        covering = (
-            each for each in found if is_within(name or "", {each.path}) or not each.fetchable
-        )
-        return next(covering, None)
+        found = [] if name is None else self.all_left_out(name)
+        return next((e for e in found if is_within(name or "", {e.path}) or not e.fetchable), None)
 
-    def left_out_files(self) -> list[LeftOut]:
-        """Return all that no snapshot saves and that cannot be fetched again."""
-        return [each for each in self._scanner.left_out("") if not each.fetchable]
+    def all_left_out(self, under: str = "") -> list[LeftOut]:
+        """Return all that no snapshot saves at a path from the root, above it or under it."""
+        large = self.source.large
+        with _failing("The folder cannot be read"):
+            return [
+                self.rules.explain(name, entry)._replace(
+                    linked=entry.content == LARGE and large.can_link(name)
+                )
+                for name, entry in sorted(self.source.unsaved(under).items())
+            ]
 
-    def _name(self, path: str | os.PathLike[str]) -> str | None:
-        """Return a path from the root, or ``None`` for one outside it."""
+    def new_id(self) -> str:
+        return os.urandom(4).hex()
+
+    def _name(self, path: PathLike) -> str | None:
         plain = Path(os.path.normpath(self.root / path))
-        for place in (plain, plain.parent.resolve() / plain.name, plain.resolve()):
-            if place.is_relative_to(self.root):
-                return "/".join(place.relative_to(self.root).parts)
-        return None
+        places = (plain, plain.parent.resolve() / plain.name, plain.resolve())
+        return next((name for name in map(super()._name, places) if name is not None), None)
 
-    def _loss(
-        self, record: Command, before: Listing, after: Listing, own: OwnContent
-    ) -> list[LostItem]:
-        items = measuring.unsaved_loss(before, after)
-        if before.entries == after.entries:
-            return items
-        written = self._store.object(record.written).read_text("utf-8") if record.written else ""
-        layouts = [measuring.as_layout(str(self.root), each) for each in (before, after)]
-        items += broken_links(*layouts)
-        trees = measuring.as_trees(self._store, before, after)
-        return items + own.loss(*trees, written=written, now=record.time.timestamp()).items
+    @contextmanager
+    def _opened(self, failure: str) -> Iterator[Index]:
+        with _failing(failure):
+            # On a full disk, giving up the reserve makes room for the records of an undo.
+            with suppress(OSError):
+                if shutil.disk_usage(self._reserve).free < _RESERVE_BYTES // 2:
+                    self._reserve.unlink()
+            with self._retention.opened() as index:
+                index.root = str(self.root)
+                yield index
 
-    def _end_of(self, index: Index, command: Command, now: Listing) -> Listing:
-        """Return the state after a command. If it was never measured, take the next one known."""
-        later = index.commands[index.commands.index(command) + 1 :]
-        digest = command.after or next((each.before for each in later), None)
-        return self._store.load(digest) if digest else now
+    def _commit(self, index: Index, *spared: Command) -> None:
+        self._retention.commit(index, spared)
 
-    def _last_loss(self, index: Index, scope: str) -> Command:
-        undone = index.undone()
-        commands = [each for each in index.commands if not each.undoes]
-        for command in reversed(commands):
-            # The process that ran the last command may have been killed before it could measure.
-            is_unmeasured = command is commands[-1] and command.after is None
-            if command.id in undone or not (command.loss or is_unmeasured):
-                continue
-            before = self._store.load(command.before)
-            now = self._scanner.after_command(index, before)[1] if is_unmeasured else before
-            after = self._end_of(index, command, now)
-            if is_unmeasured and not self._loss(command, before, after, OwnContent(index.made)):
-                continue
-            if not scope or any(is_within(name, {scope}) for name in changed_names(before, after)):
-                return command
-        place = f" and changed {scope}" if scope else ""
-        raise LookupError(f"no command that lost something{place} is left to undo in {self.root}")
+    def _list(self, index: Index, known: Listing, whole: bool, limited: bool) -> Listing:
+        def room(wanted: float) -> float:
+            return self._retention.make_room(index, wanted) if limited else math.inf
+
+        if whole and not self._reserve.exists():
+            if shutil.disk_usage(self.folder).free < 2 * _RESERVE_BYTES:
+                raise OSError(f"the disk of {self.folder} is full: free some space")
+            self._reserve.write_bytes(os.urandom(1000) * (_RESERVE_BYTES // 1000))
+        if index.commands and (last := index.commands[-1]).undoes and last.after and not last.ended:
+            self.source.remove_drafts(self.source.load(last.after))
+        listing = self.source.scan(known, room, whole=whole)
+        index.repositories = listing.repositories
+        index.large = [entry.inode for entry in large_files(listing).values()]
+        return listing
+
+    def _left_running(self, command: Command) -> list[int]:
+        return left_running(str(self.root), command.time)
+
+    def _ready_to_undo(
+        self, index: Index, target: Command, scope: str, dry_run: bool
+    ) -> tuple[Listing, list[str]]:
+        folder = self.source
+        before, after = folder.load(target.before), folder.load(target.after or target.before)
+        now, reopened = (
+            self._known(index)[1],
+            [] if dry_run else folder.reopen(before, after, scope),
+        )
+        # A file that it may overwrite is saved first, however large it has become.
+        grown = {name for name, e in now.left_out.items() if e.is_file and name in before.entries}
+        return folder.scan(now, however_large=grown) if reopened or grown else now, reopened
 
 
 @contextmanager
@@ -219,11 +140,3 @@ def _failing(what: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, sqlite3.Error) as error:
         raise SnapshotError(f"{what}: {error}") from error
-
-
-def _new_id() -> str:
-    return os.urandom(4).hex()
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

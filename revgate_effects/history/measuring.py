@@ -1,102 +1,85 @@
-"""What changed, and what was lost, between two listings."""
+"""What was lost between two snapshots."""
 
 from __future__ import annotations
 
-import io
 import stat
-from collections.abc import Container
-from typing import BinaryIO
+from collections.abc import Container, Iterator
 
-from revgate_effects.checkpoints.listing import Entry, Listing
-from revgate_effects.checkpoints.objects import Objects
-from revgate_effects.checkpoints.tree import UNREADABLE
-from revgate_effects.history.rules import LARGE
-from revgate_effects.loss import File, Layout, LostItem, Tree
-from revgate_effects.loss.report import Finding, in_units, ranked
-
-
-def parent(name: str) -> str:
-    return name.rpartition("/")[0]
+from revgate_effects.loss import Loss, LostItem, changed_paths, find_loss
+from revgate_effects.loss.links import Layout, broken_links
+from revgate_effects.loss.origins import Change, Origin
+from revgate_effects.loss.report import Finding, in_units
+from revgate_effects.snapshots.large import large_files
+from revgate_effects.snapshots.listing import FETCHABLE, LARGE, Listing, changed_names, is_within
+from revgate_effects.snapshots.plan import moved_to
+from revgate_effects.snapshots.source import Source, as_trees
 
 
-def ancestors(name: str) -> list[str]:
-    """Return the folders that lead to a path, from the root down."""
-    return [*ancestors(parent(name)), parent(name)] if name else []
+def measure(
+    source: Source,
+    before: Listing,
+    after: Listing,
+    origins: dict[str, Origin] | None = None,
+    *,
+    written: str = "",
+    time: float = 0.0,
+    unreported: Container[str] = (),
+    learns: bool = False,
+    names: set[str] | None = None,
+) -> Loss:
+    """Return the loss between two listings.
+
+    Args:
+        origins: The files that guarded commands made. With ``learns``, this adds the new ones.
+        written: The text that the agent wrote, at ``time``.
+        unreported: Further files whose loss does not count.
+        names: What ``changed_names`` returns, if the caller has it.
+    """
+    names = changed_names(before, after) if names is None else names
+    if not names and before.left_out == after.left_out:
+        return Loss([])
+    old, new = as_trees(source, before, after, names)
+    changed = changed_paths(old, new, {*names, *large_files(before), *large_files(after)})
+    change = Change({} if origins is None else origins, old, new, changed, written, time)
+    disposable = change.disposable().union(name for name in changed if name in unreported)
+    unsaved = [each for each in _unsaved_loss(source, before, after) if each.path not in disposable]
+    loss = find_loss(
+        old, new, written=written, disposable=disposable, changed=changed, more=unsaved
+    )
+    if learns:
+        change.learn(loss)
+    return loss._replace(items=_broken_links(source.root, before, after, names) + loss.items)
 
 
-def is_within(name: str, folders: Container[str]) -> bool:
-    return name in folders or any(folder in folders for folder in ancestors(name))
+def _broken_links(root: str, before: Listing, after: Listing, names: set[str]) -> list[LostItem]:
+    if not names & before.entries.keys():
+        return []
+    links = {name: e.content for name, e in after.entries.items() if stat.S_ISLNK(e.mode)}
+    earlier = {name: before.entries.get(name) for name in names.union(links)} if links else {}
+    old = {name: e.content for name, e in earlier.items() if e and stat.S_ISLNK(e.mode)}
+    return broken_links(
+        Layout(root, before.entries, old, before.left_out),
+        Layout(root, after.entries, links, after.left_out),
+    )
 
 
-def differs(one: Entry | None, other: Entry | None) -> bool:
-    """Compare two entries, leaving aside the times that change whenever a folder's files do."""
-    if one is None or other is None or one == other:
-        return one != other
-    compared = 3 if stat.S_ISDIR(one.mode) else 4  # Mode, owner, group and modification time.
-    return (one[:compared], one.content) != (other[:compared], other.content)
-
-
-def changed_names(before: Listing, after: Listing) -> set[str]:
-    """Return the saved paths that differ. What ``before`` left out may have been there already."""
-    old, new = before.entries, after.entries
-    changed = {n for n, entry in old.items() if entry != new.get(n) and differs(entry, new.get(n))}
-    return changed | {n for n in new.keys() - old.keys() if not is_within(n, before.left_out)}
-
-
-def as_trees(objects: Objects, before: Listing, after: Listing) -> tuple[Tree, Tree]:
-    """Return two listings as the measure of loss reads them."""
-
-    def file_of(entry: Entry) -> File:
-        return File(entry.content, entry.size, entry.modified / 1e9)
-
-    def tree(files: dict[str, File]) -> Tree:
-        def open_file(path: str) -> BinaryIO:
-            digest = files[path].digest
-            return objects.object(digest).open("rb") if digest else io.BytesIO()
-
-        return Tree(files, open_file)
-
-    old = {name: file_of(entry) for name, entry in before.files().items()}
-    known = before.entries.get
-    new = {
-        name: old[name] if known(name) is entry else file_of(entry)
-        for name, entry in after.entries.items()
-        if stat.S_ISREG(entry.mode)
-    }
-    unreadable = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
-    for name in old.keys() - new.keys():
-        if unreadable and is_within(name, unreadable):  # Only its permissions are known to differ.
-            new[name] = old[name]
-        elif name in after.left_out:  # It is there, but we do not know what it holds.
-            new[name] = old[name]._replace(digest="")
-    return tree(old), tree(new)
-
-
-def as_layout(root: str, listing: Listing) -> Layout:
-    """Return a listing as the search for broken links reads it."""
-    links = {name: e.content for name, e in listing.entries.items() if stat.S_ISLNK(e.mode)}
-    return Layout(root, listing.entries, links, listing.left_out)
-
-
-def moved_to(name: str, before: Listing, after: Listing) -> str | None:
-    """Return the new name of a path that was left out, if it has been moved."""
-    old = before.left_out[name]
-    for other, new in after.left_out.items():
-        is_same = (new.inode, new.kind, new.modified) == (old.inode, old.kind, old.modified)
-        if is_same and other not in before.left_out:
-            return other
-    return None
-
-
-def unsaved_loss(before: Listing, after: Listing) -> list[LostItem]:
-    """Return the files that were too large to save, and that have gone, shrunk or been replaced."""
-    findings = []
+def _unsaved_loss(source: Source, before: Listing, after: Listing) -> Iterator[Finding]:
+    """Yield the paths that no snapshot has a copy of, and that have gone or been rewritten."""
+    closed = {name for name, entry in after.left_out.items() if entry.is_folder}
     for name, old in before.left_out.items():
         new = after.left_out.get(name) or after.entries.get(name)
-        is_intact = new and new.inode == old.inode and new.size >= old.size
         is_log = name.rpartition("-")[0] in before.left_out
-        if old.content == LARGE and not (is_intact or is_log or moved_to(name, before, after)):
-            how = "overwritten" if new else "deleted"
-            what = f"{how} ({in_units(old.size)}), and too large for any undo to bring back"
-            findings.append(Finding(name, "files", 1, what, old.size, old.modified / 1e9))
-    return ranked(findings)
+        if old.content == FETCHABLE or is_log or moved_to(name, before, after):
+            continue
+        if new is None and is_within(name, closed):
+            continue
+        if new and (not old.is_file or new.version == old.version):
+            continue
+        if new and old.content == LARGE and source.only_grew(name, old, new):
+            continue
+        how = "deleted" if new is None else "rewritten" if new.inode == old.inode else "overwritten"
+        what = f"{how} ({in_units(old.size)})" if old.is_file else how
+        if not source.has_large(old):
+            why = "too large for any undo to bring back"
+            what += f", and {why if old.content == LARGE else 'in no snapshot'}"
+        yield Finding(name, "files", 1, what, old.size, old.modified / 1e9)

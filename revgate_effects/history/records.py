@@ -6,17 +6,27 @@ Both hooks of every command read this, so msgspec checks it: pydantic is too slo
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from revgate_effects.files.versions import check_format
-from revgate_effects.files.whole import read_text, write_text
+from revgate_effects.files.whole import write_text
 from revgate_effects.loss import LostItem, describe
+from revgate_effects.loss.origins import Origin
 from revgate_effects.loss.report import counted, listed
+from revgate_effects.snapshots.large import large_files
+from revgate_effects.snapshots.listing import Listing, changed_names
+from revgate_effects.snapshots.source import Source
+
+KEPT_DAYS = 30
+"""For how long what was reported lost is kept, whatever room it takes."""
+_LONGEST_RUN = timedelta(hours=1)
+_MOST_NAMED = 100
 
 
 @dataclass
@@ -38,6 +48,44 @@ class Command:
     undoes: str | None = None
     only: str | None = None
     """The path to which an undo was limited."""
+    late: bool = False
+    """Its loss was found only at the next snapshot. With no ``command``, it is such a loss alone."""
+    told: bool = True
+    suspected: bool = True
+    """False for a loss between commands, at a time when no guarded process was running."""
+    large: list[int] = field(default_factory=list)
+    """The inodes of the large files that it removed."""
+    is_thin: bool = False
+    """Its listings have been cut down to what it changed."""
+
+    @property
+    def title(self) -> str:
+        between = "(in the background)" if self.suspected else "(between commands)"
+        return self.command or between
+
+    @property
+    def is_running(self) -> bool:
+        return self.ended is None and datetime.now(UTC) - self.time < _LONGEST_RUN
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether its snapshot holds the only copy of something, and is not old enough to go."""
+        age = datetime.now(UTC) - (self.ended or self.time)
+        return bool(self.loss or self.after is None) and age < timedelta(days=KEPT_DAYS)
+
+    def text(self, source: Source) -> str:
+        """Return all that the agent wrote for it, until it has been measured."""
+        if self.written is None:
+            return self.command
+        with source.open(self.written) as file:
+            return file.read().decode()
+
+    def note_changes(self, before: Listing, after: Listing) -> set[str]:
+        """Count the paths that it changed, and return them."""
+        old, new = ({e.inode for e in large_files(each).values()} for each in (before, after))
+        names = changed_names(before, after)
+        self.changed, self.large = len(names), sorted(old - new)
+        return names
 
     @property
     def message(self) -> str:
@@ -50,34 +98,48 @@ class Index:
     """``history.json``. Its version also covers the listings that it names."""
 
     format: str = "revgate.history"
-    version: int = 1
+    version: int = 2
     commands: list[Command] = field(default_factory=list)
     latest: str | None = None
     """The newest listing, whose hashes spare the next snapshot from reading unchanged files."""
     size: int = 0
     """The bytes in all objects."""
-    made: dict[str, float] = field(default_factory=dict)
-    """The contents that commands have just made, as ``OwnContent`` keeps them."""
+    made: dict[str, Origin] = field(default_factory=dict)
+    """The files that guarded commands have made, by their paths."""
+    root: str | None = None
+    repositories: list[str] = field(default_factory=list)
+    """The git folders outside the root, which other worktrees share."""
+    large: list[int] = field(default_factory=list)
+    """The inodes of the large files in the newest listing."""
+    background: list[int] = field(default_factory=list)
+    """The processes that commands have left running."""
 
     @classmethod
-    def from_data(cls, data: object, source: str) -> Index:
+    def from_data(cls, data: Any, source: str) -> Index:
         check_format(data, source, "history", cls.format, cls.version)
-        return msgspec.convert(data, cls)
+        # Version 1 remembered new contents for ten minutes, and not where they came from.
+        return msgspec.convert(data | {"made": {}} if data["version"] == 1 else data, cls)
 
     @classmethod
-    def read(cls, path: Path) -> Index:
+    def read(cls, folder: Path) -> Index:
+        if not (path := folder / "history.json").exists():
+            return cls()
         try:
-            return cls.from_data(json.loads(read_text(path)), str(path))
+            return cls.from_data(json.loads(path.read_bytes()), str(path))
         except (json.JSONDecodeError, msgspec.ValidationError) as error:
             raise ValueError(f"{path} is damaged: {error}") from None
 
-    def write(self, path: Path) -> None:
-        write_text(path, json.dumps(msgspec.to_builtins(self)) + "\n")
+    def write(self, folder: Path) -> None:
+        data = msgspec.to_builtins(self) | {"version": Index.version}
+        write_text(folder / "history.json", json.dumps(data) + "\n")
 
     def find(self, id: str) -> Command:
-        for command in self.commands:
-            if command.id == id:
-                return command
+        """Return the command that has this id, or the only one whose id starts so."""
+        found = [command for command in self.commands if command.id == id] or [
+            command for command in self.commands if len(id) >= 4 and command.id.startswith(id)
+        ]
+        if len(found) == 1:
+            return found[0]
         raise LookupError(f"there is no command {id!r} in this folder's history: was it pruned?")
 
     def undone(self) -> set[str]:
@@ -90,7 +152,7 @@ class Index:
 
 
 class Undone(NamedTuple):
-    """What an undo did. Undoing its ``id`` takes it back."""
+    """What an undo did. Undoing its ``id`` takes it back. A dry run has none."""
 
     id: str
     undid: str
@@ -100,17 +162,33 @@ class Undone(NamedTuple):
     kept: dict[str, str]
     """The paths that the command changed and the undo left alone, each with the reason."""
     loss: list[LostItem]
-    """The later changes to the same files that the undo replaced."""
+    """What it removed that the command may not have made."""
+    notes: Sequence[str] = ()
+    """What became of git's refs, and of each path of which two versions are kept."""
+    path: str | None = None
+    """For a restore, the path that was asked for."""
 
     @property
     def message(self) -> str:
-        lines = [f"Undid {listed([self.undid], 1)}: {listed([self.command], 1)}"]
-        for verb, paths in (("Restored", self.restored), ("Removed", self.removed)):
+        verbs = ("Undid", "Restored", "Removed")
+        undid, restored, removed = (
+            verbs if self.id else ("Would undo", "Would restore", "Would remove")
+        )
+        command = f"{listed([self.undid], 1)}: {listed([self.command], 1)}"
+        lines = [f"From the snapshot of {command}" if self.path else f"{undid} {command}"]
+        for verb, paths, most in (
+            (restored, self.restored, 5),
+            (removed, self.removed, _MOST_NAMED),
+        ):
             if paths:
-                lines.append(f"{verb} {counted(len(paths), 'path')}: {listed(paths, 5)}")
+                lines.append(f"{verb} {counted(len(paths), 'path')}: {listed(paths, most)}")
         for reason in dict.fromkeys(self.kept.values()):
             paths = [path for path, why in self.kept.items() if why == reason]
             lines.append(f"Left alone ({reason}): {listed(paths, 5)}")
-        if len(lines) == 1:
+        if len(lines) == 1 and not self.notes:
             lines.append("Everything that it changed was already as before.")
-        return "\n".join([*lines, *describe(self.loss).splitlines()])
+        rest = [*self.notes[:_MOST_NAMED], *describe(self.loss).splitlines()]
+        lines += rest if self.id else [f"If it ran: {line}" for line in rest]
+        if self.id and (self.loss or max(len(self.removed), len(self.notes)) > _MOST_NAMED):
+            lines.append(f"What this replaced is saved, and `revgate diff {self.id}` lists it.")
+        return "\n".join(lines)

@@ -1,112 +1,178 @@
-"""Choosing the paths that an undo puts back, and recording what it replaces."""
+"""Choosing what an undo puts back, so that it destroys no later work."""
 
 from __future__ import annotations
 
-import os
-import re
-import stat
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
+from contextlib import ExitStack
 
-from revgate_effects.checkpoints.listing import Listing
-from revgate_effects.checkpoints.tree import UNREADABLE, place
-from revgate_effects.history.measuring import ancestors, as_trees, changed_names, differs, is_within
-from revgate_effects.history.plan import Plan
+from revgate_effects.history.measuring import measure
 from revgate_effects.history.records import Command, Index
-from revgate_effects.history.store import HistoryStore
-from revgate_effects.loss import changed_paths
-
-
-def make_readable(root: str, before: Listing, after: Listing, scope: str) -> list[str]:
-    """Give back the modes of what a command made unreadable, so that it can be saved again."""
-    locked = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
-    changed = []
-    for name in sorted(before.entries) if locked else ():
-        if is_within(name, locked) and (is_within(name, {scope}) or name in ancestors(scope)):
-            with suppress(OSError):
-                path, old = Path(place(root, name)), before.entries[name]
-                mode = path.lstat().st_mode
-                if mode != old.mode and stat.S_IFMT(mode) == old.kind != stat.S_IFLNK:
-                    path.chmod(stat.S_IMODE(old.mode))
-                    changed.append(name or ".")
-    return changed
+from revgate_effects.loss import LostItem
+from revgate_effects.loss.origins import words_of
+from revgate_effects.loss.report import shown
+from revgate_effects.snapshots.listing import (
+    Listing,
+    ancestors,
+    changed_names,
+    is_within,
+    same_content,
+    with_ancestors,
+)
+from revgate_effects.snapshots.plan import CHANGED_SINCE, Plan
+from revgate_effects.snapshots.refs import RepositoryUndo
+from revgate_effects.snapshots.source import Source, as_trees
 
 
 def plan_undo(
-    store: HistoryStore,
-    index: Index,
-    target: Command,
-    before: Listing,
-    after: Listing,
-    now: Listing,
-    scope: str,
-) -> Plan:
-    """Plan the undo of ``target``, or of its changes within ``scope`` if that is not empty."""
+    source: Source, index: Index, target: Command, now: Listing, scope: str
+) -> tuple[Plan, list[LostItem]]:
+    """Plan the undo of a command, or of its changes within ``scope``. Return also what it loses."""
+    before, after = source.load(target.before), _end_of(source, index, target, now)
     names, unsaved = changed_names(before, after), {*before.left_out, *after.left_out}
+    lost = measure(source, before, after, names=names).paths
     if scope:
+        # The command may have put a file or a link in the place of a folder on the way.
+        on_the_way = names & set(ancestors(scope)) & before.entries.keys()
         names, unsaved = ({n for n in each if is_within(n, {scope})} for each in (names, unsaved))
         if not names and not unsaved:
             raise LookupError(f"command {target.id} did not change {scope}")
-        # The command may have put a file or a link in the place of a folder on the way.
-        names |= changed_names(before, after) & set(ancestors(scope)) & before.entries.keys()
-    # If git only refreshed its index, putting that back would unstage later work.
-    indexes = {
-        n
-        for n in names
-        if n.endswith("/index") and differs(after.entries.get(n), now.entries.get(n))
+        names |= on_the_way
+    plan = Plan(source, before, after, now)
+    if not scope:
+        plan.kept |= _changed_by_others(source, index, target, names)
+    names = _plan_repositories(plan, names - plan.kept.keys(), scope, target)
+    names -= _keep_later_work(plan, index, target, names, lost)
+    plan.go_back(names, unsaved)
+    # What the command itself wrote over a file is no loss. What it may not have written is.
+    words = words_of(target.command) if not target.undoes else set()
+    own = {
+        name
+        for name in names
+        if same_content(now.entries.get(name), after.entries.get(name))
+        and (name in lost or is_within(name, words) or target.undoes)
+        and not (target.undoes and name not in before.entries)
     }
-    if indexes:
-        names -= indexes - set(changed_paths(*as_trees(store, before, after)))
-    others = {} if scope else _changed_by_others(store, index, target, names)
-    # A server that wrote to its database while the command ran has gone on writing since.
-    at_stake = {item.path for item in target.loss} | _words(target.command)
-    for name in names & before.databases.keys() & after.databases.keys() & now.databases.keys():
-        is_busy = now.entries[name].content != after.entries[name].content
-        if is_busy and target.written is None and not (scope or target.undoes or name in at_stake):
-            others[name] = "changed since, and the command lost none of its rows"
-    plan = Plan(before, after, now, names - others.keys(), unsaved)
-    plan.kept |= others
-    return plan
+    loss = measure(source, now, plan.wanted, index.made, unreported=own | unsaved)
+    return plan, [item for item in loss.items if item.kind != "links"]
+
+
+def plan_restore(
+    source: Source, origin: Command, snapshot: Listing, now: Listing, scope: str
+) -> tuple[Plan, list[LostItem]]:
+    """Plan to make a path as it is in a snapshot. What is new in a folder stays."""
+    plan = Plan(source, snapshot, now, now)
+    names = {
+        n for n in changed_names(snapshot, now) if n in snapshot.entries and is_within(n, {scope})
+    }
+    names = _plan_repositories(plan, names, scope, origin, only_adds=True)
+    plan.go_back(names, {name for name in snapshot.left_out if is_within(name, {scope})})
+    return plan, measure(source, now, plan.wanted).items
+
+
+def _end_of(source: Source, index: Index, command: Command, now: Listing) -> Listing:
+    """Return the state after a command. If it was never measured, take the next one known."""
+    later = index.commands[index.commands.index(command) + 1 :]
+    digest = command.after or next((each.before for each in later), None)
+    return source.load(digest) if digest else now
+
+
+def _plan_repositories(
+    plan: Plan, names: set[str], scope: str, target: Command, only_adds: bool = False
+) -> set[str]:
+    """Plan the changes inside git's folders, and return the names that are left as plain files."""
+    used = changed_names(plan.after, plan.now)
+    trees = as_trees(plan.source, plan.after, plan.before, changed_names(plan.after, plan.before))
+    states = trees[1], trees[0], as_trees(plan.source, plan.after, plan.now, used)[1]
+    plain = set()
+    # A submodule's repository lies inside its parent's, so the longer folder comes first.
+    for folder in sorted({*states[0].git_folders, *states[1].git_folders}, reverse=True):
+        inside, since = ({n for n in each if n.startswith(folder)} for each in (names, used))
+        names, used = names - inside, used - since
+        if inside and is_within(folder.rstrip("/"), {scope}):
+            with ExitStack() as cleanup:
+                repositories = [tree.repository(folder, cleanup) for tree in states]
+                tag, only_adds = f"before-{target.id}", only_adds or target.late
+                inside = RepositoryUndo(plan, repositories, inside, since, tag, only_adds).plan()
+        plain |= inside
+    return names | plain
+
+
+def _keep_later_work(
+    plan: Plan, index: Index, target: Command, names: set[str], lost: frozenset[str]
+) -> set[str]:
+    """Keep both versions of each path that has changed again. Return the names that stay.
+
+    A person's version stays in place, with the earlier one beside it. A version that only guarded
+    commands have written makes way, and goes beside the earlier one.
+    """
+    source, before, now = plan.source, plan.before, plan.now
+    again = {
+        name
+        for name in names & before.entries.keys() & now.entries.keys()
+        if not same_content(now.entries[name], before.entries[name])
+        and (target.late or not same_content(now.entries[name], plan.after.entries.get(name)))
+    }
+    if not again:
+        return set()
+    replaced = now.copy()
+    for name in again:
+        replaced.take(name, before)
+    at_stake = measure(source, now, replaced, index.made).paths
+    by_person, staying = _changed_unguarded(source, index, target, again, now), set()
+    for name in sorted(again):
+        entry = now.entries[name]
+        # A server may only have made an empty database, and a program an empty file.
+        is_work = name in at_stake or not (
+            name in now.databases or (entry.is_file and not entry.size)
+        )
+        if entry.is_folder or (name in by_person and is_work) or (target.late and name in at_stake):
+            plan.kept[name] = CHANGED_SINCE
+            staying |= {each for each in names if is_within(each, {name})}
+            if name in with_ancestors(set(lost)) or not before.entries[name].is_file:
+                if beside := plan.put_beside(name, before, f"before-{target.id}"):
+                    plan.notes.append(f"The earlier {shown(name)} is beside it: {shown(beside)}")
+        elif name in at_stake and (beside := plan.put_beside(name, now, f"after-{target.id}")):
+            plan.notes.append(f"The later {shown(name)} is kept as {shown(beside)}")
+    return staying
+
+
+def _changed_unguarded(
+    source: Source, index: Index, target: Command, names: set[str], now: Listing
+) -> set[str]:
+    """Return those of some paths that have changed since a command, between guarded commands."""
+    found: set[str] = set()
+    commands = index.commands[index.commands.index(target) :]
+    commands = [target, *(each for each in commands[1:] if each.after and not each.late)]
+    starts = [*(each.before for each in commands[1:]), None]
+    for command, start in zip(commands, starts, strict=True):
+        left = source.load(command.after or command.before).entries
+        met = (source.load(start) if start else now).entries
+        found |= {name for name in names if not same_content(left.get(name), met.get(name))}
+    return found
 
 
 def _changed_by_others(
-    store: HistoryStore, index: Index, target: Command, names: set[str]
+    source: Source, index: Index, target: Command, names: set[str]
 ) -> dict[str, str]:
     """Find the changes that a command which ran at the same time made, going by its text."""
-    found = {}
+    found, own = {}, words_of(target.command)
     for other in index.commands:
-        if other is target or not (other.after and other.ended and target.ended):
+        if other is target or other.late or not (other.after and other.ended and target.ended):
             continue
         if other.time < target.ended and target.time < other.ended:
-            both = names & changed_names(*map(store.load, (other.before, other.after)))
-            theirs = _words(other.command) - _words(target.command)
-            for name in both:
-                if other.undoes or (
-                    is_within(name, theirs) and not is_within(name, _words(target.command))
-                ):
+            theirs = words_of(other.command) - own
+            for name in names & changed_names(*map(source.load, (other.before, other.after))):
+                if other.undoes or (is_within(name, theirs) and not is_within(name, own)):
                     found[name] = f"command {other.id} changed it meanwhile"
     return found
 
 
-def replaced_state(store: HistoryStore, now: Listing, attempts: list[Command]) -> Listing:
+def replaced_state(source: Source, now: Listing, attempts: list[Command]) -> Listing:
     """Return what an undo replaces, with what its interrupted attempts have replaced already."""
-    replaced = replace(now, entries=dict(now.entries), databases=dict(now.databases))
+    replaced = now.copy()
     for attempt in reversed(attempts):
-        found, aim = map(store.load, (attempt.before, attempt.after or attempt.before))
+        found, aim = map(source.load, (attempt.before, attempt.after or attempt.before))
         for name in changed_names(found, aim):
-            entry, aimed = replaced.entries.get(name), aim.entries.get(name)
-            if entry is None or (
-                aimed and (entry.kind, entry.content) == (aimed.kind, aimed.content)
-            ):
-                replaced.entries.pop(name, None)
-                replaced.databases.pop(name, None)
-                if name in found.entries:
-                    replaced.entries[name] = found.entries[name]
-                if name in found.databases:
-                    replaced.databases[name] = []
+            entry = replaced.entries.get(name)
+            if entry is None or same_content(entry, aim.entries.get(name)):
+                replaced.take(name, found)
     return replaced
-
-
-def _words(command: str) -> set[str]:
-    return {os.path.normpath(word) for word in re.findall(r"[^\s'\";|&<>()]+", command)}

@@ -39,6 +39,8 @@ def lost_commits(old: Repository, survivors: Survivors) -> Iterator[Finding]:
                 yield Finding(path, "stashes", 1, what, size, stash.authored[1])
         dropped = list(old.history(stash.parents[:1] if stash else [tip], settled))
         settled.update(commit.id for commit in dropped)
+        if dropped and _was_squashed(old, dropped, survivors):
+            continue
         dropped = [
             commit
             for commit in dropped
@@ -60,19 +62,25 @@ def lost_commits(old: Repository, survivors: Survivors) -> Iterator[Finding]:
             yield Finding(path, "commits", len(dropped), what, size, oldest, may_be_elsewhere)
 
 
+def _was_squashed(old: Repository, dropped: list[Commit], survivors: Survivors) -> bool:
+    """Say whether all that some commits come to lives on, whatever their steps in between were."""
+    by_id, first = {commit.id: commit for commit in dropped}, dropped[0]
+    while first.parents and first.parents[0] in by_id:
+        first = by_id.pop(first.parents[0])
+    is_kept = any(each.has(dropped[0].id) for each in survivors.repositories)
+    return is_kept and _lost_bytes(old, dropped[0]._replace(parents=first.parents), survivors) == 0
+
+
 def lost_staged(old: Repository, survivors: Survivors, reported: set[str]) -> Iterator[Finding]:
     """Yield a finding for each staged change that was thrown away and is in no working file."""
     new = next((each for each in survivors.repositories if each.folder == old.folder), None)
-    if new is None or old.work_tree is None:
-        return
-    for name, id in old.index.items():
-        path = old.work_tree + name
-        if new.index.get(name) != id and path not in reported:
-            committed = old.committed(name)
-            if new.index.get(name) == committed and (
-                size := _missing(path, old.blob(committed), old.blob(id), survivors)
-            ):
-                yield Finding(path, "files", 1, "its staged version discarded", size, 0)
+    for start, own in old.checkouts.items() if new else ():
+        assert new is not None
+        for name, id in old.staged(own).items() if f"{old.folder}{own}index" in reported else ():
+            path, now = start + name, new.staged(own).get(name)
+            if now != id and path not in reported and now == old.committed(own, name):
+                if size := _missing(path, old.blob(now), old.blob(id), survivors):
+                    yield Finding(path, "files", 1, "its staged version discarded", size, 0)
 
 
 def _reachable(old: Repository, survivors: Survivors) -> dict[bytes, Commit] | None:

@@ -24,6 +24,8 @@ class Loss(NamedTuple):
     """What was lost, the largest and oldest first."""
     keepers: frozenset[str] = frozenset()
     """The hashes of the files that are the reason why something else is not lost."""
+    paths: frozenset[str] = frozenset()
+    """Each file and git folder that has lost something. The items group them."""
 
 
 def find_loss(
@@ -32,7 +34,9 @@ def find_loss(
     *,
     written: str = "",
     kept: Sequence[Tree] = (),
-    own: Container[str] = (),
+    disposable: Container[str] = (),
+    changed: Sequence[str] | None = None,
+    more: Sequence[Finding] = (),
 ) -> Loss:
     """Return what ``before`` holds and ``after`` does not.
 
@@ -42,11 +46,13 @@ def find_loss(
         written: The text that the agent wrote, such as the command. An edit that it spells out is
             not reported.
         kept: Other trees, whose content counts as still existing.
-        own: The hashes of contents that the agent has just made, whose loss is not reported.
+        disposable: The files whose loss is not reported.
+        changed: What ``changed_paths`` returns, if the caller has it.
+        more: Findings of the caller's own, to be ranked with the others.
     """
-    changed = changed_paths(before, after)
+    changed = changed_paths(before, after) if changed is None else changed
     old = [path for path in changed if path in before.files]
-    if not old:
+    if not old and not more:
         return Loss([])
     with ExitStack() as cleanup:
         survivors = Survivors(before, after, changed, kept, cleanup)
@@ -54,12 +60,12 @@ def find_loss(
             path
             for path in old
             if (file := before.files[path]).size
-            and file.digest not in own
+            and path not in disposable
             and not survivors.has_copy(file.digest)
             and not report.is_no_news(path, rewritten=path in after.files)
             and (not path.startswith(before.git_folders) or _OWNERS_IN_GIT.search(path))
         ]
-        findings: list[Finding] = []
+        findings = list(more)
         compared = set(before.within(_MOST_BYTES, sorted(candidates, key=report.is_built)))
         for path in candidates:
             if path in compared:
@@ -68,9 +74,9 @@ def find_loss(
                 findings.append(_whole_file(path, before, survivors))
         for folder in before.git_folders:
             if any(path.startswith(folder) for path in old):
-                repository = Repository(folder, before.files, before.open, cleanup)
-                findings += _lost_from_git(repository, old, survivors)
-        return Loss(report.ranked(findings), frozenset(survivors.keepers))
+                findings += _lost_from_git(before.repository(folder, cleanup), old, survivors)
+        paths = frozenset(finding.path for finding in findings)
+        return Loss(report.ranked(findings), frozenset(survivors.keepers), paths)
 
 
 def _lost_from(
@@ -116,9 +122,8 @@ def _whole_file(path: str, before: Tree, survivors: Survivors, lines: str = "") 
 
 def _lost_from_git(old: Repository, changed: list[str], survivors: Survivors) -> Iterator[Finding]:
     yield from commits.lost_commits(old, survivors)
-    if f"{old.folder}index" in changed:
-        # A working file that changed has been judged already.
-        yield from commits.lost_staged(old, survivors, set(changed))
+    # A working file that changed has been judged already.
+    yield from commits.lost_staged(old, survivors, set(changed))
     objects = [path for path in changed if path.startswith(f"{old.folder}objects/")]
     if objects and not any(map(old.commit, old.refs.values())) and not survivors.repositories:
         what = "deleted, with a history that could not be read"

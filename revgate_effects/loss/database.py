@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from revgate_effects.checkpoints.databases import copying, tables
+from revgate_effects.snapshots.databases import copying, tables
 
 Row = tuple[Any, ...]
 

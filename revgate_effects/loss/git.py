@@ -14,10 +14,11 @@ import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 _ID = re.compile(rb"[0-9a-f]{64}|[0-9a-f]{40}")
+_REF = re.compile(r"refs/.+|(worktrees/[^/]+/)?HEAD")
 _MOST_BYTES = 2**27
 MOST_COMMITS = 20_000
 """How far back a history is followed. What lies beyond is not taken to hold anything."""
@@ -33,14 +34,19 @@ class Commit(NamedTuple):
     subject: str
 
 
-def read_index(data: bytes, algorithm: str = "sha1") -> dict[str, bytes]:
-    """Return the id of each staged file."""
+def index_entries(data: bytes, algorithm: str = "sha1") -> list[Any] | None:
+    """Return the entries of an index, or None if it cannot be read. A missing one has none."""
     from dulwich import index, object_format
 
     with suppress(Exception):
-        entries = index.read_index(io.BytesIO(data), object_format.get_object_format(algorithm))
-        return {_name(entry.name): entry.sha for entry in entries}
-    return {}
+        form = object_format.get_object_format(algorithm)
+        return list(index.read_index(io.BytesIO(data), form)) if data else []
+    return None
+
+
+def read_index(data: bytes, algorithm: str = "sha1") -> dict[str, bytes]:
+    """Return the id of each staged file."""
+    return {_name(entry.name): entry.sha for entry in index_entries(data, algorithm) or ()}
 
 
 def _name(name: bytes) -> str:
@@ -48,7 +54,11 @@ def _name(name: bytes) -> str:
 
 
 class Repository:
-    """The repository in ``folder``, which ends in a slash. ``cleanup`` closes its packs."""
+    """The repository in ``folder``, which ends in a slash. ``cleanup`` closes its packs.
+
+    ``checkouts`` maps what the paths of each checkout's files start with to the folder of its HEAD
+    and index inside the repository: "", or "worktrees/NAME/".
+    """
 
     def __init__(
         self,
@@ -56,66 +66,82 @@ class Repository:
         paths: Collection[str],
         open: Callable[[str], BinaryIO],
         cleanup: ExitStack,
+        checkouts: dict[str, str],
     ) -> None:
+        self.checkouts = checkouts
+        self._staged: dict[str, dict[str, bytes]] = {}
         self.folder, self._open, self._cleanup = folder, open, cleanup
         self._names = {path[len(folder) :] for path in paths if path.startswith(folder)}
-        is_sha256 = re.search(rb"objectformat\s*=\s*sha256", self._read("config"), re.IGNORECASE)
-        self._algorithm = "sha256" if is_sha256 else "sha1"
+        is_sha256 = re.search(rb"objectformat\s*=\s*sha256", self.read("config"), re.IGNORECASE)
+        self.algorithm = "sha256" if is_sha256 else "sha1"
         self._trees: dict[bytes, dict[str, tuple[bool, bytes]]] = {}
         self._reached: set[bytes] = set()
         self._unreached = self._all_blobs()
 
     @property
     def work_tree(self) -> str | None:
-        """What the paths of its working files start with. A bare repository has none."""
-        return self.folder.removesuffix(".git/") if f"/{self.folder}".endswith("/.git/") else None
+        """What the paths of its first checkout start with. A bare repository has none."""
+        return next(iter(self.checkouts), None)
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         if name not in self._names:
             return b""
         with self._open(self.folder + name) as file:
             return file.read()
 
     @cached_property
-    def refs(self) -> dict[str, bytes]:
-        """What each branch, tag, detached HEAD and stash points to."""
+    def pointers(self) -> dict[str, bytes]:
+        """What each ref and each checkout's HEAD holds: an id, or "ref: " and another's name."""
         found = {}
-        for line in self._read("packed-refs").splitlines():
+        for line in self.read("packed-refs").splitlines():
             target, _, packed = line.partition(b" ")
             if _ID.fullmatch(target):
                 found[_name(packed)] = target
         for name in sorted(self._names):
-            is_ref = name.startswith("refs/") or re.fullmatch(r"(worktrees/[^/]+/)?HEAD", name)
-            if is_ref and _ID.fullmatch(target := self._read(name).strip()):
-                found[name] = target
-        if "refs/stash" in found:
-            older = [line.split(b" ")[1:2] for line in self._read("logs/refs/stash").splitlines()]
-            stashes = dict.fromkeys([found.pop("refs/stash"), *chain(*reversed(older))])
-            found |= {f"stash@{{{number}}}": each for number, each in enumerate(stashes)}
+            if _REF.fullmatch(name) and not name.endswith(".lock"):
+                target = self.read(name).strip()
+                if _ID.fullmatch(target) or target.startswith(b"ref: "):
+                    found[name] = target
         return found
 
     @cached_property
-    def head(self) -> Commit | None:
-        name = _name(self._read("HEAD").strip()).removeprefix("ref: ")
-        return self.commit(self.refs.get("HEAD") or self.refs.get(name, b""))
+    def stashes(self) -> dict[bytes, bytes]:
+        """Each stash's line in the reflog, by its id, oldest first."""
+        if (newest := self.pointers.get("refs/stash")) is None:
+            return {}
+        lines = self.read("logs/refs/stash").splitlines()
+        found = {line.split(b" ")[1]: line for line in lines if b" " in line}
+        return (
+            found if newest in found else found | {newest: b"%s %s - <> 0 +0000" % (newest, newest)}
+        )
 
     @cached_property
-    def index(self) -> dict[str, bytes]:
-        return read_index(self._read("index"), self._algorithm)
+    def refs(self) -> dict[str, bytes]:
+        """What each branch, tag, detached HEAD and stash points to."""
+        found = {
+            n: id for n, id in self.pointers.items() if _ID.fullmatch(id) and n != "refs/stash"
+        }
+        return found | {f"stash@{{{n}}}": id for n, id in enumerate(reversed(self.stashes))}
+
+    def staged(self, own: str) -> dict[str, bytes]:
+        """Return the id of each file in a checkout's index."""
+        if own not in self._staged:
+            self._staged[own] = read_index(self._indexes.get(own, b""), self.algorithm)
+        return self._staged[own]
 
     @cached_property
-    def _staged(self) -> set[bytes]:
-        return set(self.index.values())
+    def _indexes(self) -> dict[str, bytes]:
+        return {own: self.read(f"{own}index") for own in {"", *self.checkouts.values()}}
 
     @cached_property
-    def _packs(self) -> list[Any]:
+    def _packs(self) -> dict[str, Any]:
         from dulwich import object_format, pack
 
-        found, kind = [], object_format.get_object_format(self._algorithm)
+        found, kind = {}, object_format.get_object_format(self.algorithm)
         for name in self._names:
             if name.startswith("objects/pack/") and name.endswith(".pack"):
                 with suppress(Exception):
-                    index = io.BytesIO(self._read(name.removesuffix("pack") + "idx"))
+                    index = io.BytesIO(self.read(name.removesuffix("pack") + "idx"))
                     file = self._cleanup.enter_context(self._open(self.folder + name))
                     data = pack.PackData(name, kind, file)
                     self._cleanup.callback(data.close)
@@ -123,8 +149,13 @@ class Repository:
                         data, pack.load_pack_index_file(name, index, kind)
                     )
                     self._cleanup.callback(opened.close)
-                    found.append(opened)
+                    found[name] = opened
         return found
+
+    def packed_in(self, name: str) -> Iterable[bytes]:
+        """Return the ids of the objects in one pack."""
+        ids: Iterable[bytes] = self._packs.get(name, ())
+        return ids
 
     def _loose(self, id: bytes) -> str:
         return f"objects/{_name(id[:2])}/{_name(id[2:])}"
@@ -132,7 +163,9 @@ class Repository:
     def has(self, id: bytes) -> bool:
         """Say whether an object is stored, reachable or not."""
         with suppress(Exception):
-            return self._loose(id) in self._names or any(id in pack for pack in self._packs)
+            return self._loose(id) in self._names or any(
+                id in pack for pack in self._packs.values()
+            )
         return False
 
     def _object(self, id: bytes, kind: bytes) -> Any:
@@ -141,13 +174,13 @@ class Repository:
 
         found: Any = None
         with suppress(Exception):
-            form = object_format.get_object_format(self._algorithm)
-            if data := self._read(self._loose(id)):
+            form = object_format.get_object_format(self.algorithm)
+            if data := self.read(self._loose(id)):
                 found = objects.ShaFile.from_file(
                     io.BytesIO(data), object_format=form, max_size=_MOST_BYTES
                 )
             else:
-                number, raw = next(pack.get_raw(id) for pack in self._packs if id in pack)
+                number, raw = next(pack.get_raw(id) for pack in self._packs.values() if id in pack)
                 found = objects.ShaFile.from_raw_string(number, raw, object_format=form)
             if found.type_name == b"tag":
                 return self._object(found.object[1], kind)
@@ -179,19 +212,31 @@ class Repository:
                 }
         return self._trees[tree] if tree else {}
 
-    def committed(self, path: str) -> bytes | None:
-        """Return the id of a file at HEAD."""
-        id = self.head.tree if self.head else None
+    def committed(self, own: str, path: str) -> bytes | None:
+        """Return the id of a file at a checkout's HEAD."""
+        head = self.pointers.get(f"{own}HEAD", b"")
+        commit = self.commit(self.refs.get(_name(head).removeprefix("ref: "), head))
+        id = commit.tree if commit else None
         for part in path.split("/"):
             id = self.entries(id).get(part, (False, None))[1]
         return id
 
     def versions(self, path: str) -> list[bytes]:
         """Return a working file's contents in the index and at HEAD."""
-        if self.work_tree is None or not path.startswith(self.work_tree):
+        start = max((each for each in self.checkouts if path.startswith(each)), default=None)
+        if start is None:
             return []
-        name = path[len(self.work_tree) :]
-        return [self.blob(id) for id in {self.index.get(name), self.committed(name)} if id]
+        own, name = self.checkouts[start], path[len(start) :]
+        committed, index = self.committed(own, name), self._indexes[own]
+        # A large index is slow to parse, and seldom has a version of its own. Version 4 of its
+        # format shortens the names, so there they cannot be searched for.
+        spelt = name.encode(errors="surrogateescape") + b"\0"
+        as_committed = bytes.fromhex(_name(committed or b"")) + len(spelt[:-1]).to_bytes(2) + spelt
+        is_plain = index[7:8] != b"\4" and (
+            spelt not in index or (committed and as_committed in index)
+        )
+        staged = None if is_plain else self.staged(own).get(name)
+        return [self.blob(id) for id in {staged, committed} if id]
 
     def history(self, tips: Iterable[bytes], stop: Collection[bytes] = ()) -> Iterator[Commit]:
         """Yield the commits that some tips lead to, nearest first, short of those in ``stop``."""
@@ -204,7 +249,7 @@ class Repository:
                 seen.update(commit.parents)
 
     def _id(self, kind: bytes, data: bytes) -> bytes:
-        hashed = hashlib.new(self._algorithm, b"%s %d\0" % (kind, len(data)))
+        hashed = hashlib.new(self.algorithm, b"%s %d\0" % (kind, len(data)))
         hashed.update(data)
         return hashed.hexdigest().encode()
 
@@ -213,7 +258,8 @@ class Repository:
         id = self._id(b"blob", data)
         if not self.has(id):
             return False
-        return id in self._staged or id in self._reached or id in self._unreached
+        is_staged = any(bytes.fromhex(_name(id)) in index for index in self._indexes.values())
+        return is_staged or id in self._reached or id in self._unreached
 
     def _all_blobs(self) -> Iterator[bytes]:
         """Yield each reachable file's id once, noting it in ``_reached``."""

@@ -13,7 +13,7 @@ Kind = Literal["files", "lines", "rows", "commits", "stashes", "links"]
 _BUILT = re.compile(r"\.(o|obj|a|lo|so|dylib|dll|class|py[co]|rlib|rmeta|d|map|gcda|gcno)$")
 _TOOL_CACHE = re.compile(
     r"(^|/)(__pycache__/[^/]+\.pyc[.\d]*|\.(pytest|mypy|ruff)_cache/.*|\.DS_Store|\.coverage)$"
-    r"|/\.git$"  # The file that ties a worktree or a submodule to its repository.
+    r"|(^|/)\.git$"  # The file that ties a worktree or a submodule to its repository.
 )
 _BUILD_FOLDER = re.compile(r"(^|/)[._]*(\w*[-_.]?caches?|build|dist|target|out|te?mp|next)/")
 _NUMBER = re.compile(r"[0-9a-f]{8,}|[0-9a-f]*\d[0-9a-f]*")
@@ -47,6 +47,10 @@ class Finding(NamedTuple):
 def is_no_news(path: str, rewritten: bool) -> bool:
     """Say whether a file is a tool's own cache, or a compiler's output that was built again."""
     return bool(_TOOL_CACHE.search(path) or (rewritten and _BUILT.search(path)))
+
+
+def is_in_build_folder(path: str) -> bool:
+    return bool(_BUILD_FOLDER.search(path))
 
 
 def is_built(path: str) -> bool:
@@ -151,7 +155,7 @@ def _grouped(findings: list[Finding]) -> list[Finding]:
             if len(older) <= min(3, len(members) // _LEAST_GROUP):
                 alone += older
                 members = [each for each in members if each not in older]
-            rebuildable = all(m.rebuildable or _BUILD_FOLDER.search(m.path) for m in members)
+            rebuildable = all(m.rebuildable or is_in_build_folder(m.path) for m in members)
             # Names with words in them must not be buried among hashes and serial numbers.
             has_words = any(_has_words(each.path) for each in members)
             groups.setdefault((top, rebuildable, has_words), []).extend(members)
@@ -168,7 +172,7 @@ def _has_words(path: str) -> bool:
 
 
 def _merged(members: list[Finding]) -> Finding:
-    folder = posixpath.commonpath([posixpath.dirname(each.path) for each in members])
+    folder = posixpath.commonpath([posixpath.dirname(each.path).lstrip("/") for each in members])
     paths = [each.path[len(folder) :].lstrip("/") for each in members]
     count = sum(each.count if each.kind == "files" else 1 for each in members)
     size = sum(each.size for each in members)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from revgate_effects.checkpoints.databases.tables import Table
 from revgate_effects.loss.database import Database, Row
 from revgate_effects.loss.report import Finding, counted, shown
 from revgate_effects.loss.survivors import Survivors, is_copy
+from revgate_effects.snapshots.databases.tables import Table
 
 _MOST_PATTERNS = 16
 
@@ -33,10 +33,23 @@ def lost_rows(path: str, old: Database, modified: float, survivors: Survivors) -
             dropped = (old for old, now in zip(table.columns, columns, strict=True) if not now)
             how = f"changed by dropping {shown(', '.join(dropped))}"
         else:
-            how = "overwritten" if new.count(name) >= total else "deleted"
+            deleted = _count_deleted(table, missing, new, total)
+            how = "deleted" if deleted else "overwritten"
+            if 0 < deleted < len(missing):
+                rows = counted(deleted, "row", total)
+                how = f"deleted, and {len(missing) - deleted:,} overwritten"
         size = sum(len(repr(row)) for row in missing)
         what = f"{rows} of table {shown(name)} {how}"
         yield Finding(path, "rows", len(missing), what, size, modified)
+
+
+def _count_deleted(table: Table, missing: list[Row], new: Database, total: int) -> int:
+    """Return how many of the missing rows are gone altogether, rather than changed."""
+    key = table.primary_key
+    if not key or not set(key) <= set(new.tables[table.name].columns):
+        return min(len(missing), max(0, total - new.count(table.name)))
+    present, places = set(map(_key, new.rows(table.name, key))), list(map(table.columns.index, key))
+    return sum(_key(row[place] for place in places) not in present for row in missing)
 
 
 def _key(row: Iterable[object]) -> int:

@@ -11,14 +11,14 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO, TypeVar
 
-from revgate_effects.checkpoints.databases.copying import MAGIC
 from revgate_effects.loss import archives, text
 from revgate_effects.loss.database import Database, Row
 from revgate_effects.loss.git import Repository
 from revgate_effects.loss.tree import Tree
+from revgate_effects.snapshots.databases.copying import MAGIC
 
 _CHANGED_BYTES = 2**27
 _UNCHANGED_BYTES = 2**23
@@ -83,13 +83,13 @@ class Survivors:
         return [p for p in self.tree.files if p not in changed and not p.startswith(internal)]
 
     def _named(self, suffixes: tuple[str, ...]) -> Iterator[str]:
-        named = (p for p in (*self._changed, *self._unchanged) if p.lower().endswith(suffixes))
+        suffixes += tuple(map(str.upper, suffixes))
+        named = [p for p in (*self._changed, *self._unchanged) if p.endswith(suffixes)]
         return self.tree.within(_CHANGED_BYTES, named)
 
     @cached_property
     def repositories(self) -> list[Repository]:
-        files, opener = self.tree.files, self.tree.open
-        return [Repository(each, files, opener, self._cleanup) for each in self.tree.git_folders]
+        return [self.tree.repository(each, self._cleanup) for each in self.tree.git_folders]
 
     def has_copy(self, digest: str) -> bool:
         return digest in self._digests
@@ -198,9 +198,11 @@ class Survivors:
         stem, suffix = posixpath.splitext(posixpath.basename(path))
         others, folder = [*self._changed, *self._unchanged], posixpath.dirname(path)
         by_name = [other for other in others if stem in other]
-        by_kind = [other for other in others if other.endswith(suffix)]
-        by_kind.sort(key=lambda other: not other.startswith(folder))
-        likely = islice(dict.fromkeys([*by_name, *by_kind]), _MOST_COMPARED)
+        nearby = (other for other in others if other.startswith(folder))
+        by_kind = (other for other in chain(nearby, others) if other.endswith(suffix))
+        likely = islice(
+            dict.fromkeys([*by_name, *islice(by_kind, 2 * _MOST_COMPARED)]), _MOST_COMPARED
+        )
         return self.tree.within(_UNCHANGED_BYTES, likely)
 
     def database(self, path: str) -> Database:
@@ -254,4 +256,4 @@ def _joined(after: Tree, kept: Sequence[Tree]) -> Tree:
         number, _, own = path[1:].partition("/")
         return kept[int(number)].open(own)
 
-    return Tree(files, open_file)
+    return Tree(files, open_file, after.root)

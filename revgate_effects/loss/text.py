@@ -25,7 +25,9 @@ def lines_of(data: bytes) -> list[str]:
 
 
 def only_respaced(old: bytes, new: bytes) -> bool:
-    return b"".join(old.split()) == b"".join(new.split())
+    """Say whether a formatter could have made the change, which may also add or drop quotes."""
+    ignored = b" \t\r\n\f\v'\"(),;" if b"(" in old or b"{" in old else b" \t\r\n\f\v"
+    return old.translate(None, ignored) == new.translate(None, ignored)
 
 
 def record_of_line(line: str) -> tuple[str, ...]:

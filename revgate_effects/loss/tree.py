@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import hashlib
 import io
+import os
+import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
-from revgate_effects.checkpoints.databases import copying
+import msgspec
+
 from revgate_effects.loss import git
+from revgate_effects.snapshots.databases import copying
 
 
-class File(NamedTuple):
+class File(msgspec.Struct, frozen=True, gc=False):
     digest: str
     """The SHA-256 hash of the contents."""
     size: int
     modified: float = 0
     """Seconds since the epoch, or 0 if that is not known."""
+    is_saved: bool = True
+    """If not, it reads as empty, and ``digest`` only tells its versions apart."""
 
 
 class Tree:
@@ -28,10 +36,13 @@ class Tree:
     Args:
         files: The files.
         open: Opens the contents of the file at a path.
+        root: Their folder's absolute path, by which a worktree may name its repository.
     """
 
-    def __init__(self, files: Mapping[str, File], open: Callable[[str], BinaryIO]) -> None:
-        self.files, self.open = files, open
+    def __init__(
+        self, files: Mapping[str, File], open: Callable[[str], BinaryIO], root: str = ""
+    ) -> None:
+        self.files, self.open, self.root = files, open, root
 
     @classmethod
     def from_bytes(cls, contents: Mapping[str, bytes], like: Tree | None = None) -> Tree:
@@ -65,9 +76,27 @@ class Tree:
                 yield path
 
     @cached_property
+    def _git_marks(self) -> list[str]:
+        return sorted(path for path in self.files if path.endswith(("HEAD", ".git")))
+
+    def repository(self, folder: str, cleanup: ExitStack) -> git.Repository:
+        """Open one of the ``git_folders``, with the checkouts that it has in this tree."""
+        checkouts = {}
+        if f"/{folder}".endswith("/.git/") and not folder.startswith("/"):
+            checkouts[folder.removesuffix(".git/")] = ""
+        for path in self._git_marks:
+            if f"/{path}".endswith("/.git") and self.files[path].size < 5000:
+                link = os.fsdecode(self.read(path)).removeprefix("gitdir:").strip()
+                target = posixpath.normpath(posixpath.join(self.root, path, "..", link))
+                own = f"{target}/".removeprefix(f"{self.root}/")
+                if re.fullmatch(rf"{re.escape(folder)}(worktrees/[^/]+/)?", own):
+                    checkouts[path.removesuffix(".git")] = own[len(folder) :]
+        return git.Repository(folder, self.files, self.open, cleanup, checkouts)
+
+    @cached_property
     def git_folders(self) -> tuple[str, ...]:
         """The folders in which git keeps a repository, bare or not, each ending in a slash."""
-        heads = [path[: -len("HEAD")] for path in self.files if path.endswith("HEAD")]
+        heads = [path[: -len("HEAD")] for path in self._git_marks if path.endswith("HEAD")]
         return tuple(
             folder
             for folder in sorted(heads)
@@ -96,15 +125,16 @@ class _InMemory(dict[str, bytes]):
                     self.pop(path + suffix, None)
 
 
-def changed_paths(before: Tree, after: Tree) -> list[str]:
+def changed_paths(before: Tree, after: Tree, among: Iterable[str] | None = None) -> list[str]:
     """Return the files that came, went or have other contents.
 
-    ``git status`` rewrites the index to note the files' times, which does not count.
+    Only those ``among`` are compared, if that is given. ``git status`` rewrites the index to
+    note the files' times, which does not count.
     """
 
     def differs(path: str) -> bool:
-        if path not in after.files:
-            return True
+        if path not in after.files or path not in before.files:
+            return path in after.files or path in before.files
         if before.files[path].digest == after.files[path].digest:
             return False
         if path.endswith("index") and path.startswith(after.git_folders):
@@ -112,5 +142,4 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
             return not staged or staged != git.read_index(after.read(path))
         return True
 
-    unequal = [path for path, file in before.files.items() if after.files.get(path) != file]
-    return sorted([*filter(differs, unequal), *after.files.keys() - before.files.keys()])
+    return sorted(filter(differs, {*before.files, *after.files} if among is None else among))

@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 from revgate_agents import DirectoryCheckpoint, SQLiteCheckpoint
-from revgate_effects.checkpoints import store, tree
+from revgate_effects.checkpoints.named import NamedSnapshots
+from revgate_effects.snapshots import rebuilding, scanning, store
 
 ODD = ["-rf", "new\nline", "größe 語", os.fsdecode(b"\xff\xfe"), "x" * 255, " ", "a\\b"]
 
@@ -143,7 +144,7 @@ def test_a_restore_that_was_killed_can_be_run_again(data, after):
 
 
 def test_a_write_in_the_middle_of_a_restore_is_not_lost(data, monkeypatch):
-    checkpoint, rebuild = DirectoryCheckpoint(data), tree.rebuild
+    checkpoint, rebuild = DirectoryCheckpoint(data), rebuilding.rebuild
     snapshot = checkpoint.snapshot()
     (data / "run.sh").write_text("changed")
 
@@ -151,7 +152,7 @@ def test_a_write_in_the_middle_of_a_restore_is_not_lost(data, monkeypatch):
         (data / "run.sh").write_text("changed once more")
         rebuild(*arguments)
 
-    monkeypatch.setattr(tree, "rebuild", racing)
+    monkeypatch.setattr(rebuilding, "rebuild", racing)
     with pytest.raises(OSError, match="run it again"):
         checkpoint.restore(snapshot)
     assert (data / "run.sh").read_text() == "changed once more"
@@ -208,7 +209,7 @@ def test_what_cannot_be_saved_is_refused(data):
 
 def test_a_fingerprint_reads_nothing_outside(data, monkeypatch):
     checkpoint = DirectoryCheckpoint(data)
-    monkeypatch.setattr(tree, "scan", None)
+    monkeypatch.setattr(scanning, "walk", None)
     assert len({checkpoint.fingerprint(target) for target in ("/", "out", "out/precious")}) == 3
 
 
@@ -281,7 +282,7 @@ def test_a_locked_database_times_out_and_an_interrupted_restore_runs_again(datab
     database.execute("COMMIT")
     with monkeypatch.context() as patch:
         patch.setattr(
-            store.Store, "commit", lambda *_, **__: (_ for _ in ()).throw(KeyboardInterrupt)
+            NamedSnapshots, "commit", lambda *_, **__: (_ for _ in ()).throw(KeyboardInterrupt)
         )
         with pytest.raises(KeyboardInterrupt):
             checkpoint.restore(snapshot)

@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 
 from folders import contents, run_in
-from revgate_effects.checkpoints import helper
-from revgate_effects.checkpoints.objects import Objects
-from revgate_effects.history import History, Rules, SnapshotError, store
+from revgate_effects.history import History, Rules, SnapshotError, retention
+from revgate_effects.snapshots import helper
+from revgate_effects.snapshots.objects import Objects
 from sqlite_process import SQLiteProcess
 
 ROOT = Path("root")
@@ -185,8 +185,10 @@ def test_what_is_left_out_is_named_and_never_touched():
         "src": None,
         "/": None,
     }
-    assert [each.path for each in small.left_out_files()] == ["data/big", "huge"]
-    assert "node_modules" in small.rules.describe()
+    assert [each.path for each in small.all_left_out() if not each.fetchable] == [
+        "data/big",
+        "huge",
+    ]
 
     ran = guarded("mv data d; rm -r huge env; seq 7777 > new; seq 6666 >> notes", max_file_mb=0.02)
     assert "huge: deleted (43.3 kB), and too large for any undo" in ran.message
@@ -216,7 +218,7 @@ def test_the_store_is_private_and_stays_within_its_size():
 
 
 def test_pruning_by_number_keeps_what_the_remaining_commands_need(monkeypatch):
-    monkeypatch.setattr(store, "MOST_COMMANDS", 5)
+    monkeypatch.setattr(retention, "MOST_COMMANDS", 5)
     run_in(ROOT, "for i in $(seq 60); do echo $i > src/$i; done")
     for number in range(1, 9):
         id = history().before("rm")
@@ -250,7 +252,7 @@ def test_a_snapshot_that_cannot_be_made_says_why():
             History(root, place).before("ls")
     guarded("true")
     index = history().folder / "history.json"
-    index.write_text(index.read_text().replace('"version": 1', '"version": 2'))
+    index.write_text(index.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(SnapshotError, match="upgrade revgate"):
         history().before("ls")
 
@@ -306,7 +308,7 @@ def test_permissions_that_stop_an_ordinary_user_come_back(monkeypatch):
         for name, mode in (("src/deep", 0), ("src", 0), ("notes", 0), ("data", 0o500)):
             (ROOT / name).chmod(mode)
         assert [item.path for item in own.after(id).loss] == ["data/app"]
-        assert [each.path for each in own.left_out_files()] == ["notes", "src"]
+        assert [each.path for each in own.all_left_out()] == ["notes", "src"]
         assert own.undo().restored == ["notes", "src", "src/deep", "data/app"]
         assert contents(ROOT) == before
 

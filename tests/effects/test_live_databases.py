@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from revgate_effects.checkpoints import store
-from revgate_effects.checkpoints.databases import copying
 from revgate_effects.checkpoints.directory import DirectoryCheckpoint
+from revgate_effects.checkpoints.named import NamedSnapshots
 from revgate_effects.checkpoints.sqlite import SQLiteCheckpoint
+from revgate_effects.snapshots.databases import copying
+from revgate_effects.snapshots.store import Store
 from sqlite_process import SQLiteProcess
 
 PATH = "data/state"  # A database can have any name.
@@ -392,7 +393,7 @@ def test_a_restore_does_not_write_through_a_new_hard_link(connect):
 
 def test_a_restore_that_is_run_again_keeps_what_was_committed_between(connect, monkeypatch):
     app, checkpoint = connect(start("wal")), SQLiteCheckpoint(PATH)
-    snapshot, commit = checkpoint.snapshot(), store.Store.commit
+    snapshot, commit = checkpoint.snapshot(), NamedSnapshots.commit
     app.execute("INSERT INTO t VALUES (3)")
 
     def interrupted(*arguments):
@@ -400,7 +401,7 @@ def test_a_restore_that_is_run_again_keeps_what_was_committed_between(connect, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(store.Store, "commit", interrupted)
+        patch.setattr(NamedSnapshots, "commit", interrupted)
         with pytest.raises(KeyboardInterrupt):
             checkpoint.restore(snapshot)
     app.execute("INSERT INTO t VALUES (4)")
@@ -411,7 +412,7 @@ def test_a_restore_that_is_run_again_keeps_what_was_committed_between(connect, m
 def test_a_version_1_snapshot_of_a_database_and_its_wal_restores_under_a_connection(connect):
     shutil.copytree(
         Path(__file__).parents[1] / "samples/v1/directory-store-with-wal",
-        store.LockedObjects(Path("data").resolve(), "store").folder,
+        Store.place(Path("data").resolve(), "store"),
     )
     app, checkpoint = connect(start("wal")), DirectoryCheckpoint("data", "store")
     checkpoint.restore(checkpoint.snapshots()[0])

@@ -25,6 +25,7 @@ from revgate_agents.guard.recording import log_call, logged_restore, record
 from revgate_agents.shell.permission import Permission, add_hold, judge, signals_of, step_of
 from revgate_agents.shell.proposal import Proposal, owner_allows
 from revgate_agents.shell.report import Approver, Report
+from revgate_agents.shell.requests import Request
 from revgate_effects.history import History, Rules, SnapshotError, Undone
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
@@ -150,13 +151,30 @@ class ShellGuard:
         add_hold(self.guard, proposal, shown)
         return shown
 
-    def undo(self, command_id: str | None = None, *, only: str | None = None) -> Undone:
+    def undo(
+        self, command_id: str | None = None, *, only: str | None = None, dry_run: bool = False
+    ) -> Undone:
         """Go back to before a command, by default the last that lost something.
 
         ``only`` is a path, absolute or from the root, to which the undo is confined.
         """
-        with self._going_back({"command_id": command_id, "only": only}):
-            return self.history.undo(command_id, only=only)
+        with self._going_back({"command_id": command_id, "only": only}, dry_run):
+            return self.history.undo(command_id, only=only, dry_run=dry_run)
+
+    def restore(self, path: str, command_id: str | None = None, *, dry_run: bool = False) -> Undone:
+        """Bring back one path from before a command, by default from the last that has it."""
+        with self._going_back({"path": path, "command_id": command_id}, dry_run):
+            return self.history.restore(path, command_id, dry_run=dry_run)
+
+    def carry_out(self, command: str, cwd: str | None = None) -> tuple[int, str] | None:
+        """Answer a line that is just ``revgate undo``, ``restore`` or ``diff``, in this process.
+
+        It returns the exit code and the output, or None for any other line.
+        """
+        if (request := Request.of(command)) is None:
+            return None
+        with self._going_back({"command": command}, request.dry_run or request.action == "diff"):
+            return request.answer(self.history, cwd or self.project.root)
 
     @cached_property
     def guard(self) -> Oversight:
@@ -175,7 +193,8 @@ class ShellGuard:
         rules = Rules(**self.project.settings().get("snapshots", {}))
         # It is kept, since it remembers the listing that it last read.
         if self._history is None or self._history.rules != rules:
-            self.project.create()
+            with suppress(OSError):  # The history will say what is wrong.
+                self.project.create()
             self._history = History(self.project.root, self.project.snapshots, rules)
         return self._history
 
@@ -222,7 +241,7 @@ class ShellGuard:
             except SnapshotError as error:
                 # A person may waive the snapshot, or else the command could never run.
                 lacks_snapshot = not (permission.approval and permission.approval.waives_snapshot)
-                refusal = f"no snapshot could be made ({error})" if lacks_snapshot else ""
+                refusal = f"no snapshot could be made ({error.__cause__})" if lacks_snapshot else ""
 
         if refusal:
             shown = proposal.shown(report.id, confidence, refusal if lacks_snapshot else "")
@@ -263,7 +282,8 @@ class ShellGuard:
         """Run a command that was allowed. No command is started anywhere else."""
         from revgate_agents.shell.running import run_captured  # A hook runs no command itself.
 
-        return (self.runner or run_captured)(proposal.command, proposal.cwd)
+        answer = self.carry_out(proposal.command, proposal.cwd)
+        return answer or (self.runner or run_captured)(proposal.command, proposal.cwd)
 
     def _measure(self, report: Report, receipt: Receipt) -> Report:
         """Record that a command has ended, and add what it lost to its report."""
@@ -272,14 +292,17 @@ class ShellGuard:
         if not receipt.snapshot:
             return report
         try:
-            command = self.history.after(report.id)
+            command = self.history.after(report.id, is_local=report.reach is Reach.LOCAL)
+            earlier = tuple(self.history.untold())
         except LookupError:
             note = "The guard's files were removed while it ran, so it cannot be undone."
             return replace(report, notes=(note,))
         except SnapshotError as error:
             return replace(report, notes=(f"What it lost could not be measured: {error}",))
         root = None if Path(self.project.root).is_dir() else self.project.root
-        return replace(report, loss=tuple(command.loss), notes=self._warnings(), root=root)
+        return replace(
+            report, loss=tuple(command.loss), earlier=earlier, notes=self._warnings(), root=root
+        )
 
     def _preview(self, proposal: Proposal, confidence: Any) -> Report:
         refusal = self.refusal(proposal, confidence)
@@ -304,22 +327,22 @@ class ShellGuard:
         return Proposal(command, found, start, written, uncovered, allowed)
 
     def _uncovered(self, found: Assessment) -> str:
-        """Why a file that the command names or destroys is in no snapshot, if one is not."""
-        files = [name for name in found.names if Path(self.project.root, name).is_file()]
-        patterns = [pattern for pattern in found.destroys if pattern not in files]
+        """Why no undo could bring back something that the command is known to destroy, if so."""
+        overwritten = getattr(found, "overwrites", ())
+        # Only the folders that the patterns start with are looked at.
+        starts = {re.split(r"[^/]*[*?[]", each)[0].rstrip("/") for each in found.destroys}
         try:
-            snapshots = self.history
-            suspects = [snapshots.left_out(name) for name in files]
-            suspects += [
-                each
-                for each in (snapshots.left_out_files() if patterns else ())
-                if any(fnmatchcase(f"{each.path}/", f"{pattern}/*") for pattern in patterns)
+            suspects = [
+                e for start in {*starts, *overwritten} for e in self.history.all_left_out(start)
             ]
         except SnapshotError:
             return ""  # The snapshot will fail in the same way, and that holds the command.
         for each in suspects:
-            if each and not each.fetchable:
-                return f"it could change {each.path}, which no snapshot holds. {each.reason}"
+            is_removed = any(fnmatchcase(f"{each.path}/", f"{glob}/*") for glob in found.destroys)
+            if not each.fetchable and (
+                each.path in overwritten or (is_removed and not each.linked)
+            ):
+                return f"it would destroy {each.path}, which no snapshot holds. {each.reason}"
         return ""
 
     def _setting(self, name: str) -> Any:
@@ -349,13 +372,14 @@ class ShellGuard:
         return self.project.running()
 
     @contextmanager
-    def _going_back(self, args: dict[str, Any]) -> Iterator[None]:
+    def _going_back(self, args: dict[str, Any], dry_run: bool) -> Iterator[None]:
         """Log an undo if that is possible. It can bring back rules that an agent wrote."""
         with ExitStack() as stack:
             with suppress(*_FILE_ERRORS):
-                stack.enter_context(self.project.running())
-                stack.enter_context(self._episode())
-                stack.enter_context(logged_restore(self.guard, args))
+                if not dry_run:
+                    stack.enter_context(self.project.running())
+                    stack.enter_context(self._episode())
+                    stack.enter_context(logged_restore(self.guard, args))
             yield
 
     def _record_noted_reads(self) -> None:
@@ -367,16 +391,9 @@ class ShellGuard:
                 self.guard.current_episode.router.record(step)
 
 
-def undo_request(command: str) -> tuple[str | None, str | None] | None:
-    """The id and the path in a command that is just ``revgate undo [ID] [--only PATH]``."""
-    form = r"""\s*revgate +undo(?: +(\w+))?(?: +--only[ =](['"]?)([^'";&|<>$`\n]+?)\2)?\s*"""
-    match = re.fullmatch(form, command)
-    return match and (match[1], match[3])
-
-
 def _needs_snapshot(proposal: Proposal) -> bool:
     """An undo takes its own snapshot, and must work when there is no room for a whole one."""
-    return proposal.assessment.reach is not Reach.READ and not undo_request(proposal.command)
+    return proposal.assessment.reach is not Reach.READ and not Request.of(proposal.command)
 
 
 def _new_id() -> str:

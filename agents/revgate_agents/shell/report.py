@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from revgate_agents.guard.outcome import Status
+from revgate_effects.history import Command
 from revgate_effects.loss import LostItem, describe
+from revgate_effects.loss.report import shown
 from revgate_effects.reach import Reach
 
 AllowedBy = Literal["", "person", "rule", "gate"]
@@ -22,6 +24,7 @@ class Report:
         id: Names the command for ``revgate approve``, ``undo`` and ``mark``. A dry run has none.
         exit_code: None until the command has run.
         loss: What was in the root before the command and now exists nowhere in it.
+        earlier: Losses that were found since the command before, and are told with this one.
         reason: Why it is held, or in a dry run why it has its reach.
         approver: Who could let it run after all: an operator with ``revgate approve``, the program
             that has the guard, or nobody who is there. It is None if no approval is to be sought.
@@ -36,6 +39,7 @@ class Report:
     exit_code: int | None = None
     output: str = ""
     loss: tuple[LostItem, ...] = ()
+    earlier: tuple[Command, ...] = ()
     reason: str = ""
     approver: Approver | None = None
     allowed_by: AllowedBy = ""
@@ -66,6 +70,18 @@ class Report:
         elif reason:
             lines.append(f"{reason}.{' It would be held.' * self.held}")
         place = f" --root {shlex.quote(self.root)}" if self.root else ""
+        for each in self.earlier:
+            undo = f"{program} undo {each.id}{place}"
+            if not each.suspected:
+                gone = "; ".join(item.summary for item in each.loss[:3])
+                lines.append(f"Since the last command, somebody else removed this: {gone}.")
+                lines.append(f"Leave that as it is. Its owner can get it back with `{undo}`.")
+                continue
+            cause = "a process in the background, or somebody else, lost this"
+            if each.command:
+                cause = f"`{shown(each.command, 80)}` had not ended, and this was lost"
+            lines += [f"Before this command, {cause}:", describe(each.loss)]
+            lines.append(f"If that was not meant, run: {undo}")
         if self.loss:
             lines.append(describe(self.loss))
             lines.append(f"If you did not mean that, run: {program} undo {self.id}{place}")
@@ -74,6 +90,11 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The report as ``revgate run --json`` prints it."""
         fields = {n: getattr(self, n) for n in ("id", "reach", "status", "exit_code", "output")}
+        if self.earlier:
+            fields["earlier"] = [
+                {"id": each.id, "loss": [item._asdict() for item in each.loss]}
+                for each in self.earlier
+            ]
         return fields | {"loss": [item._asdict() for item in self.loss], "message": self.message}
 
     def __str__(self) -> str:

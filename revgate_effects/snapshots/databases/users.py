@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Literal
 
-from revgate_effects.checkpoints.databases.copying import MAGIC, header, never_follow
+from revgate_effects.snapshots.databases.copying import MAGIC, header, never_follow
 
 if sys.platform != "win32":
     import fcntl

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from revgate_effects.checkpoints.databases import copying
+from revgate_effects.files.locks import still_locked
+from revgate_effects.snapshots.databases import copying
 
 _VIRTUAL_COLUMN = 2
 
@@ -24,6 +25,7 @@ class Table(NamedTuple):
     """A name by which the rowid can be selected."""
     integer_key: str | None
     """The column that is the rowid."""
+    primary_key: tuple[str, ...]
 
 
 def tables(connection: sqlite3.Connection) -> dict[str, Table]:
@@ -48,6 +50,7 @@ def tables(connection: sqlite3.Connection) -> dict[str, Table]:
             tuple(row[1] for row in described if row[6] != _VIRTUAL_COLUMN),
             rowids[0] if rowids else None,
             primary[0][1] if is_rowid else None,
+            tuple(row[1] for row in primary),
         )
     return found
 
@@ -73,7 +76,7 @@ def fingerprint(path: str, target: str | None, timeout: float) -> str:
                         return _hash_rows(connection, target)
                 except sqlite3.Error as error:
                     if copying.is_busy(error):
-                        raise TimeoutError(f"{path} is locked by another connection") from None
+                        raise still_locked(path, "another connection") from None
             file.seek(0)
             hashed = hashlib.file_digest(file, "sha256")
     except FileNotFoundError:

@@ -1,16 +1,16 @@
-"""Where snapshots are kept: contents by their hash, and a small file that names each snapshot."""
+"""The names of a checkpoint's snapshots, each of which is a small file in its store."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, Literal, SupportsIndex
 
-from revgate_effects.checkpoints.objects import LockedObjects
 from revgate_effects.files.stored import Stored
+from revgate_effects.snapshots.store import Store
 
 _NAME = re.compile(r"\d{8}-[0-9a-f]{6}")
 
@@ -31,42 +31,35 @@ class Snapshot(Stored):
     """That restore has not ended yet."""
 
 
-class Store(LockedObjects):
-    """The named snapshots of a checkpoint. Every method but ``names`` needs ``locked``.
+class NamedSnapshots:
+    """Every method but ``names`` needs the store's lock.
 
     Pruning leaves the newest ``keep``, and as many again of those that a restore made.
-    ``needs`` gives the other objects that a snapshot's content refers to.
     """
 
-    def __init__(
-        self,
-        source: Path,
-        folder: str | os.PathLike[str] | None,
-        keep: int,
-        kind: Literal["directory", "sqlite"],
-        needs: Callable[[str], Iterable[str]] = lambda content: (),
-    ) -> None:
-        super().__init__(source, folder)
+    def __init__(self, store: Store, keep: int, kind: Literal["directory", "sqlite"]) -> None:
         if isinstance(keep, bool) or not isinstance(keep, SupportsIndex) or int(keep) < 1:
             raise ValueError(f"keep must be an integer from 1 up, not {keep!r}")
-        self._keep, self._kind, self._needs = int(keep), kind, needs
+        self._store, self._keep, self._kind = store, int(keep), kind
 
     def names(self) -> list[str]:
         """Return the snapshots' names, oldest first."""
-        stems = (path.stem for path in self.folder.glob("snapshots/*.json"))
+        stems = (path.stem for path in self._store.folder.glob("snapshots/*.json"))
         return sorted(filter(_NAME.fullmatch, stems))
 
     def _path(self, name: str) -> Path:
-        return self.folder / "snapshots" / f"{name}.json"
+        return self._store.folder / "snapshots" / f"{name}.json"
 
     def read(self, name: str) -> Snapshot:
         if not (isinstance(name, str) and _NAME.fullmatch(name) and self._path(name).exists()):
-            raise ValueError(f"there is no snapshot {name!r} in {self.folder}: was it pruned?")
+            raise ValueError(
+                f"there is no snapshot {name!r} in {self._store.folder}: was it pruned?"
+            )
         return Snapshot.read(self._path(name))
 
     def commit(self, content: str, replaced_by: str | None = None, name: str | None = None) -> str:
         """Name a snapshot, once all that it needs is on the disk. A given ``name`` is rewritten."""
-        self.sync()
+        self._store.sync()
         last = max(self.names(), default="0")
         name = name or f"{int(last[:8]) + 1:08}-{os.urandom(3).hex()}"
         Snapshot(
@@ -105,4 +98,5 @@ class Store(LockedObjects):
             self._path(name).unlink()
         contents = {snapshots[name].content for name in kept & snapshots.keys()}
         if contents != {snapshot.content for snapshot in snapshots.values()}:
-            self.keep_only(contents.union(*map(self._needs, contents)))
+            is_listing = self._kind == "directory"
+            self._store.keep_only(self._store.needed_by(contents) if is_listing else contents)

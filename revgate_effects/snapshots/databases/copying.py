@@ -16,6 +16,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from revgate_effects.files.locks import still_locked
+
 MAGIC = b"SQLite format 3\0"
 HEADER_BYTES = 100
 JOURNAL_MODE_OFFSET = 18
@@ -98,7 +100,7 @@ def copy_committed(file: BinaryIO, path: str, copy: str, timeout: float) -> None
     deadline = time.monotonic() + timeout
     while not _try_to_copy(file, path, copy, min(timeout, 1)):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"{path} is locked by another connection, or never stops changing")
+            raise still_locked(path, "another connection, or never stops changing")
         time.sleep(0.005)
 
 

@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from revgate_effects.checkpoints.databases import copying, users
-from revgate_effects.checkpoints.databases.copying import connect
+from revgate_effects.files.locks import still_locked
+from revgate_effects.snapshots.databases import copying, users
+from revgate_effects.snapshots.databases.copying import connect
 
 _INCREMENTAL_VACUUM_OFFSET = 64
 
@@ -81,7 +82,7 @@ def _naming(path: str) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         if copying.is_busy(error):
-            raise TimeoutError(f"{path} is locked by another connection") from None
+            raise still_locked(path, "another connection") from None
         raise
 
 
@@ -115,7 +116,7 @@ def _replace(
             def progress(status: int, remaining: int, total: int) -> None:
                 if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
                     # It has waited for the timeout, and Python would go on for ever.
-                    raise TimeoutError(f"{path} is locked by another connection")
+                    raise still_locked(path, "another connection")
                 if waiting and status == sqlite3.SQLITE_OK:
                     waiting.pop()()
 

@@ -7,12 +7,9 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, cast
-
-from revgate_effects.files.locks import holding
 
 _MOST_SYNCS = 200
 
@@ -25,6 +22,16 @@ def private(path: str, flags: int) -> int:
 def digest_of(file: BinaryIO) -> str:
     """Return the hash of a file's contents."""
     return hashlib.file_digest(cast("io.BufferedReader", file), "sha256").hexdigest()
+
+
+def room_taken(status: os.stat_result) -> int:
+    """A file that has another name outside the store takes no room in it."""
+    return status.st_size if status.st_nlink == 1 else 0
+
+
+def is_large_pack(path: str, size: int) -> bool:
+    """Say whether a file is one of git's packs, which never change, and is worth not copying."""
+    return size > 10_000_000 and path.endswith(".pack") and "/objects/pack/pack-" in path
 
 
 class Objects:
@@ -61,6 +68,21 @@ class Objects:
             self.unsynced.append(hashed.hexdigest())
         return hashed.hexdigest()
 
+    def add_link(self, path: str, file: BinaryIO) -> str:
+        """Keep a file that is never written again by a hard link, or else by a copy."""
+        digest = digest_of(file)
+        try:
+            os.link(path, self.object(digest))
+        except FileExistsError:
+            pass
+        except OSError:
+            file.seek(0)
+            return self.add(file)
+        return digest
+
+    def open(self, digest: str) -> BinaryIO:
+        return self.object(digest).open("rb")
+
     def verify(self, digest: str) -> Path:
         """Return an object's file, or raise if it is not what was saved."""
         try:
@@ -78,40 +100,14 @@ class Objects:
             os.sync()
             return
         for digest in digests:
-            with self.object(digest).open("r+b") as file:
+            with self.object(digest).open("r+b" if os.name == "nt" else "rb") as file:
                 os.fsync(file.fileno())
 
     def sizes(self) -> dict[str, int]:
         """Return each object's size in bytes."""
         with os.scandir(self.folder / "objects") as found:
-            return {each.name: each.stat().st_size for each in found}
+            return {each.name: room_taken(each.stat()) for each in found}
 
     def keep_only(self, needed: Iterable[str]) -> None:
         for digest in set(os.listdir(self.folder / "objects")).difference(needed):
             self.object(digest).unlink()
-
-
-def default_store() -> Path:
-    """Return the folder that holds all snapshots for which no other was chosen."""
-    from platformdirs import user_state_path  # The shell guard has a folder of its own.
-
-    return user_state_path("revgate") / "snapshots"
-
-
-class LockedObjects(Objects):
-    """The objects of one source, in a private folder that processes take turns to use."""
-
-    def __init__(self, source: Path, base: str | os.PathLike[str] | None, suffix: str = "") -> None:
-        base = (default_store() if base is None else Path(base)).resolve()
-        if base.is_relative_to(source):
-            raise ValueError(f"the store {base} is inside {source}, and would be lost with it")
-        # Each source has a folder of its own, so that several can share one store.
-        super().__init__(base / (hashlib.sha256(os.fsencode(source)).hexdigest()[:16] + suffix))
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        with holding(self.folder / "lock", private):
-            self.prepare()
-            yield

@@ -1,4 +1,4 @@
-"""What a history's snapshots leave out, and how large its store may grow."""
+"""What snapshots leave out, and how large their store may grow."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from revgate_effects.checkpoints.listing import Entry
-from revgate_effects.checkpoints.tree import UNREADABLE
+from revgate_effects.snapshots.listing import FETCHABLE, LARGE, NO_ROOM, TOO_LONG, UNREADABLE, Entry
+from revgate_effects.snapshots.scanning import LONGEST_PATH, path_of
 
-FETCHABLE, LARGE, NO_ROOM = "fetchable", "large", "no room"
-"""With ``UNREADABLE``, the reasons that a listing gives for leaving a path out."""
-
+_CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
+_GIT_OBJECT = re.compile(r"/objects/(pack/pack-\w+\.\w+|[0-9a-f]{2}/[0-9a-f]{38,62})$")
 _FETCHED = ("node_modules", "bower_components", ".tox", ".nox", ".terraform/providers")
 _ENVIRONMENT = {
     *("pyvenv.cfg", "bin", "lib", "lib64", "include", "share", "etc", "man"),
@@ -32,6 +31,8 @@ class LeftOut(NamedTuple):
     reason: str
     """A sentence for the owner."""
     fetchable: bool
+    linked: bool = False
+    """A hard link keeps it, so it comes back unless it is rewritten in place."""
 
 
 @dataclass
@@ -44,21 +45,13 @@ class Rules:
     virtual_environments: bool = True
     """Whether to leave out a folder that has a ``pyvenv.cfg`` and nothing foreign beside it."""
     max_file_mb: float = 100
-    """Larger files are left out, except git's objects: a repository is of no use in part."""
+    """Larger files are linked and not copied, except git's objects: a repository is of no use in part."""
     max_store_mb: float = 2000
 
     def __post_init__(self) -> None:
         for name in ("max_file_mb", "max_store_mb"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be greater than 0")
-
-    def describe(self) -> str:
-        """Return the rules in words."""
-        folders = [*self.leave_out, *["virtual environments"] * self.virtual_environments]
-        return (
-            f"Snapshots leave out {', '.join([*folders, 'files'])} over {self.max_file_mb:g} MB. "
-            f"Their store holds up to {self.max_store_mb:g} MB."
-        )
 
     def reasons(self, root: str) -> Callable[[str, Entry], str]:
         """Return a function that gives the reason to leave out a path, or "" to save it."""
@@ -75,9 +68,11 @@ class Rules:
             if (path := f"/{name}").endswith(endings) or (globs and matches(path)):
                 return FETCHABLE
             if stat.S_ISDIR(entry.mode):
-                return FETCHABLE if environments and _is_environment(f"{root}/{name}") else ""
+                path = path_of(root, name)
+                is_fetched = _is_tagged(path) or (environments and _is_environment(path))
+                return FETCHABLE if is_fetched else ""
             is_large = entry.size > most and stat.S_ISREG(entry.mode)
-            return LARGE if is_large and ".git/objects/" not in name else ""
+            return LARGE if is_large and not _GIT_OBJECT.search(name) else ""
 
         return reason
 
@@ -88,8 +83,19 @@ class Rules:
             LARGE: f"is over max_file_mb = {self.max_file_mb:g}, or is the log of such a file",
             NO_ROOM: f"does not fit in max_store_mb = {self.max_store_mb:g}",
             UNREADABLE: "cannot be read",
+            TOO_LONG: f"has a path of over {LONGEST_PATH:,} bytes",
         }[entry.content]
-        return LeftOut(name, f"{name} {why}, so no snapshot saves it.", entry.content == FETCHABLE)
+        return LeftOut(name, f"It {why}.", entry.content == FETCHABLE)
+
+
+def _is_tagged(path: str) -> bool:
+    """Say whether a folder is marked as a cache, as Cargo's ``target`` is."""
+    tag = f"{path}/CACHEDIR.TAG"
+    with suppress(OSError):
+        if os.path.isfile(tag) and not os.path.exists(f"{path}/pyvenv.cfg"):
+            with open(tag, "rb") as file:
+                return file.read(len(_CACHE_TAG)) == _CACHE_TAG
+    return False
 
 
 def _is_environment(path: str) -> bool:

@@ -11,11 +11,12 @@ from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
 
-from revgate_effects.checkpoints import helper, tree
-from revgate_effects.checkpoints.databases import copying, restoring, users
-from revgate_effects.checkpoints.listing import Entry, Listing
-from revgate_effects.checkpoints.objects import Objects
-from revgate_effects.checkpoints.reading import TIMEOUT
+from revgate_effects.snapshots import helper, rebuilding
+from revgate_effects.snapshots.databases import copying, restoring, users
+from revgate_effects.snapshots.listing import Entry, Listing
+from revgate_effects.snapshots.objects import Objects
+from revgate_effects.snapshots.reading import TIMEOUT
+from revgate_effects.snapshots.scanning import owners_of_logs, path_of
 
 
 def restore_tree(
@@ -27,7 +28,7 @@ def restore_tree(
     again whenever ``now`` is updated with commits that a database received in the meantime.
     """
     wanted = _with_logs_applied(wanted, objects)
-    for entry in tree.to_write(now.entries, wanted.entries).values():
+    for entry in rebuilding.to_write(now.entries, wanted.entries).values():
         if entry.kind == stat.S_IFREG:
             objects.verify(entry.content)
     in_place = _databases_to_restore_in_place(root, now, wanted)
@@ -39,7 +40,7 @@ def restore_tree(
             digest = objects.add(file)
         if digest != now.entries[name].content:
             for each in in_place[name]:
-                now.entries[each] = now.entries[each]._replace(content=digest, changed=0)
+                now.entries[each] = now.entries[each].but(content=digest, changed=0)
         elif recorded:
             return
         keep()
@@ -47,19 +48,19 @@ def restore_tree(
 
     for name in in_place:
         if now.entries[name].content != wanted.entries[name].content:
-            path, digest = tree.place(root, name), wanted.entries[name].content
+            path, digest = rebuilding.place(root, name), wanted.entries[name].content
             restore_database(
                 path, digest, objects, TIMEOUT, partial(keep_database, name), exact=True
             )
     if not recorded:
         keep()
     for name in in_place:
-        tree.set_attributes(tree.place(root, name), wanted.entries[name])
+        rebuilding.set_attributes(rebuilding.place(root, name), wanted.entries[name])
 
     done = _links_to_sidecars(root, now, wanted).union(*in_place.values())
     rest = [{n: e for n, e in each.entries.items() if n not in done} for each in (now, wanted)]
     os.makedirs(os.path.dirname(root), exist_ok=True)
-    tree.rebuild(root, replace(now, entries=rest[0]), rest[1], objects.object)
+    rebuilding.rebuild(root, replace(now, entries=rest[0]), rest[1], objects.object)
 
 
 def restore_database(
@@ -79,7 +80,7 @@ def restore_database(
 
 
 def _with_logs_applied(wanted: Listing, objects: Objects) -> Listing:
-    """Find the databases in a snapshot by revgate 0.1, which saved them as plain files."""
+    """Find the databases in a snapshot of the first format, which saved them as plain files."""
     if wanted.time:
         return wanted
     files, wanted = wanted.files(), replace(wanted, entries=dict(wanted.entries), databases={})
@@ -94,7 +95,7 @@ def _with_logs_applied(wanted: Listing, objects: Objects) -> Listing:
                     shutil.copyfile(objects.verify(files[name + suffix].content), copy + suffix)
             if copying.apply_logs(copy):
                 with open(copy, "rb") as file:
-                    wanted.entries[name] = entry._replace(content=objects.add(file))
+                    wanted.entries[name] = entry.but(content=objects.add(file))
                 wanted.databases[name] = []
                 for suffix in copying.SIDECARS:
                     wanted.entries.pop(name + suffix, None)
@@ -111,20 +112,22 @@ def _databases_to_restore_in_place(
     """
     files = now.files()
     changing = (files.keys() - wanted.entries.keys()) | (
-        tree.to_write(now.entries, wanted.entries).keys() & files.keys()
+        rebuilding.to_write(now.entries, wanted.entries).keys() & files.keys()
     )
     changing |= {n for n in files if n in wanted.entries and wanted.entries[n].kind != stat.S_IFREG}
     # SQLite cannot read these, but they may be encrypted databases.
-    with_logs = tree.owners_of_logs(files)
-    changing |= tree.owners_of_logs(changing)
+    with_logs = owners_of_logs(files)
+    changing |= owners_of_logs(changing)
     names = sorted(changing & files.keys() & {*now.databases, *wanted.databases, *with_logs})
-    paths = [tree.place(root, name) for name in names]
+    paths = [rebuilding.place(root, name) for name in names]
     in_use = helper.run(helper.inodes(paths), users.in_use, paths) if paths else {}
 
     links: dict[int, list[str]] = {}
     # Of a database's hard links, connections use the one beside which its logs lie.
     both = now.databases.keys() & wanted.databases.keys()
-    for name in sorted(both, key=lambda name: (not copying.has_sidecars(f"{root}/{name}"), name)):
+    for name in sorted(
+        both, key=lambda name: (not copying.has_sidecars(path_of(root, name)), name)
+    ):
         if files[name].inode == wanted.entries[name].inode:
             links.setdefault(files[name].inode, []).append(name)
     in_place = {}
@@ -156,7 +159,7 @@ def _links_to_sidecars(root: str, now: Listing, wanted: Listing) -> set[str]:
     for name in now.databases.keys() & wanted.databases.keys():
         for suffix in copying.SIDECARS:
             with suppress(FileNotFoundError):
-                inodes.add(os.lstat(f"{root}/{name}{suffix}").st_ino)
+                inodes.add(os.lstat(path_of(root, name + suffix)).st_ino)
     linked = {name: entry.inode for name, entry in now.entries.items() if entry.inode in inodes}
     return {name for name, entry in wanted.entries.items() if linked.get(name) == entry.inode}
 

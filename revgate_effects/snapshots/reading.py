@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,12 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
 
-from revgate_effects.checkpoints import helper
-from revgate_effects.checkpoints.databases import copying
-from revgate_effects.checkpoints.objects import Objects, digest_of
+from revgate_effects.snapshots import helper
+from revgate_effects.snapshots.databases import copying
+from revgate_effects.snapshots.objects import Objects, digest_of, is_large_pack
 
 TIMEOUT = 10.0
 _ATTEMPTS = 3
+_SAMPLE_BYTES = 2**16
 
 
 class Contents(NamedTuple):
@@ -64,6 +66,8 @@ def _read_files(
                     has_logs = path in with_logs and copying.logs(path)
                     if has_logs or copying.header(file).startswith(copying.MAGIC):
                         found[path] = _read_database(file, path, add, scratch, timeout)
+                    elif objects and is_large_pack(path, os.fstat(file.fileno()).st_size):
+                        found[path] = Contents(objects.add_link(path, file), False, {})
                     else:
                         found[path] = Contents(_read_file(file, add), False, {})
             except PermissionError as error:
@@ -98,3 +102,13 @@ def _read_database(
         return Contents(add_copy(""), True, {})
     copying.copy_committed(file, path, copy, timeout)
     return Contents(add_copy(""), False, {each: add_copy(each) for each in copying.logs(copy)})
+
+
+def sample(path: str, size: int) -> str:
+    """Return a hash of the two ends of a file's first ``size`` bytes."""
+    hashed = hashlib.sha256()
+    with suppress(OSError), open(path, "rb", opener=copying.never_follow) as file:
+        for start in (0, max(0, size - _SAMPLE_BYTES)):
+            file.seek(start)
+            hashed.update(file.read(min(size, _SAMPLE_BYTES)))
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,116 @@
+"""What a history's store keeps. The only copy of something lost is never dropped to make room."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+
+from revgate_effects.history.records import Command, Index
+from revgate_effects.snapshots.large import LargeFiles
+from revgate_effects.snapshots.listing import changed_names, with_ancestors
+from revgate_effects.snapshots.objects import room_taken
+from revgate_effects.snapshots.store import Store
+
+MOST_COMMANDS = 200
+"""How many commands keep whole snapshots. Of an older loss, only what it changed is kept."""
+_AFTER_PRUNING = 0.8
+"""Pruning goes down to this share of each limit, so that it is not needed at every command."""
+_RECENT = 3
+
+
+class Retention:
+    """Each change is one replacement of the index, so a killed process leaves only spare objects."""
+
+    def __init__(self, store: Store, most_bytes: float) -> None:
+        self._store, self._most_bytes = store, most_bytes
+        self._in_use, self._has_spare_objects = store.folder / "in-use", False
+
+    @contextmanager
+    def opened(self) -> Iterator[Index]:
+        """Lock the store, and yield its index for ``commit``."""
+        with self._store.locked():
+            self._has_spare_objects = self._in_use.exists()
+            self._in_use.touch(0o600)
+            try:
+                yield Index.read(self._store.folder)
+            finally:
+                if not self._store.unsynced and not self._has_spare_objects:
+                    self._in_use.unlink()
+
+    def commit(self, index: Index, spared: Collection[Command] = ()) -> None:
+        """Write the index, having dropped old commands if need be, but not those ``spared``."""
+        store = self._store
+        index.size += sum(room_taken(store.object(each).stat()) for each in set(store.unsynced))
+        whole = [each for each in index.commands if not each.is_thin]
+        if len(whole) > MOST_COMMANDS:
+            self._release(index, whole[: -int(MOST_COMMANDS * _AFTER_PRUNING)], spared)
+        if len(whole) > MOST_COMMANDS or self._has_spare_objects:
+            self.collect(index)
+        else:
+            store.sync()
+            index.write(store.folder)
+        # The newest loss is yet to be told, and an undo needs room less than it needs to start.
+        if spared:
+            self.make_room(index, 0, spared)
+        self._unlink_large_files(index)
+
+    def make_room(self, index: Index, wanted: float, spared: Collection[Command] = ()) -> float:
+        """Free what may go until ``wanted`` more bytes fit, and return how many do."""
+        if index.size + wanted > self._most_bytes:
+            # The oldest commands that lost nothing go first, and then what a loss does not need.
+            waiting = [each for each in index.commands if not (each.is_thin and each.is_protected)]
+            waiting.sort(key=lambda command: command.is_protected)
+            while True:
+                batch = max(1, len(waiting) // 3)
+                self._release(index, waiting[:batch], spared)
+                self.collect(index)
+                del waiting[:batch]
+                if not waiting or index.size + wanted <= self._most_bytes * _AFTER_PRUNING:
+                    break
+        return self._most_bytes - index.size
+
+    def collect(self, index: Index) -> None:
+        """Write the index, and then delete the objects that it does not lead to."""
+        needed, sizes = self.needed_by(index), self._store.sizes()
+        index.size = sum(sizes.get(digest, 0) for digest in needed)
+        self._store.sync()
+        index.write(self._store.folder)
+        self._store.keep_only(needed)
+        self._has_spare_objects = False
+        self._unlink_large_files(index)
+
+    def needed_by(self, index: Index) -> set[str]:
+        listings = [index.latest, *(each for c in index.commands for each in (c.before, c.after))]
+        needed = self._store.needed_by(filter(None, listings))
+        return needed.union(filter(None, (command.written for command in index.commands)))
+
+    def _release(self, index: Index, commands: list[Command], spared: Collection[Command]) -> None:
+        """Drop some commands, or cut one that lost something down to what its undo needs."""
+        for command in commands:
+            if command.is_running or any(command is each for each in spared):
+                continue
+            if not command.is_protected:
+                index.commands.remove(command)
+            elif command.after:
+                with suppress(ValueError):  # A damaged listing must not stop all later snapshots.
+                    self._thin(command, command.after)
+
+    def _thin(self, command: Command, after: str) -> None:
+        old, new = self._store.load(command.before), self._store.load(after)
+        names = with_ancestors(changed_names(old, new) | old.left_out.keys() | {""})
+        # A ref is of no use without the rest of its repository.
+        repositories = tuple(
+            f"{name}/"
+            for name in names
+            if f"{name}/HEAD" in old.entries and f"{name}/objects" in old.entries
+        )
+        names |= {name for name in (*old.entries, *new.entries) if name.startswith(repositories)}
+        command.before, command.after = (self._store.save(each.only(names)) for each in (old, new))
+        command.is_thin = True
+
+    def _unlink_large_files(self, index: Index) -> None:
+        """Give back the disk space of deleted large files, unless they were reported lost."""
+        if not any(command.is_running and not command.late for command in index.commands):
+            kept = [c for c in index.commands if c.is_protected] + index.commands[-_RECENT:]
+            inodes = {*index.large}.union(*(command.large for command in kept))
+            LargeFiles(index.root or "", self._store.folder / "large").keep_only(inodes)

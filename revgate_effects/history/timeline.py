@@ -1,0 +1,298 @@
+"""Commands, their losses and their undo, for a real folder and for a tree in memory alike."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+
+from revgate_effects.history.diff import diff
+from revgate_effects.history.gaps import catch_up
+from revgate_effects.history.measuring import measure
+from revgate_effects.history.records import Command, Index, Undone
+from revgate_effects.history.undoing import plan_restore, plan_undo, replaced_state
+from revgate_effects.loss import LostItem
+from revgate_effects.snapshots.listing import Listing, changed_names, is_within, same_content
+from revgate_effects.snapshots.plan import Plan
+from revgate_effects.snapshots.source import Source
+
+_LONGEST_COMMAND = 2000
+PathLike = str | os.PathLike[str]
+
+
+class Timeline:
+    """It keeps its records in memory, and numbers them from 1. `History` keeps them on disk."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self._index = source, Index()
+
+    def commands(self) -> list[Command]:
+        """Return the commands and undos that can still be undone, oldest first."""
+        return self._index.commands
+
+    def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
+        """Take a snapshot for a command that is about to run, and return the command's id.
+
+        Args:
+            command: Its text.
+            id: An id of the caller's. An earlier command that had it gets a new one.
+            written: More text that the agent wrote, such as an edit's old and new lines.
+        """
+        with self._opened("No snapshot can be made") as index:
+            time, (digest, _) = datetime.now(UTC), self._look(index, whole=True)
+            renamed = self.new_id()
+            for earlier in index.commands if id else ():
+                earlier.id = renamed if earlier.id == id else earlier.id
+                earlier.undoes = renamed if earlier.undoes == id else earlier.undoes
+            text = self.source.add(io.BytesIO(_storable(f"{command}\n{written}").encode()))
+            shown = _storable(command[:_LONGEST_COMMAND])
+            index.commands.append(Command(id or self.new_id(), shown, time, digest, written=text))
+            self._commit(index)
+            return index.commands[-1].id
+
+    def after(self, id: str, *, is_local: bool = True) -> Command:
+        """Measure a command that has run. Asking again gives the same answer.
+
+        Unless it ``is_local``, its new files may be the only copies of what it moved in.
+        """
+        with self._opened("The command cannot be measured") as index:
+            record = index.find(id)
+            if record.ended is None and not record.undoes:
+                index.background += self._left_running(record)
+                before, text = self.source.load(record.before), record.text(self.source)
+                record.after, after = self._scan(index)
+                for other in index.commands[index.commands.index(record) + 1 :]:
+                    if other.undoes and other.after:  # It ran an undo, which tells of its own loss.
+                        replaced, restored = map(self.source.load, (other.before, other.after))
+                        before = before.copy()
+                        for name in changed_names(replaced, restored):
+                            before.take(name, restored)
+                    elif not other.command:  # This command's own measurement covers that gap.
+                        other.told, other.suspected = True, False
+                names = record.note_changes(before, after)
+                record.loss = measure(
+                    self.source,
+                    before,
+                    after,
+                    index.made,
+                    written=text,
+                    time=record.time.timestamp(),
+                    learns=is_local,
+                    names=names,
+                ).items
+                record.ended, record.written = datetime.now(UTC), None
+                record.late, record.told = False, True
+                self._commit(index, record)
+            return record
+
+    def untold(self) -> list[Command]:
+        """Return the losses that were found between commands, each only once."""
+        if all(each.told for each in self.commands()):
+            return []
+        with self._opened("The history cannot be read") as index:
+            found = [each for each in index.commands if not each.told]
+            for each in found:
+                each.told = True
+            self._commit(index)
+            return found
+
+    def undo(
+        self, id: str | None = None, *, only: PathLike | None = None, dry_run: bool = False
+    ) -> Undone:
+        """Put what a command changed back as it was before. If this is interrupted, run it again.
+
+        Args:
+            id: The command, or an undo. By default it is the last command that lost something
+                and has not been undone.
+            only: A file or folder to which the undo is limited.
+            dry_run: Only say what it would do.
+
+        Raises:
+            LookupError: There is nothing to undo.
+        """
+        scope = "" if only is None else self._scope(only)
+        with self._opened("The undo failed") as index:
+            self._look(index)
+            self._commit(index)
+            target = index.find(id) if id is not None else self._last_loss(index, scope)
+            now, reopened = self._ready_to_undo(index, target, scope, dry_run)
+            plan, loss = plan_undo(self.source, index, target, now, scope)
+            command = f"undo {target.id}" + f" --only {scope}" * bool(scope)
+            undone = self._carry_out(index, plan, loss, command, target, scope, dry_run)
+            return undone._replace(restored=list(dict.fromkeys(reopened + undone.restored)))
+
+    def restore(self, path: PathLike, id: str | None = None, *, dry_run: bool = False) -> Undone:
+        """Make a file or folder as it was before a command, in place of what is there now.
+
+        By default it comes from the last snapshot that has it, other than as it is now.
+        """
+        scope = self._scope(path)
+        with self._opened("The restore failed") as index:
+            now = self._look(index)[1]
+            self._commit(index)
+            snapshots = [
+                (c, each) for c in reversed(index.commands) for each in (c.after, c.before)
+            ]
+            if id is not None:
+                snapshots = [(index.find(id), index.find(id).before)]
+            for origin, digest in snapshots:
+                snapshot = self.source.load(digest) if digest else now
+                if self._has(snapshot, scope, Listing() if id else now):
+                    plan, loss = plan_restore(self.source, origin, snapshot, now, scope)
+                    command, scope = f"restore {scope or '.'} --from {origin.id}", scope or "."
+                    undone = self._carry_out(index, plan, loss, command, origin, scope, dry_run)
+                    return undone._replace(path=scope)
+            where = f"the snapshot before {id} does not have" if id else "no snapshot has another"
+            raise LookupError(f"{where} {scope or '.'}")
+
+    def diff(self, id: str) -> str:
+        """Return what a command changed, as a list of paths and a unified diff."""
+        with self._opened("The history cannot be read") as index:
+            if (command := index.find(id)).after is None:
+                raise LookupError(f"command {id} has not ended, so what it changed is not known")
+            before, after = map(self.source.load, (command.before, command.after))
+            return diff(self.source, command, before, after)
+
+    def new_id(self) -> str:
+        return str(len(self._index.commands) + 1)
+
+    def _has(self, snapshot: Listing, scope: str, now: Listing) -> bool:
+        """Say whether a snapshot has a file at or under a path that is not the same ``now``."""
+        inside = f"{scope}/".lstrip("/")
+        return any(
+            (name == scope or name.startswith(inside))
+            and not (entry.is_folder and name in now.entries)
+            and not same_content(entry, now.entries.get(name))
+            for name, entry in snapshot.entries.items()
+        ) or any(
+            is_within(name, {scope})
+            and entry != now.left_out.get(name)
+            and self.source.has_large(entry)
+            for name, entry in snapshot.left_out.items()
+        )
+
+    def _carry_out(
+        self,
+        index: Index,
+        plan: Plan,
+        loss: list[LostItem],
+        command: str,
+        target: Command,
+        scope: str,
+        dry_run: bool,
+    ) -> Undone:
+        """Change the files as planned, having recorded what that replaces."""
+        source, id = self.source, "" if dry_run else self.new_id()
+        undone = Undone(id, target.id, target.title, *plan.changes(), plan.kept, loss, plan.notes)
+        if dry_run:
+            return undone
+        only, now = _storable(scope) or None, plan.now.copy()
+        attempts = [
+            each
+            for each in index.commands
+            if (each.undoes, each.only, each.ended) == (target.id, only, None)
+        ]
+        record = Command(id, _storable(command), datetime.now(UTC), "", undoes=target.id, only=only)
+        record.after, record.loss = source.save(plan.wanted, index.latest), loss
+        index.commands.append(record)
+
+        def keep() -> None:
+            record.before = source.save(replaced_state(source, now, attempts), index.latest)
+            self._commit(index, record, target)
+
+        source.rewrite(now, plan.wanted, keep)
+        # Only the paths that it wrote count as its own, whatever else has changed meanwhile.
+        written, left = changed_names(now, plan.wanted), plan.wanted.copy()
+        rescanned = self._scan(index, limited=False)[1]
+        for name in written & rescanned.entries.keys():
+            left.take(name, rescanned)
+        record.after, record.ended, target.told = (
+            source.save(left, index.latest),
+            datetime.now(UTC),
+            True,
+        )
+        record.note_changes(now, left)
+        for attempt in attempts:  # From now on this record stands for them.
+            attempt.ended, attempt.undoes, attempt.late = attempt.time, None, True
+            attempt.suspected = False
+        self._commit(index, record, target)
+        return undone
+
+    def _last_loss(self, index: Index, scope: str) -> Command:
+        undone = index.undone()
+        for command in reversed(index.commands):
+            if (
+                command.loss
+                and command.suspected
+                and not command.undoes
+                and command.id not in undone
+            ):
+                before, after = map(self.source.load, (command.before, command.after or ""))
+                changed = {
+                    *changed_names(before, after),
+                    *before.left_out.keys() - after.left_out.keys(),
+                }
+                if not scope or any(is_within(name, {scope}) for name in changed):
+                    return command
+        place = f" and changed {scope}" if scope else ""
+        raise LookupError(
+            f"no command that lost something{place} is left to undo in {self.source.root}"
+        )
+
+    def _scope(self, path: PathLike) -> str:
+        if (name := self._name(path)) is None:
+            raise LookupError(f"{path} is outside {self.source.root}, so no snapshot has it")
+        return name
+
+    def _name(self, path: PathLike) -> str | None:
+        """Return a path from the root, or ``None`` for one outside it."""
+        root = PurePosixPath(self.source.root)
+        place = PurePosixPath(os.path.normpath(root / path))
+        return "/".join(place.relative_to(root).parts) if place.is_relative_to(root) else None
+
+    def _look(self, index: Index, whole: bool = False) -> tuple[str, Listing]:
+        """Take a snapshot, and record what has been lost since the last one."""
+        earlier, (digest, now) = self._known(index)[0], self._scan(index, whole=whole)
+        if earlier:
+            catch_up(self.source, index, earlier, now, self.new_id())
+        return digest, now
+
+    def _scan(self, index: Index, whole: bool = False, limited: bool = True) -> tuple[str, Listing]:
+        digest, known = self._known(index)
+        listing = self._list(index, known, whole, limited)
+        index.latest = digest if digest and listing is known else self.source.save(listing, digest)
+        return index.latest, listing
+
+    def _known(self, index: Index) -> tuple[str | None, Listing]:
+        try:
+            return index.latest, self.source.load(index.latest) if index.latest else Listing()
+        except ValueError:  # It is damaged, so everything is read again.
+            return None, Listing()
+
+    # A history on disk does more in each of these steps.
+
+    @contextmanager
+    def _opened(self, failure: str) -> Iterator[Index]:
+        yield self._index
+
+    def _commit(self, index: Index, *spared: Command) -> None:
+        """Keep the index as it is now."""
+
+    def _list(self, index: Index, known: Listing, whole: bool, limited: bool) -> Listing:
+        return self.source.scan(known)
+
+    def _left_running(self, command: Command) -> list[int]:
+        return []
+
+    def _ready_to_undo(
+        self, index: Index, target: Command, scope: str, dry_run: bool
+    ) -> tuple[Listing, list[str]]:
+        """Return the present listing, and the paths that had to be made readable for it."""
+        return self._known(index)[1], []
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
