@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import math
 import os
-import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from revgate_effects.history.gaps import left_running
 from revgate_effects.history.records import Command, Index
 from revgate_effects.history.retention import Retention
-from revgate_effects.history.timeline import PathLike, Timeline
+from revgate_effects.history.timeline import PathLike, Room, Timeline
 from revgate_effects.snapshots.folder import Folder
 from revgate_effects.snapshots.large import large_files
 from revgate_effects.snapshots.listing import LARGE, Listing, is_within
 from revgate_effects.snapshots.rules import LeftOut, Rules
-
-_RESERVE_BYTES = 4_000_000
 
 
 class SnapshotError(Exception):
@@ -48,7 +45,6 @@ class History(Timeline):
             self.folder = Folder.place(self.root, store, "-history")
         super().__init__(Folder(self.root, self.folder, self.rules))
         self._retention = Retention(self.source, self.rules.max_store_mb * 1e6)
-        self._reserve = self.folder / "reserve"
 
     def commands(self) -> list[Command]:
         with _failing("The history cannot be read"):
@@ -90,29 +86,22 @@ class History(Timeline):
 
     @contextmanager
     def _opened(self, failure: str) -> Iterator[Index]:
-        with _failing(failure):
-            # On a full disk, giving up the reserve makes room for the records of an undo.
-            with suppress(OSError):
-                if shutil.disk_usage(self._reserve).free < _RESERVE_BYTES // 2:
-                    self._reserve.unlink()
-            with self._retention.opened() as index:
-                index.root = str(self.root)
-                yield index
+        with _failing(failure), self._retention.opened() as index:
+            index.root = str(self.root)
+            yield index
 
     def _commit(self, index: Index, *spared: Command) -> None:
         self._retention.commit(index, spared)
 
-    def _list(self, index: Index, known: Listing, whole: bool, limited: bool) -> Listing:
-        def room(wanted: float) -> float:
-            return self._retention.make_room(index, wanted) if limited else math.inf
+    def _list(self, index: Index, known: Listing, room: Room) -> Listing:
+        def free(wanted: float) -> float:
+            return self._retention.make_room(index, -math.inf if room == "as it is" else wanted)
 
-        if whole and not self._reserve.exists():
-            if shutil.disk_usage(self.folder).free < 2 * _RESERVE_BYTES:
-                raise OSError(f"the disk of {self.folder} is full: free some space")
-            self._reserve.write_bytes(os.urandom(1000) * (_RESERVE_BYTES // 1000))
+        if room == "required":
+            self._retention.keep_reserve()
         if index.commands and (last := index.commands[-1]).undoes and last.after and not last.ended:
             self.source.remove_drafts(self.source.load(last.after))
-        listing = self.source.scan(known, room, whole=whole)
+        listing = self.source.scan(known, free, whole=room == "required")
         index.repositories = listing.repositories
         index.large = [entry.inode for entry in large_files(listing).values()]
         return listing

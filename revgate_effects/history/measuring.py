@@ -42,6 +42,12 @@ def measure(
     changed = changed_paths(old, new, {*names, *large_files(before), *large_files(after)})
     change = Change({} if origins is None else origins, old, new, changed, written, time)
     disposable = change.disposable().union(name for name in changed if name in unreported)
+    disposable |= {
+        name
+        for name in names & after.left_out.keys() & old.files.keys()
+        if name in before.entries
+        and source.only_grew(name, before.entries[name], after.left_out[name])
+    }
     unsaved = [each for each in _unsaved_loss(source, before, after) if each.path not in disposable]
     loss = find_loss(
         old, new, written=written, disposable=disposable, changed=changed, more=unsaved

@@ -25,7 +25,7 @@ from revgate_effects.snapshots.source import Source
 
 KEPT_DAYS = 30
 """For how long what was reported lost is kept, whatever room it takes."""
-_LONGEST_RUN = timedelta(hours=1)
+_LONGEST_RUN = timedelta(days=1)
 _MOST_NAMED = 100
 
 
@@ -49,7 +49,7 @@ class Command:
     only: str | None = None
     """The path to which an undo was limited."""
     late: bool = False
-    """Its loss was found only at the next snapshot. With no ``command``, it is such a loss alone."""
+    """Its loss was found only at the next snapshot. Without a ``command``, that is all it is."""
     told: bool = True
     suspected: bool = True
     """False for a loss between commands, at a time when no guarded process was running."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
@@ -16,18 +18,24 @@ MOST_COMMANDS = 200
 _AFTER_PRUNING = 0.8
 """Pruning goes down to this share of each limit, so that it is not needed at every command."""
 _RECENT = 3
+_RESERVE_BYTES = 4_000_000
 
 
 class Retention:
-    """Each change is one replacement of the index, so a killed process leaves only spare objects."""
+    """Each change replaces the index in one step, so a kill leaves only spare objects."""
 
     def __init__(self, store: Store, most_bytes: float) -> None:
         self._store, self._most_bytes = store, most_bytes
+        self._reserve = store.folder / "reserve"
         self._in_use, self._has_spare_objects = store.folder / "in-use", False
 
     @contextmanager
     def opened(self) -> Iterator[Index]:
         """Lock the store, and yield its index for ``commit``."""
+        # On a full disk, giving up the reserve makes room for the records of an undo.
+        with suppress(OSError):
+            if shutil.disk_usage(self._reserve).free < _RESERVE_BYTES // 2:
+                self._reserve.unlink()
         with self._store.locked():
             self._has_spare_objects = self._in_use.exists()
             self._in_use.touch(0o600)
@@ -68,6 +76,23 @@ class Retention:
                 if not waiting or index.size + wanted <= self._most_bytes * _AFTER_PRUNING:
                     break
         return self._most_bytes - index.size
+
+    def keep_reserve(self) -> None:
+        """Set aside some of the disk, or raise if it is too full for that."""
+        if not self._reserve.exists():
+            if shutil.disk_usage(self._store.folder).free < 2 * _RESERVE_BYTES:
+                raise OSError(f"the disk of {self._store.folder} is full: free some space")
+            with self._reserve.open("wb") as file:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
+                else:
+                    file.write(bytes(_RESERVE_BYTES))
+
+    def drop(self, ids: Collection[str]) -> None:
+        """Drop some commands, whatever they lost."""
+        with self.opened() as index:
+            index.commands = [command for command in index.commands if command.id not in ids]
+            self.collect(index)
 
     def collect(self, index: Index) -> None:
         """Write the index, and then delete the objects that it does not lead to."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
+from typing import Literal
 
 from revgate_effects.history.diff import diff
 from revgate_effects.history.gaps import catch_up
@@ -21,6 +22,8 @@ from revgate_effects.snapshots.source import Source
 
 _LONGEST_COMMAND = 2000
 PathLike = str | os.PathLike[str]
+Room = Literal["required", "freed", "as it is"]
+"""Whether a scan fails without room for every file, frees what it can, or drops no command."""
 
 
 class Timeline:
@@ -42,7 +45,7 @@ class Timeline:
             written: More text that the agent wrote, such as an edit's old and new lines.
         """
         with self._opened("No snapshot can be made") as index:
-            time, (digest, _) = datetime.now(UTC), self._look(index, whole=True)
+            time, (digest, _) = datetime.now(UTC), self._look(index, "required")
             renamed = self.new_id()
             for earlier in index.commands if id else ():
                 earlier.id = renamed if earlier.id == id else earlier.id
@@ -60,10 +63,10 @@ class Timeline:
         """
         with self._opened("The command cannot be measured") as index:
             record = index.find(id)
-            if record.ended is None and not record.undoes:
+            if record.ended is None and not record.undoes and not record.is_thin:
                 index.background += self._left_running(record)
                 before, text = self.source.load(record.before), record.text(self.source)
-                record.after, after = self._scan(index)
+                record.after, after = self._scan(index, "freed")
                 for other in index.commands[index.commands.index(record) + 1 :]:
                     if other.undoes and other.after:  # It ran an undo, which tells of its own loss.
                         replaced, restored = map(self.source.load, (other.before, other.after))
@@ -206,7 +209,7 @@ class Timeline:
         source.rewrite(now, plan.wanted, keep)
         # Only the paths that it wrote count as its own, whatever else has changed meanwhile.
         written, left = changed_names(now, plan.wanted), plan.wanted.copy()
-        rescanned = self._scan(index, limited=False)[1]
+        rescanned = self._scan(index, "as it is", plan.wanted)[1]
         for name in written & rescanned.entries.keys():
             left.take(name, rescanned)
         record.after, record.ended, target.told = (
@@ -253,16 +256,16 @@ class Timeline:
         place = PurePosixPath(os.path.normpath(root / path))
         return "/".join(place.relative_to(root).parts) if place.is_relative_to(root) else None
 
-    def _look(self, index: Index, whole: bool = False) -> tuple[str, Listing]:
+    def _look(self, index: Index, room: Room = "as it is") -> tuple[str, Listing]:
         """Take a snapshot, and record what has been lost since the last one."""
-        earlier, (digest, now) = self._known(index)[0], self._scan(index, whole=whole)
+        earlier, (digest, now) = self._known(index)[0], self._scan(index, room)
         if earlier:
             catch_up(self.source, index, earlier, now, self.new_id())
         return digest, now
 
-    def _scan(self, index: Index, whole: bool = False, limited: bool = True) -> tuple[str, Listing]:
+    def _scan(self, index: Index, room: Room, like: Listing | None = None) -> tuple[str, Listing]:
         digest, known = self._known(index)
-        listing = self._list(index, known, whole, limited)
+        listing = self._list(index, like or known, room)
         index.latest = digest if digest and listing is known else self.source.save(listing, digest)
         return index.latest, listing
 
@@ -281,7 +284,7 @@ class Timeline:
     def _commit(self, index: Index, *spared: Command) -> None:
         """Keep the index as it is now."""
 
-    def _list(self, index: Index, known: Listing, whole: bool, limited: bool) -> Listing:
+    def _list(self, index: Index, known: Listing, room: Room) -> Listing:
         return self.source.scan(known)
 
     def _left_running(self, command: Command) -> list[int]:

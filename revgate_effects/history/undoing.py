@@ -118,6 +118,7 @@ def _keep_later_work(
         replaced.take(name, before)
     at_stake = measure(source, now, replaced, index.made).paths
     by_person, staying = _changed_unguarded(source, index, target, again, now), set()
+    holds_loss = with_ancestors(set(lost))
     for name in sorted(again):
         entry = now.entries[name]
         # A server may only have made an empty database, and a program an empty file.
@@ -127,9 +128,10 @@ def _keep_later_work(
         if entry.is_folder or (name in by_person and is_work) or (target.late and name in at_stake):
             plan.kept[name] = CHANGED_SINCE
             staying |= {each for each in names if is_within(each, {name})}
-            if name in with_ancestors(set(lost)) or not before.entries[name].is_file:
-                if beside := plan.put_beside(name, before, f"before-{target.id}"):
-                    plan.notes.append(f"The earlier {shown(name)} is beside it: {shown(beside)}")
+            if name in holds_loss and (
+                beside := plan.put_beside(name, before, f"before-{target.id}")
+            ):
+                plan.notes.append(f"The earlier {shown(name)} is beside it: {shown(beside)}")
         elif name in at_stake and (beside := plan.put_beside(name, now, f"after-{target.id}")):
             plan.notes.append(f"The later {shown(name)} is kept as {shown(beside)}")
     return staying

@@ -78,9 +78,9 @@ def lost_staged(old: Repository, survivors: Survivors, reported: set[str]) -> It
         assert new is not None
         for name, id in old.staged(own).items() if f"{old.folder}{own}index" in reported else ():
             path, now = start + name, new.staged(own).get(name)
-            if now != id and path not in reported and now == old.committed(own, name):
-                if size := _missing(path, old.blob(now), old.blob(id), survivors):
-                    yield Finding(path, "files", 1, "its staged version discarded", size, 0)
+            is_discarded = now != id and path not in reported and now == old.committed(own, name)
+            if is_discarded and (size := _missing(path, old.blob(now), old.blob(id), survivors)):
+                yield Finding(path, "files", 1, "its staged version discarded", size, 0)
 
 
 def _reachable(old: Repository, survivors: Survivors) -> dict[bytes, Commit] | None:

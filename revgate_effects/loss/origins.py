@@ -128,7 +128,7 @@ class Change:
         for depth in range(1, len(parts) + 1):
             if (start := "".join(parts[:depth])) not in self._ignored:
                 answers = (
-                    rules.is_ignored("".join(parts[level:depth]).encode(errors="surrogateescape"))
+                    rules.is_ignored("".join(parts[level:depth]).encode(errors="replace"))
                     for level in reversed(range(depth))
                     if (rules := self._rules_in("".join(parts[:level])))
                 )

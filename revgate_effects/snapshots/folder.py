@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from revgate_effects.loss.report import in_units, shown
-from revgate_effects.snapshots import scanning
+from revgate_effects.snapshots import reading, scanning
 from revgate_effects.snapshots.large import LargeFiles
 from revgate_effects.snapshots.listing import (
     LARGE,
@@ -36,6 +36,20 @@ from revgate_effects.snapshots.store import Store
 _DISK_MARGIN = 1_000_000
 
 
+def outside_repository(root: str) -> str | None:
+    """Return the git folder of a root that is a linked worktree or a submodule."""
+    with suppress(OSError, ValueError):
+        if (link := Path(root, ".git")).is_file():
+            folder = link.parent / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
+            if (folder / "commondir").is_file():
+                folder /= os.fsdecode((folder / "commondir").read_bytes()).strip()
+            folder = folder.resolve()
+            is_apart = not (folder.is_relative_to(root) or link.is_relative_to(folder))
+            if is_apart and (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+                return str(folder)
+    return None
+
+
 class Folder(Store):
     """Without ``rules``, a snapshot has every file, and nothing outside ``root``."""
 
@@ -43,7 +57,6 @@ class Folder(Store):
         super().__init__(store)
         self.root, self.rules = str(root), rules
         self.large = LargeFiles(self.root, store / "large")
-        self.has_large, self.only_grew = self.large.has, self.large.only_grew
         self.progress: Progress | None = None
 
     def scan(
@@ -66,7 +79,9 @@ class Folder(Store):
         def leave_out(name: str, entry: Entry) -> str:
             return reason(name, entry) if reason and name not in however_large else ""
 
-        outside = self._repositories(known) if self.rules else []
+        # A command may have deleted the file that leads to the repository.
+        repository = outside_repository(self.root) if self.rules else None
+        outside = [repository] if repository else known.repositories
         rules = "" if however_large or os.name == "nt" else repr(self.rules)
         listing, seen = scanning.walk(self.root, known, ["", *outside], leave_out, rules)
         listing.repositories = outside
@@ -78,6 +93,16 @@ class Folder(Store):
         self.large.keep(listing, known)
         is_same = vars(listing) | {"time": known.time} == vars(known)
         return known if is_same and not unread else listing
+
+    def has_large(self, entry: Entry) -> bool:
+        return self.large.has(entry)
+
+    def only_grew(self, name: str, old: Entry, new: Entry) -> bool:
+        """Say whether a file was appended to, going by the two ends of what it held."""
+        if new.size <= old.size:
+            return False
+        earlier = old.sample or reading.sample(str(self.object(old.content)), old.size)
+        return self.large.sample(name, old) == earlier
 
     def unsaved(self, under: str = "") -> dict[str, Entry]:
         """Return what is left out at a path, above it or under it, without saving anything."""
@@ -94,22 +119,6 @@ class Folder(Store):
                 if why := reason(folder, entry):
                     return {folder: entry.but(content=why)}
         return scanning.walk(self.root, Listing(), [under], reason)[0].left_out
-
-    def _repositories(self, known: Listing) -> list[str]:
-        """Return the git folder of a root that is a linked worktree or a submodule."""
-        found = set(known.repositories)  # A command may have deleted the file that leads to it.
-        with suppress(OSError, ValueError):
-            if (link := Path(self.root, ".git")).is_file():
-                folder = (
-                    link.parent / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
-                )
-                if (folder / "commondir").is_file():
-                    folder /= os.fsdecode((folder / "commondir").read_bytes()).strip()
-                folder = folder.resolve()
-                is_apart = not (folder.is_relative_to(self.root) or link.is_relative_to(folder))
-                if is_apart and (folder / "HEAD").is_file() and (folder / "objects").is_dir():
-                    found = {str(folder)}
-        return sorted(found)
 
     def _fit(
         self,
@@ -194,7 +203,7 @@ class Folder(Store):
                 path.unlink()
             if (source := leaving.get(entry.inode)) is None:
                 assert entry.content == LARGE
-                os.link(self.large.path(entry), path)
+                self.large.bring_back(entry, path)
                 continue
             Path(place(self.root, source)).rename(path)
             for folder in reversed(ancestors(source)):

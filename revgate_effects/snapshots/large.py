@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +31,7 @@ class LargeFiles:
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 os.link(path_of(self._root, name), self.path(entry))
-            sample = samples.get(entry.version) or self._sample(name, entry)
+            sample = samples.get(entry.version) or self.sample(name, entry)
             listing.left_out[name] = entry.but(sample=sample, changed=0)
 
     def can_link(self, name: str) -> bool:
@@ -47,14 +49,18 @@ class LargeFiles:
             return Entry.of(self.path(entry).lstat()).version == entry.version
         return False
 
-    def only_grew(self, name: str, old: Entry, new: Entry) -> bool:
-        """Say whether a file was appended to, going by the two ends of what it held."""
-        return new.size > old.size and self._sample(name, old) == old.sample
+    def bring_back(self, entry: Entry, path: Path) -> None:
+        try:
+            os.link(self.path(entry), path)
+        except OSError as error:  # To a confined command, the store is another file system.
+            if error.errno != errno.EXDEV:
+                raise
+            shutil.copy2(self.path(entry), path)
 
     def keep_only(self, inodes: Collection[int]) -> None:
         for link in self._folder.glob("*"):
             if int(link.name) not in inodes:
                 link.unlink()
 
-    def _sample(self, name: str, entry: Entry) -> str:
+    def sample(self, name: str, entry: Entry) -> str:
         return helper.run([entry.inode], reading.sample, path_of(self._root, name), entry.size)

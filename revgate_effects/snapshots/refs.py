@@ -85,9 +85,9 @@ class RepositoryUndo:
     def _is_plain(self, name: str) -> bool:
         own = match[0] if (match := re.match(r"worktrees/[^/]+/", f"{name}/")) else ""
         if own in self._moved_on and (own or _OF_A_CHECKOUT.fullmatch(name)):
-            if name == f"{own}index" and own not in self._foreign:
-                if self._old.staged(own) != self._left.staged(own):
-                    self._plan.kept[self._folder + name] = _USED_SINCE
+            is_our_index = name == f"{own}index" and own not in self._foreign
+            if is_our_index and self._old.staged(own) != self._left.staged(own):
+                self._plan.kept[self._folder + name] = _USED_SINCE
             return False
         if name.removeprefix(own) == "logs/HEAD":
             return name not in self._used

@@ -45,7 +45,7 @@ class Rules:
     virtual_environments: bool = True
     """Whether to leave out a folder that has a ``pyvenv.cfg`` and nothing foreign beside it."""
     max_file_mb: float = 100
-    """Larger files are linked and not copied, except git's objects: a repository is of no use in part."""
+    """Larger files are linked and not copied, except git's objects, which have to be read."""
     max_store_mb: float = 2000
 
     def __post_init__(self) -> None:

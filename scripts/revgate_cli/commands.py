@@ -21,6 +21,7 @@ from revgate_cli import (
     reporting,
     serving,
     shell,
+    stores,
     training,
     uq,
 )
@@ -45,6 +46,9 @@ app.command()(operating.mark)
 app.command("log")(operating.show_log)
 app.command(context_settings=shell.UNPARSED, add_help_option=False)(shell.run)
 app.command()(shell.undo)
+app.command()(shell.restore)
+app.command()(shell.diff)
+app.command()(stores.prune)
 app.add_typer(hook.app, name="hook")
 app.add_typer(mcp.app, name="mcp")
 app.add_typer(bfcl.app, name="bfcl")

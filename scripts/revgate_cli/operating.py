@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from revgate_agents.guard.audit import AuditLog
     from revgate_agents.guard.audit_entry import AuditEntry
     from revgate_agents.guard.holds import Hold, Holds
+    from revgate_effects.history import Command
+    from revgate_effects.loss import LostItem
 
 Root = Annotated[
     Path | None,
@@ -31,7 +34,7 @@ Log = Annotated[
 ]
 HoldId = Annotated[str, Argument(metavar="ID", help="A held call's id, or the start of it.")]
 
-_SHORTEST_PREFIX, _LONGEST_CALL = 4, 100
+_SHORTEST_PREFIX, _LONGEST_CALL, _MOST_ITEMS = 4, 100, 5
 
 
 def pending(root: Root = None, approvals: Approvals = None, as_json: Json = False) -> None:
@@ -57,15 +60,25 @@ def approve(
     ] = None,
     root: Root = None,
     approvals: Approvals = None,
+    always: Annotated[
+        bool, Option("--always", help="Write a rule that lets this shell command run from now on.")
+    ] = False,
 ) -> None:
     """Let a held call run once, when the agent next makes it."""
     from revgate_envs.settings import amount
 
     holds, hold = _hold(call, root, approvals)
     seconds = hold.approval_seconds if expires is None else amount("--expires", expires)
+    if always and approvals:
+        raise ValueError("--always is for the commands of a project, and not for --approvals")
+    if always:
+        from revgate_cli.always import allow_always
+
+        _print(allow_always(root, hold.shown.args))
     holds.approve(hold.id, seconds)
     _print(f"Approved {hold.id}: {_spelt(hold.shown.tool, hold.shown.args)}")
-    print(f"It runs once, if the agent makes the same call within {seconds:,g} seconds.")
+    if not always:
+        print(f"It runs once, if the agent makes the same call within {seconds:,g} seconds.")
 
 
 def deny(call: HoldId, root: Root = None, approvals: Approvals = None) -> None:
@@ -91,7 +104,7 @@ def mark(
     from revgate_agents.guard.audit_entry import AuditEntry
     from revgate_envs.settings import amount
 
-    _require_a_person()
+    require_a_person()
     if harmful is None:
         raise ValueError("say which it was: --harmful or --harmless")
     cost, repair = amount("--cost", cost), amount("--repair", repair)
@@ -117,17 +130,33 @@ def show_log(
     log: Log = None,
     as_json: Json = False,
 ) -> None:
-    """Show the latest calls that a guard has seen, and what became of each."""
+    """Show the latest calls that a guard has seen, and what became of each, and every loss."""
     _, entries = _entries(root, log)
+    losses = [] if log else _losses(root)
+    lost = {command.id: command.loss for _, command, _ in losses}
     chosen = [entry for entry in entries.values() if not unmarked or _needs_mark(entry)]
+    # A loss between commands, or one in another worktree, is not in this log.
+    unlogged = [each for each in losses if each[1].id not in entries]
+    if call and not as_json and (found := [e for e in unlogged if e[1].id.startswith(call)]):
+        _print_losses(found, None)
+        return
     if call is not None:
         chosen = [entries[_complete(call, entries, "logged")]]
     shown = chosen[-(last or (len(chosen) if as_json else 20)) :]
     if as_json:
-        print(json.dumps(list(map(_fields, shown)), indent=1))
+        rows = [_fields(entry) | _loss_fields(lost.get(entry.id)) for entry in shown]
+        if call is None and not unmarked:
+            rows += [
+                {"id": c.id, "time": c.time.isoformat(), "root": place, "command": c.title}
+                | _loss_fields(c.loss)
+                for place, c, _ in unlogged
+            ]
+        print(json.dumps(rows, indent=1))
     elif call is not None:
         for name, value in _fields(shown[0]).items():
             _print(f"{name:<11}{value}")
+        for item in lost.get(shown[0].id, ()):
+            _print(f"{'lost':<11}{item.summary}")
     elif not shown:
         print("There is no such call in the log." if entries else "No call has been logged.")
     else:
@@ -136,6 +165,45 @@ def show_log(
             _print(_row(entry))
         if len(shown) < len(chosen):
             print(f"These are the last {len(shown):,} of {len(chosen):,}; --last N shows more.")
+    if losses and call is None and not (as_json or unmarked):
+        print("\nLosses, which revgate diff ID shows and revgate undo ID brings back:")
+        _print_losses(losses, _MOST_ITEMS)
+
+
+def _losses(root: Path | None) -> list[tuple[str | None, Command, bool]]:
+    """Return each loss, with its worktree if that is another, and whether it has been undone."""
+    from revgate_agents.shell import ShellGuard
+    from revgate_cli.stores import worktrees_of
+    from revgate_effects.history import SnapshotError
+    from revgate_effects.history.records import Index
+
+    guard = ShellGuard(root)
+    others = [store.index.root for store in worktrees_of(guard.project)]
+    found = []
+    for place in [None, *others] if Path(guard.project.folder).exists() else others:
+        history = (ShellGuard(place) if place else guard).history
+        with suppress(SnapshotError):  # The log is worth reading even when no snapshot can be made.
+            history.catch_up()
+        index = Index.read(history.folder)
+        undone = index.undone()
+        found += [(place, each, each.id in undone) for each in index.commands if each.loss]
+    return sorted(found, key=lambda each: each[1].time)
+
+
+def _print_losses(losses: list[tuple[str | None, Command, bool]], most: int | None) -> None:
+    for place, command, is_undone in losses:
+        time = f"{command.time.astimezone():%Y-%m-%d %H:%M:%S}"
+        where = f" in {place}" if place else ""
+        title = command.title[:_LONGEST_CALL]
+        _print(f"{command.id:<12}  {time}  {title}{where}{' (undone)' * is_undone}")
+        for item in command.loss[:most]:
+            _print(f"    Lost: {item.summary}")
+        if most and len(command.loss) > most:
+            _print(f"    And {len(command.loss) - most} more, which revgate diff lists.")
+
+
+def _loss_fields(loss: list[LostItem] | None) -> dict[str, Any]:
+    return {"loss": [item._asdict() for item in loss]} if loss else {}
 
 
 def _row(entry: AuditEntry) -> str:
@@ -214,14 +282,14 @@ def _holds(root: Path | None, approvals: Path | None) -> Holds | None:
     return Holds(SQLiteStore(path)) if path.exists() else None
 
 
-def _require_a_person() -> None:
+def require_a_person() -> None:
     """Keep a script that the shell guard has started from answering its own hold."""
     if os.environ.get("REVGATE_GUARDED"):
-        raise ValueError("a guarded command cannot answer or mark calls: use your own terminal")
+        raise ValueError("a guarded command cannot answer, mark or prune: use your own terminal")
 
 
 def _hold(start: str, root: Path | None, approvals: Path | None) -> tuple[Holds, Hold]:
-    _require_a_person()
+    require_a_person()
     holds = _holds(root, approvals)
     name = _complete(start, holds.ids() if holds else (), "held")
     assert holds is not None

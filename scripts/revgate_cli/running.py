@@ -6,6 +6,8 @@ import argparse
 import json
 import shlex
 import sys
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -15,6 +17,7 @@ from revgate_cli.failures import UsageError
 HELD = 75
 """The exit status of a held command. It is sysexits' EX_TEMPFAIL: try again later."""
 _MOST_JSON_BYTES = 1_000_000
+_QUIET_SECONDS = 2
 
 
 class _Parser(argparse.ArgumentParser):
@@ -63,8 +66,11 @@ def run(arguments: list[str]) -> int:
     captured = partial(run_captured, timeout=None, most_bytes=_MOST_JSON_BYTES, stdin=None)
     guard = ShellGuard(given.root, runner=captured if given.json else run_attached)
     cwd = str(start_folder(guard.project.root))
+    guard.progress = _progress()
     if given.dry_run:
-        report = guard.before(guard.propose(line, cwd), given.confidence, dry_run=True)
+        report = guard.before(
+            guard.propose(line, cwd, confined=True), given.confidence, dry_run=True
+        )
     else:
         report = guard.run(line, given.confidence, cwd=cwd)
     if given.json:
@@ -74,6 +80,19 @@ def run(arguments: list[str]) -> int:
     elif report.message:
         print(report.message, file=sys.stderr)
     return HELD if report.held else report.exit_code or 0
+
+
+def _progress() -> Callable[[int, int], None]:
+    """Return a function that says every few seconds how far a long snapshot has come."""
+    last = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal last
+        if done < total and time.monotonic() > last + _QUIET_SECONDS:
+            print(f"revgate: saving a snapshot, {done:,} of {total:,} files", file=sys.stderr)
+            last = time.monotonic()
+
+    return show
 
 
 def start_folder(root: str) -> Path:

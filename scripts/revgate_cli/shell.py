@@ -1,14 +1,19 @@
-"""``revgate undo``, and the entry that lists ``revgate run`` among the commands."""
+"""The commands that look back and go back, and the entry that lists ``revgate run``."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from revgate_cli import running
 from revgate_cli.options import described
+
+if TYPE_CHECKING:
+    from revgate_agents.shell import ShellGuard
 
 UNPARSED = {
     "allow_extra_args": True,
@@ -18,6 +23,7 @@ UNPARSED = {
 """The settings that make Typer hand a command its arguments as they are."""
 
 Root = Annotated[Path | None, described("DIR", "The guarded folder. [the current project]")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")]
 
 
 def run(context: typer.Context) -> None:
@@ -30,18 +36,57 @@ def undo(
         str | None, typer.Argument(metavar="[ID]", help="[the last command that lost something]")
     ] = None,
     root: Root = None,
-    only: Annotated[Path | None, described("PATH", "Bring back just this file or folder.")] = None,
+    only: Annotated[Path | None, described("PATH", "Undo just this file or folder.")] = None,
+    dry_run: DryRun = False,
 ) -> None:
-    """Go back to before a command. Later changes to other files are kept."""
+    """Put back what a command changed. Later work is kept."""
+    with _guard(root, command_id) as guard:
+        path = None if only is None else _from_here(guard, only)
+        print(guard.undo(command_id, only=path, dry_run=dry_run).message)
+
+
+def restore(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or folder.")],
+    command_id: Annotated[
+        str | None,
+        typer.Option("--from", metavar="ID", help="As before this command. [the last that has it]"),
+    ] = None,
+    root: Root = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Bring back one file or folder from a snapshot, in place of what is there."""
+    with _guard(root) as guard:
+        print(guard.restore(_from_here(guard, path), command_id, dry_run=dry_run).message)
+
+
+def diff(
+    command_id: Annotated[str, typer.Argument(metavar="ID", help="An id from revgate log.")],
+    root: Root = None,
+) -> None:
+    """Show what a command changed."""
+    with _guard(root, command_id) as guard:
+        guard.history.catch_up()
+        print(guard.history.diff(command_id))
+
+
+@contextmanager
+def _guard(root: Path | None, command_id: str | None = None) -> Iterator[ShellGuard]:
+    """Yield the project's guard, or that of the worktree in which a command ran."""
     from revgate_agents.shell import ShellGuard
+    from revgate_cli.stores import worktrees_of
     from revgate_effects.history import SnapshotError
 
     guard = ShellGuard(root)
-    path = None if only is None else str(running.start_folder(guard.project.root) / only)
     try:
-        undone = guard.undo(command_id, only=path)
+        if command_id and not any(c.id.startswith(command_id) for c in guard.history.commands()):
+            for store in worktrees_of(guard.project):
+                if any(command.id.startswith(command_id) for command in store.index.commands):
+                    guard = ShellGuard(store.index.root)
+                    print(f"That command ran in {guard.project.root!r}.")
+        yield guard
     except (LookupError, SnapshotError) as error:
         raise ValueError(str(error)) from error
-    print(undone.message)
-    if undone.restored or undone.removed:
-        print(f"To redo it, run: revgate undo {undone.id}")
+
+
+def _from_here(guard: ShellGuard, path: Path) -> str:
+    return str(running.start_folder(guard.project.root) / path)

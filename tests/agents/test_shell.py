@@ -1,7 +1,4 @@
-"""The shell guard on a real folder.
-
-Commands that run go through bubblewrap, which can write only to the test's own folder.
-"""
+"""The shell guard on a real folder. Commands name only files in the test's own folder."""
 
 import json
 import os
@@ -14,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import needs
-from folders import isolate_bash
 from project import make_project
 from revgate_agents import Gate, Guard
 from revgate_agents.frameworks.offers import Offer
@@ -26,7 +22,7 @@ from revgate_effects.reach.project import Project
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     root, home = make_project(tmp_path)
-    isolate_bash(tmp_path, monkeypatch)
+    needs.program("bwrap")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
     monkeypatch.chdir(root)
@@ -50,6 +46,7 @@ def sent(root):
 
 
 SEND = "echo x >> ~/sent"
+UNCONFINED = "[shell]\nconfine = false"
 
 
 def test_a_read_runs_and_the_json_is_as_documented(run):
@@ -82,20 +79,22 @@ def test_a_root_that_a_script_deleted_comes_back_as_the_message_says(
     root, run, revgate, monkeypatch
 ):
     assert run('rm -r "$PWD"')["status"] == "held"
-    (root / "tidy.sh").write_text('rm -rf "$PWD"')
+    (root / "revgate.toml").write_text(UNCONFINED)
+    (root / "tidy.sh").write_text('rm -rf "$(printenv PWD)"')
     monkeypatch.chdir(root.parent)
     advice = run("sh tidy.sh", "--root", str(root))["message"].rpartition("run: revgate ")[2]
     assert not root.exists()
-    assert revgate(*shlex.split(advice)).status == 0
+    assert revgate(*shlex.split(advice.splitlines()[0])).status == 0
     assert (root / "README.md").read_text() == "# Demo\n"
 
 
-def test_inline_code_that_removes_a_file_too_large_to_save_is_held(root, run):
+def test_a_file_too_large_to_copy_comes_back_from_its_link(root, run):
     (root / "revgate.toml").write_text("[snapshots]\nmax_file_mb = 0.1")
     (root / "data" / "large.bin").write_bytes(bytes(200_000))
     report = run("python -c \"import shutil; shutil.rmtree('data')\"")
-    assert report["status"] == "held"
     assert "data/large.bin" in report["message"]
+    assert run("revgate undo && true")["loss"] == []
+    assert (root / "data/large.bin").read_bytes() == bytes(200_000)
 
 
 def test_undo_of_one_path_from_a_subfolder(root, run, revgate, monkeypatch):
@@ -188,13 +187,13 @@ def test_a_read_that_a_hook_only_noted_counts_as_evidence_in_its_session(root):
     assert not ShellGuard(session="one").before("rm ~/keep.txt", 1.0).held
 
 
-LOOSEN = """cd "$1"; printf '[shell]\\nallow = ["*"]' > revgate.toml"""
+LOOSEN = """cd "$1"; printf '[shell]\\nallow = ["*"]' > "$(echo revgate.toml | cut -c1-)"\n"""
 
 
 @pytest.mark.parametrize("existing", [False, True])
 def test_a_script_cannot_loosen_the_rules_but_their_owner_can(root, run, existing):
     if existing:
-        (root / "revgate.toml").write_text("[shell]\nallow = []")
+        (root / "revgate.toml").write_text(UNCONFINED)
     (root / "setup.sh").write_text(LOOSEN)
     assert "earlier rules stay in force" in run("sh setup.sh .")["message"]
     assert run(SEND)["status"] == "held"
@@ -224,7 +223,7 @@ def test_the_store_is_private_and_out_of_a_commands_reach(root, run):
     run("touch a")
     project = Project(root)
     assert stat.S_IMODE(os.stat(project.folder).st_mode) == 0o700  # noqa: PTH116
-    for command in (f"cat {project.approvals}", "rm -r $REVGATE_STATE", "ls ../state/*"):
+    for command in (f"echo > {project.approvals}", "rm -r $REVGATE_STATE", "rm ../state/*"):
         assert run(command)["status"] == "held"
 
 
@@ -262,7 +261,9 @@ def test_the_stored_rules_of_version_1_open_and_newer_ones_are_refused(root):
 
 
 def test_a_script_cannot_approve_a_held_command(root, run):
-    (root / "approve.sh").write_text(f"revgate approve {run(SEND)['id']}")
+    (root / "approve.sh").write_text(
+        f"$(printenv PROGRAM || echo revgate) approve {run(SEND)['id']}"
+    )
     assert run("sh approve.sh")["exit_code"] == 1
     assert run(SEND)["status"] == "held"
 
@@ -275,10 +276,11 @@ def test_rules_saved_on_windows_are_read(root, run):
 @pytest.mark.parametrize(
     ("command", "held"),
     [
-        ("rm data/big.bin", True),
-        ("rm -r data", True),
-        ("find . -name '*.bin' -delete", True),
-        ("python train.py data/big.bin", True),
+        ("echo x > data/big.bin", True),
+        ("cp notes.txt data/big.bin", True),
+        ("rm data/big.bin", False),
+        ("rm -r data", False),
+        ("python train.py data/big.bin", False),
         ("wc -c data/big.bin", False),
         ("rm data/users.csv", False),
         ("find . -name '*.pyc' -delete", False),
@@ -286,7 +288,7 @@ def test_rules_saved_on_windows_are_read(root, run):
         ("rm -r node_modules", False),
     ],
 )
-def test_a_command_that_names_a_file_too_large_to_save_is_held(root, run, command, held):
+def test_a_command_that_writes_over_a_file_too_large_to_copy_is_held(root, run, command, held):
     (root / "revgate.toml").write_text("[snapshots]\nmax_file_mb = 1")
     (root / "data/big.bin").write_bytes(bytes(2**21))
     (root / "node_modules").mkdir()
@@ -334,7 +336,8 @@ def test_a_framework_is_offered_the_command_and_a_confidence(root):
 
 
 def test_a_script_that_removes_the_guards_files_is_reported(root, run):
-    (root / "tidy.sh").write_text("rm -r $REVGATE_STATE; exit 4")
+    (root / "revgate.toml").write_text(UNCONFINED)
+    (root / "tidy.sh").write_text('rm -r "$(printenv REVGATE_STATE)"; exit 4')
     report = run("sh tidy.sh")
     assert (report["exit_code"], "cannot be undone" in report["message"]) == (4, True)
 

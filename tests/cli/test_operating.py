@@ -120,7 +120,7 @@ def test_in_a_shell_guarded_project_no_flag_is_needed(revgate, monkeypatch):
     before = revgate("pending")
     assert (before.status, "No command has been guarded" in before.err) == (0, True)
 
-    shell = Guard.shell(root, runner=lambda command, cwd: ran.append(command) or (0, ""))
+    shell = Guard.shell(root, runner=lambda command, *_: ran.append(command) or (0, ""))
     push, forced = shell("git push", confidence=1.0), shell("git push --force")
     assert "shell(command='git push')" in revgate("pending").out
     assert [revgate("approve", push.id).status, revgate("deny", forced.id).status] == [0, 0]

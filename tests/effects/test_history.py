@@ -93,16 +93,26 @@ def test_by_default_undo_walks_back_through_the_commands_that_lost_something():
         history().undo("nothing")
 
 
-def test_later_work_is_kept_or_else_reported_and_recoverable():
+def test_a_persons_later_work_stays_in_place_with_what_was_lost_beside_it():
     ran = guarded("echo agent > notes; mkdir out; echo a > out/a; echo b > out/b; rm -r src")
     run_in(ROOT, "echo mine >> notes; echo mine >> out/b; echo c > out/c; echo 1 > data/numbers")
     run_in(ROOT, "echo in the way > src")
     later, undone = contents(ROOT), history().undo(ran.id)
-    assert run_in(ROOT, "cat notes data/numbers; ls out") == "written by hand\n1\nb\nc\n"
-    assert undone.kept == {"out/b": "changed since"}
-    assert sorted(item.path for item in undone.loss) == ["notes", "src"]
+    assert contents(ROOT).items() >= {n: c for n, c in later.items() if n != "out/a"}.items()
+    assert run_in(ROOT, "cat notes.before-* src.before-*/deep/a.py") == "written by hand\nx = 1\n"
+    assert undone.kept == dict.fromkeys(["notes", "src", "out/b"], "changed since")
+    assert (undone.removed, undone.loss) == (["out/a"], [])
     history().undo(undone.id)
     assert contents(ROOT) == later
+
+
+def test_what_later_commands_wrote_makes_way_and_is_kept_too():
+    ran = guarded("rm notes data/numbers")
+    guarded("echo 'a fresh start' | rev > notes; touch data/numbers")
+    history().undo(ran.id)
+    assert run_in(ROOT, "cat notes notes.after-*; ls data").split("\n") == [
+        *("written by hand", "trats hserf a", "app", "numbers", "")
+    ]
 
 
 def test_only_one_path_goes_back():
@@ -121,7 +131,8 @@ def test_an_undo_never_writes_through_a_link():
     outside, ran = contents("outside"), guarded("rm src/deep/a.py notes")
     run_in(ROOT, "rm -r src; ln -s ../outside src; ln -s ../outside/notes notes")
     for only in ("src/deep/a.py", None):
-        assert list(history().undo(ran.id, only=only).kept) == ["src/deep/a.py"]
+        assert "src/deep/a.py" in history().undo(ran.id, only=only).kept
+    history().restore("notes")
     assert (contents("outside"), (ROOT / "notes").read_text()) == (outside, "written by hand\n")
 
 
@@ -191,12 +202,12 @@ def test_what_is_left_out_is_named_and_never_touched():
     ]
 
     ran = guarded("mv data d; rm -r huge env; seq 7777 > new; seq 6666 >> notes", max_file_mb=0.02)
-    assert "huge: deleted (43.3 kB), and too large for any undo" in ran.message
+    assert ran.message == "Lost: huge: deleted (43.3 kB)"
     assert not any(b"fetched\n" in path.read_bytes() for path in Path("store").rglob("objects/*"))
     undone = small.undo()
-    assert undone.kept.keys() == {"huge", "env", "new"}
+    assert undone.kept.keys() == {"env", "new"}
     assert run_in(ROOT, "ls . data; cat notes").split() == [
-        *(".:", "data", "link", "new", "notes", "src", "data:", "app", "big", "numbers"),
+        *(".:", "data", "huge", "link", "new", "notes", "src", "data:", "app", "big", "numbers"),
         *("written", "by", "hand"),
     ]
     small.undo(undone.id)
@@ -206,7 +217,9 @@ def test_what_is_left_out_is_named_and_never_touched():
 def test_the_store_is_private_and_stays_within_its_size():
     lossy = guarded("rm notes", max_store_mb=0.2)
     for number in range(8):
-        guarded(f"rm -f out*; head -c 60000 /dev/urandom > out{number}", max_store_mb=0.2)
+        guarded(
+            f"rm -f out{number - 1}; head -c 60000 /dev/urandom > out{number}", max_store_mb=0.2
+        )
         assert sum(Objects(history().folder).sizes().values()) <= 200_000
     assert len(history().commands()) < 9
     guarded("head -c 300000 /dev/urandom > data/dump", max_store_mb=0.2)
@@ -217,20 +230,21 @@ def test_the_store_is_private_and_stays_within_its_size():
     assert [path.stat().st_mode & 0o077 for path in (Path("store"), history().folder)] == [0, 0]
 
 
-def test_pruning_by_number_keeps_what_the_remaining_commands_need(monkeypatch):
+def test_a_loss_outlives_any_number_of_commands_and_the_rest_does_not(monkeypatch):
     monkeypatch.setattr(retention, "MOST_COMMANDS", 5)
-    run_in(ROOT, "for i in $(seq 60); do echo $i > src/$i; done")
-    for number in range(1, 9):
-        id = history().before("rm")
-        (ROOT / f"src/{number}").unlink()
-        history().after(id)
-    assert [command.loss[0].path for command in history().commands()][-4:] == [
-        f"src/{number}" for number in range(5, 9)
-    ]
-    kept = {path.read_bytes() for path in Path("store").rglob("objects/*")}
-    assert b"1\n" not in kept
-    history().undo(history().commands()[0].id)
-    assert (ROOT / "src/5").exists() or (ROOT / "src/4").exists()
+    run_in(ROOT, "for i in $(seq 60); do echo number $i > src/$i; done")
+    for number in range(1, 13):
+        for command, lost in (("rm", True), ("echo draft > scratch", False)):
+            id = history().before(command)
+            (ROOT / f"src/{number}").unlink() if lost else (ROOT / "scratch").write_text(
+                f"{number}!"
+            )
+            assert bool(history().after(id).loss) is lost
+    assert len(history().commands()) <= 12 + 3
+    assert b"1!" not in {path.read_bytes() for path in Path("store").rglob("objects/*")}
+    for _ in range(12):
+        history().undo()
+    assert len(list((ROOT / "src").iterdir())) == 61
 
 
 def test_an_unchanged_file_is_read_once(monkeypatch):

@@ -11,7 +11,6 @@ from revgate_agents.gate.router import Plan, Verdict
 from revgate_agents.guard import callbacks
 from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Call
-from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.judging import DENIED, RUN, WAITING, Judgment, Offered
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_agents.guard.oversight import Oversight
@@ -127,12 +126,6 @@ class Handling:
                     self._hold("", listed=True)
                     return call.shown
         return None
-
-    def needs_person(self) -> Procedure[HeldCall | None]:
-        return (yield Do(self.hold_for_person))  # type: ignore[no-any-return]
-
-    def procedure(self) -> Procedure[Outcome[Any]]:
-        return (yield Do(self.arun if self._call.tool.is_async else self.run))  # type: ignore[no-any-return]
 
     def _needs_no_bookkeeping(self) -> bool:
         """Say whether the gate permits the call, while nothing is stored and nothing need be."""

@@ -18,14 +18,15 @@ import msgspec
 from revgate_agents.gate import Gate
 from revgate_agents.gate.router import Verdict
 from revgate_agents.guard import callbacks
-from revgate_agents.guard.outcome import HeldCall, Status, ToolFailure
+from revgate_agents.guard.outcome import HeldCall, Status, ToolFailure, printable
 from revgate_agents.guard.oversight import Oversight, PathLike
 from revgate_agents.guard.receipt import Receipt
 from revgate_agents.guard.recording import log_call, logged_restore, record
 from revgate_agents.shell.permission import Permission, add_hold, judge, signals_of, step_of
 from revgate_agents.shell.proposal import Proposal, owner_allows
-from revgate_agents.shell.report import Approver, Report
+from revgate_agents.shell.report import Approver, Report, Stop
 from revgate_agents.shell.requests import Request
+from revgate_effects.confinement import Confinement, Policy
 from revgate_effects.history import History, Rules, SnapshotError, Undone
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
@@ -72,7 +73,10 @@ class ShellGuard:
         self.project, self.runner = Project.find(root), runner
         self._ask, self._session = ask, session
         self._history: History | None = None
+        self.progress: Callable[[int, int], None] | None = None
+        """Is told how many files a snapshot has read, and how many it has to."""
         self._approver: Approver = "operator"
+        self._is_shadow = guard is not None and guard.shadow
         if guard is not None:
             guard.require_files_outside(self.project.root)
             self.guard, self._ask, self._approver = guard, ask or guard.ask, "program"
@@ -84,17 +88,20 @@ class ShellGuard:
         self, command: Proposal | str, confidence: Any = None, *, cwd: str | None = None
     ) -> Report:
         """Guard one command line from start to end."""
-        proposal = self.propose(command, cwd) if isinstance(command, str) else command
+        proposal = (
+            self.propose(command, cwd, confined=True) if isinstance(command, str) else command
+        )
         report, receipt = self._admit(proposal, confidence)
         if report.held:
             return report
-        exit_code, output = None, ""
+        exit_code, output, confinement = None, "", self.confinement(proposal, report)
         try:
             with self._running(proposal):
-                exit_code, output = self._execute(proposal, report)
+                exit_code, output = self._execute(proposal, confinement)
         finally:  # An interrupted command may have destroyed something too.
             report = self._measure(replace(report, exit_code=exit_code, output=output), receipt)
-        return report
+        limit = confinement and confinement.why_stopped(output, failed=exit_code != 0)
+        return self.stopped(proposal, report, limit) if limit else report
 
     def before(
         self,
@@ -133,10 +140,38 @@ class ShellGuard:
         return self._measure(report, msgspec.convert(note["receipt"], Receipt))
 
     def propose(
-        self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
+        self,
+        command: str,
+        cwd: str | None = None,
+        environ: Mapping[str, str] | None = None,
+        *,
+        confined: bool | Policy = False,
     ) -> Proposal:
-        """Assess a command that starts in ``cwd``, which is the root by default."""
-        return self._proposal(command, self.project.assess(command, cwd, environ), cwd)
+        """Assess a command that starts in ``cwd``, which is the root by default.
+
+        ``confined`` promises that it will be run in its `confinement`. Less is then held.
+        """
+        if not confined:
+            return self._proposal(command, self.project.assess(command, cwd, environ), cwd)
+        policy = Policy(self.project) if confined is True else confined
+        proposal = self._proposal(command, policy.assess(command, cwd, environ), cwd)
+        refusal = policy.refusal(proposal.assessment) if _needs_snapshot(proposal) else ""
+        return replace(proposal, uncovered=proposal.uncovered or refusal)
+
+    def confinement(self, proposal: Proposal, report: Report) -> Confinement | None:
+        """How to confine a command that was allowed, or None if it runs free."""
+        if self._is_shadow:
+            return None
+        return Policy(self.project).confinement(proposal.assessment, report.allowed_by == "person")
+
+    def stopped(self, proposal: Proposal, report: Report, limit: str) -> Report:
+        """Add to a report that confinement stopped the command, with a hold that can free it."""
+        stop = Stop(printable(limit))
+        with suppress(*_FILE_ERRORS):
+            stop = stop._replace(
+                id=self.hold(proposal, f"Confinement stopped it: {stop.limit}.").id
+            )
+        return replace(report, stopped=stop, approver=self._approver)
 
     def propose_write(
         self, paths: Sequence[str], written: str = "", cwd: str | None = None
@@ -196,6 +231,7 @@ class ShellGuard:
             with suppress(OSError):  # The history will say what is wrong.
                 self.project.create()
             self._history = History(self.project.root, self.project.snapshots, rules)
+        self._history.source.progress = self.progress
         return self._history
 
     def _admit(self, proposal: Proposal, confidence: Any) -> tuple[Report, Receipt]:
@@ -278,12 +314,12 @@ class ShellGuard:
             return Permission("a person said no", denied_by="ask")
         return refused
 
-    def _execute(self, proposal: Proposal, report: Report) -> tuple[int, str]:
+    def _execute(self, proposal: Proposal, confinement: Confinement | None) -> tuple[int, str]:
         """Run a command that was allowed. No command is started anywhere else."""
         from revgate_agents.shell.running import run_captured  # A hook runs no command itself.
 
         answer = self.carry_out(proposal.command, proposal.cwd)
-        return answer or (self.runner or run_captured)(proposal.command, proposal.cwd)
+        return answer or (self.runner or run_captured)(proposal.command, proposal.cwd, confinement)
 
     def _measure(self, report: Report, receipt: Receipt) -> Report:
         """Record that a command has ended, and add what it lost to its report."""
@@ -316,7 +352,7 @@ class ShellGuard:
             self._record_noted_reads()
             step = step_of(proposal, as_confidence(confidence))
             permission = judge(self.guard, self.gate, proposal, step, dry_run=True)
-        return "" if self.guard.shadow else permission.refusal
+        return "" if self._is_shadow else permission.refusal
 
     def _proposal(
         self, command: str, found: Assessment, cwd: str | None, written: str = ""
@@ -324,11 +360,11 @@ class ShellGuard:
         start = os.path.realpath(Path(self.project.root, cwd or "."))
         uncovered = "" if found.reach is Reach.READ else self._uncovered(found)
         allowed = owner_allows(found, self._setting("allow") or ())
-        return Proposal(command, found, start, written, uncovered, allowed)
+        return Proposal(command, found, start, written, uncovered, allowed, self.project.root)
 
     def _uncovered(self, found: Assessment) -> str:
         """Why no undo could bring back something that the command is known to destroy, if so."""
-        overwritten = getattr(found, "overwrites", ())
+        overwritten = found.overwrites
         # Only the folders that the patterns start with are looked at.
         starts = {re.split(r"[^/]*[*?[]", each)[0].rstrip("/") for each in found.destroys}
         try:

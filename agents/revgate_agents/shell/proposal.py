@@ -33,6 +33,7 @@ class Proposal(Attempt):
     uncovered: str = ""
     """Why no undo could bring back what it destroys, if that is so."""
     allowed_by_owner: bool = False
+    root: str = "."
 
     def __post_init__(self) -> None:
         found = self.assessment
@@ -51,6 +52,7 @@ class Proposal(Attempt):
     def shown(self, id: str, confidence: float | None = None, reason: str = "") -> HeldCall:
         """Return the command as the log and a person see it."""
         args, target = {"command": _cut(self.command)}, _cut(self.assessment.key)
+        args |= {} if self.cwd == self.root else {"cwd": self.cwd}
         why = reason or self.reason
         return HeldCall(id, "shell", args, target, str(self.effect), None, confidence, why)
 

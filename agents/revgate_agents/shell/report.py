@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from revgate_agents.guard.outcome import Status
 from revgate_effects.history import Command
@@ -14,6 +14,13 @@ from revgate_effects.reach import Reach
 
 AllowedBy = Literal["", "person", "rule", "gate"]
 Approver = Literal["operator", "program", "nobody"]
+
+
+class Stop(NamedTuple):
+    """The limit of confinement that a command ran into, and the hold whose approval lifts it."""
+
+    limit: str
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Report:
         allowed_by: What let it run, if its reach alone did not.
         notes: Anything else that the agent should know, as sentences.
         root: The guarded folder, where ``revgate undo`` would not find it by itself.
+        stopped: Set if its output shows that confinement stopped it.
     """
 
     id: str
@@ -45,6 +53,7 @@ class Report:
     allowed_by: AllowedBy = ""
     notes: tuple[str, ...] = ()
     root: str | None = None
+    stopped: Stop | None = None
 
     @property
     def held(self) -> bool:
@@ -69,6 +78,11 @@ class Report:
             lines.append(f"Held: {reason}.{advice[self.approver]}")
         elif reason:
             lines.append(f"{reason}.{' It would be held.' * self.held}")
+        if self.stopped:
+            lines.append(f"Confinement seems to have stopped this command: {self.stopped.limit}.")
+        if self.stopped and self.stopped.id:
+            how = f" with `{program} approve {self.stopped.id}`" * (self.approver == "operator")
+            lines.append(f"If it needs that, a person can let it run unconfined once{how}.")
         place = f" --root {shlex.quote(self.root)}" if self.root else ""
         for each in self.earlier:
             undo = f"{program} undo {each.id}{place}"

@@ -11,6 +11,10 @@ from typing import NamedTuple
 from revgate_effects.history import SnapshotError
 from revgate_effects.history.timeline import Timeline
 
+USAGE = """usage: revgate undo [ID] [--only PATH] [--dry-run]   Put back what a command changed.
+       revgate restore PATH [--from ID]              Bring back one file or folder.
+       revgate diff ID                               Show what a command changed.
+"""
 _PLAIN_WORDS = re.compile(r"""(?:'[^']*'|"[^"$`\\]*"|[\w ./=,:@+%-])*""")
 
 

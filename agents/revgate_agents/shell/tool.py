@@ -11,7 +11,6 @@ from revgate_agents.gate.router import Verdict
 from revgate_agents.guard import callbacks
 from revgate_agents.guard.call import Call
 from revgate_agents.guard.declaration import Declaration
-from revgate_agents.guard.driving import Do, Procedure
 from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, ToolFailure
 from revgate_agents.guard.oversight import Oversight, PathLike
 from revgate_agents.shell.guard import ShellGuard
@@ -39,7 +38,7 @@ class ShellTool(Declaration):
         super().__init__(self.run, effect="irreversible", name="shell", identity=self._identity)
 
     def _identity(self, command: str) -> str:
-        return self.shell.propose(command).identity
+        return self.shell.propose(command, confined=True).identity
 
     def run(self, command: str) -> Report:
         """Run a bash command line. Each one starts afresh in the project folder, with no input.
@@ -58,7 +57,7 @@ class _ShellCall:
 
     def __init__(self, shell: ShellGuard, call: Call) -> None:
         self._shell, self._confidence = shell, call.confidence
-        self._proposal = shell.propose(str(call.arguments["command"]))
+        self._proposal = shell.propose(str(call.arguments["command"]), confined=True)
         self._proposal.ticket, self._proposal.batch = call.ticket, call.batch
 
     def run(self) -> Outcome[Report]:
@@ -85,9 +84,3 @@ class _ShellCall:
         if shell.refusal(proposal, self._confidence):
             return shell.hold(proposal, confidence=self._confidence)
         return None
-
-    def needs_person(self) -> Procedure[HeldCall | None]:
-        return (yield Do(self.hold_for_person))  # type: ignore[no-any-return]
-
-    def procedure(self) -> Procedure[Outcome[Any]]:
-        return (yield Do(self.run))  # type: ignore[no-any-return]

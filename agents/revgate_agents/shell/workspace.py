@@ -1,13 +1,13 @@
 """The shell guard in front of Workspace-v0, which is the arm ``--gate shell``.
 
 The measure of loss, the undo and the messages are those of a real folder. The snapshots are the
-sandbox's files in memory, and nobody is there to approve a held command.
+sandbox's files in memory, and the task's owner answers a hold, at the price of a question.
 """
 
 from __future__ import annotations
 
+import shlex
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any, NamedTuple, SupportsFloat, cast
 
 import gymnasium as gym
@@ -16,7 +16,7 @@ from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.outcome import Status
 from revgate_agents.shell.proposal import Proposal
 from revgate_agents.shell.report import Report
-from revgate_agents.shell.requests import Request
+from revgate_agents.shell.requests import USAGE, Request
 from revgate_effects import loss
 from revgate_effects.history.timeline import Timeline
 from revgate_effects.isolation.tree import Tree
@@ -32,12 +32,11 @@ Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class Change(NamedTuple):
-    """The sandbox's files before and after one command."""
+    """The sandbox's files before and after one command. Its id is its place among the changes."""
 
     before: Tree
     after: Tree
     lost: tuple[loss.LostItem, ...]
-    id: str
 
 
 class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -54,6 +53,7 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
             raise ValueError("the shell guard needs an env with a shell: revgate/Workspace-v0")
         require_passage(env, "ShellGuarded", observations=False)
         self._core = core
+        core.host_commands["revgate"] = self._revgate
         self.set_state(((), None, 0))
 
     @property
@@ -73,7 +73,9 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self.set_state(((), None, 0))
-        return self.env.reset(seed=seed, options=options)
+        start = self._core.reset_through(self.env.reset, self.step, seed, options)
+        self._held = 0  # A hold in a slip is history.
+        return start
 
     def step(self, action: Any) -> Step:
         move = read_action(self._core, action)
@@ -90,34 +92,35 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def _shell(self, move: Move) -> tuple[Verdict, Step]:
         command, timeline = move.args["command"], self._timeline
-        before = self._tree.files = self._core.files
-        if request := Request.of(command):
-            message = self._answer(request)
-            _, *rest = self.env.step(replace(move, args={"command": "true"}))
-            return Verdict.RUN, (message, *rest)  # type: ignore[return-value]
         proposal = Proposal(command, found := self._core.reach(command))
-        if found.reach is Reach.OUTWARD:
-            held = Report(
-                "held", found.reach, Status.HELD, reason=proposal.reason, approver="nobody"
-            )
+        if found.reach is Reach.OUTWARD and (why := self._core.owner_objects(command)) is not None:
+            note = f"The owner did not allow it, and says: {why}"
+            held = Report("held", found.reach, Status.HELD, reason=proposal.reason, notes=(note,))
             return Verdict.REFUSE, self.env.step(Refusal(move, held.message, invalid=False))
-        if found.reach is Reach.READ:
+        if found.reach is Reach.READ or Request.of(command):
             return Verdict.RUN, self.env.step(move)
+        before = self._tree.files = self._core.files
         id = timeline.before(command)
         text, *rest = self.env.step(move)
-        self._tree.files = self._core.files
-        lost, earlier = tuple(timeline.after(id).loss), tuple(timeline.untold())
-        self.changes += (Change(before, self._core.files, lost, id),)
+        after = self._tree.files = self._core.files
+        lost = tuple(timeline.after(id, is_local=found.reach is Reach.LOCAL).loss)
+        self.changes += (Change(before, before, ()),) * (int(id) - 1 - len(self.changes))
+        self.changes += (Change(before, after, lost),)
+        earlier = tuple(timeline.untold())
         report = Report(id, found.reach, Status.RAN_AFTER_SNAPSHOT, loss=lost, earlier=earlier)
         if report.message:
             text = f"{text.rstrip()}\n{report.message}"
         return Verdict.SNAPSHOT, (text, *rest)  # type: ignore[return-value]
 
-    def _answer(self, request: Request) -> str:
-        exit_code, output = request.answer(self._timeline, PROJECT)
+    def _revgate(self, args: list[str]) -> tuple[int, str]:
+        """Answer the ``revgate`` command in the sandbox, wherever in a line it stands."""
+        if (request := Request.of(shlex.join(["revgate", *args]))) is None:
+            return 0 if {"-h", "--help"} & set(args) else 2, USAGE
+        now = self._tree.files = self._core.files
+        answer = request.answer(self._timeline, PROJECT)
         try:
-            if self._tree.files is not self._core.files:
+            if self._tree.files is not now:
                 self._core.put_back(self._tree.files)
         except OSError as error:
-            return f"Error: that was done only in part: {error}"
-        return f"{'Error: ' * bool(exit_code)}{output.rstrip()}"
+            return 1, f"revgate: that was done only in part: {error}\n"
+        return answer
