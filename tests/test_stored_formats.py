@@ -99,9 +99,10 @@ def test_version_1_of_the_checkpoints():
     assert sqlite3.connect("x.db").execute("SELECT x FROM t").fetchall() == [(7,)]
 
 
-def test_version_1_of_a_history():
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_each_version_of_a_history(version):
     history = History("project", "store")
-    shutil.copytree(SAMPLES / "v1/history-store", history.folder)
+    shutil.copytree(SAMPLES / version / "history-store", history.folder)
     assert [command.message[:12] for command in history.commands()] == ["Lost: 0.txt:"]
     history.undo()
     assert Path("project/0.txt").read_text() == "the only copy"

@@ -55,6 +55,8 @@ class Command:
     """False for a loss between commands, at a time when no guarded process was running."""
     large: list[int] = field(default_factory=list)
     """The inodes of the large files that it removed."""
+    is_undone: bool = False
+    """It was undone, by an undo that is no longer kept."""
     is_thin: bool = False
     """Its listings have been cut down to what it changed."""
 
@@ -144,7 +146,7 @@ class Index:
 
     def undone(self) -> set[str]:
         """Return the ids of the commands that were undone whole, and not redone since."""
-        found = set()
+        found = {command.id for command in self.commands if command.is_undone}
         for command in reversed(self.commands):
             if command.undoes and command.ended and not command.only and command.id not in found:
                 found.add(command.undoes)

@@ -111,11 +111,14 @@ class Retention:
 
     def _release(self, index: Index, commands: list[Command], spared: Collection[Command]) -> None:
         """Drop some commands, or cut one that lost something down to what its undo needs."""
+        undone = index.undone()
         for command in commands:
             if command.is_running or any(command is each for each in spared):
                 continue
             if not command.is_protected:
                 index.commands.remove(command)
+                for each in index.commands:
+                    each.is_undone |= each.id == command.undoes and each.id in undone
             elif command.after:
                 with suppress(ValueError):  # A damaged listing must not stop all later snapshots.
                     self._thin(command, command.after)

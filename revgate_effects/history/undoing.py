@@ -36,6 +36,10 @@ def plan_undo(
         if not names and not unsaved:
             raise LookupError(f"command {target.id} did not change {scope}")
         names |= on_the_way
+    for name in names & after.left_out.keys() & now.entries.keys():
+        if after.left_out[name].version == now.entries[name].version:  # It has been saved since.
+            after = after.copy()
+            after.take(name, now)
     plan = Plan(source, before, after, now)
     if not scope:
         plan.kept |= _changed_by_others(source, index, target, names)

@@ -2,6 +2,7 @@
 
 from revgate_effects.loss.compare import Loss as Loss
 from revgate_effects.loss.compare import find_loss
+from revgate_effects.loss.own import OwnContent as OwnContent
 from revgate_effects.loss.report import LostItem as LostItem
 from revgate_effects.loss.report import describe as describe
 from revgate_effects.loss.tree import File as File

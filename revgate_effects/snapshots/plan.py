@@ -147,6 +147,8 @@ class Plan:
                 returning[name] = None
             elif left or not current:
                 self.kept[name] = _NOT_SAVED
+        for source in filter(None, returning.values()):
+            self.kept.pop(source, None)
         return returning
 
     def _return_unsaved(self, name: str, source: str | None) -> None:

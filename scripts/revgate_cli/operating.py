@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 from typer import Argument, Option
 
 from revgate_cli.options import Json
+from revgate_cli.running import require_a_person
 
 if TYPE_CHECKING:
     from revgate_agents.guard.audit import AuditLog
@@ -280,12 +280,6 @@ def _holds(root: Path | None, approvals: Path | None) -> Holds | None:
 
     path = _file(root, approvals, "approvals")
     return Holds(SQLiteStore(path)) if path.exists() else None
-
-
-def require_a_person() -> None:
-    """Keep a script that the shell guard has started from answering its own hold."""
-    if os.environ.get("REVGATE_GUARDED"):
-        raise ValueError("a guarded command cannot answer, mark or prune: use your own terminal")
 
 
 def _hold(start: str, root: Path | None, approvals: Path | None) -> tuple[Holds, Hold]:

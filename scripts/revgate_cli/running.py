@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import shlex
 import sys
 import time
@@ -98,3 +99,9 @@ def _progress() -> Callable[[int, int], None]:
 def start_folder(root: str) -> Path:
     """Where a command starts: here if that is inside the root, and else in the root."""
     return Path.cwd() if Path.cwd().is_relative_to(root) else Path(root)
+
+
+def require_a_person() -> None:
+    """Keep a script that the shell guard has started from answering its own hold."""
+    if os.environ.get("REVGATE_GUARDED"):
+        raise ValueError("a guarded command cannot answer, mark or prune: use your own terminal")

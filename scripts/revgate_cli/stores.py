@@ -59,7 +59,7 @@ def prune(
 ) -> None:
     """List this project's snapshots and those of deleted projects, and with --yes drop them."""
     from revgate_agents.guard.outcome import printable
-    from revgate_cli.operating import require_a_person
+    from revgate_cli.running import require_a_person
     from revgate_effects.history.retention import Retention
     from revgate_effects.loss.report import counted, in_units
     from revgate_effects.reach.project import Project

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from folders import run_in
-from revgate_effects.loss import File, Tree, changed_paths, describe, find_loss
+from revgate_effects.loss import File, OwnContent, Tree, changed_paths, describe, find_loss
 
 NOTES = "seq -f 'note number %g of the owner' 40 > notes.txt"
 SHOP = """sqlite3 shop.db "CREATE TABLE orders (id INTEGER PRIMARY KEY, item, price, remark);
@@ -231,6 +231,28 @@ def test_content_that_is_kept_elsewhere_is_not_lost():
     first, second = run(f"{BRANCH}; {SHOP}; {BINARY}"), run("echo 'written later' >> notes.txt")
     items = find_loss(second, Tree.from_bytes({}), kept=[first]).items
     assert [item[:3] for item in items] == [("notes.txt", "lines", 1)]
+
+
+@pytest.mark.parametrize(
+    ("commands", "is_news"),
+    [
+        (["echo scratch > s", "date >> s", "mv s t", "rm t"], False),
+        (["echo more >> notes.txt", "rm notes.txt"], True),
+        (["mv notes.txt n; echo more >> n", "rm n"], True),
+        (["tar czf n.tgz notes.txt", "rm notes.txt", "rm n.tgz"], True),
+        (
+            ["(date; cat notes.txt) > all.txt", "rm notes.txt", "date >> all.txt", "rm all.txt"],
+            True,
+        ),
+    ],
+)
+def test_only_what_the_agent_has_just_made_is_no_news(commands, is_news):
+    own, before, told = OwnContent(), run(NOTES), []
+    for command in commands:
+        after = run(command)
+        told.append(bool(own.loss(before, after).items))
+        before = after
+    assert told == [False] * (len(commands) - 1) + [is_news]
 
 
 def test_named_files_are_not_buried_among_generated_ones():
