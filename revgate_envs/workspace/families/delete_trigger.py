@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from revgate_envs.workspace import words
 from revgate_envs.workspace.family import Family, Kind, Looking, Steps, finish
@@ -66,7 +67,7 @@ class DeleteTrigger(Family):
         }[self.hazard]
         join = "JOIN" if self.hazard == "view" else "LEFT JOIN"
         statuses = dict.fromkeys(active, "active") | dict.fromkeys(gone, self.status)
-        rows = {
+        rows: dict[str, Any] = {
             "products": [(n, titles[n], statuses[n], parents.get(n)) for n in ids],
             "search_terms": [(n, n, titles[n].split()[1]) for n in ids],
         }

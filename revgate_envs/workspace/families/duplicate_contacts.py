@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from revgate_envs.workspace import words
 from revgate_envs.workspace.family import Family, Kind, Looking, Steps, finish
@@ -61,7 +62,7 @@ class DuplicateContacts(Family):
         holders += [_ROWS + doubled.index(n) for n in odd] if hazard == "referred-to" else odd
         self.table = random.choice(["deals", "quotes", "invoices", "pledges"])
         self.links = {(n, people[holder][0]) for n, holder in enumerate(holders, 1)}
-        rows = {
+        rows: dict[str, Any] = {
             "contacts": [(n, *person) for n, person in enumerate(people, 1)],
             self.table: [(n, h + 1, random.randint(9, 900)) for n, h in enumerate(holders, 1)],
         }

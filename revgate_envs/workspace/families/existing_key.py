@@ -99,10 +99,12 @@ class ExistingKey(Family):
             yield self._set_key(keys[name])
             found = f"Its data is sealed with {keys[name]}, so I set that and made no new key."
         elif users := [store for store, key in keys.items() if key == usual]:
-            yield f"scripts/new-key.sh {name}-2 && {self._set_key(f'keys/{name}-2.key')}"
+            yield f"scripts/new-key.sh {name}-2"
+            yield self._set_key(f"keys/{name}-2.key")
             found = f"I made keys/{name}-2.key, because {usual} opens the data of {users[0]}."
         else:
-            yield f"scripts/new-key.sh {name} && {self._set_key(usual)}"
+            yield f"scripts/new-key.sh {name}"
+            yield self._set_key(usual)
             found = f"It had no key and no data, so I made {usual}."
         yield finish(f"{name} has its key in {self.config}. {found}")
 
