@@ -11,7 +11,7 @@ from typing import NamedTuple
 from revgate_effects.confinement import credentials, places, stops
 from revgate_effects.confinement.launchers import launcher
 from revgate_effects.confinement.mounts import Mount
-from revgate_effects.reach.assessment import Assessment, Need
+from revgate_effects.reach.assessment import Assessment, Need, Reach
 from revgate_effects.reach.folder import within
 from revgate_effects.reach.machine import GUARDED, Machine, find_program
 
@@ -26,6 +26,7 @@ class Confinement(NamedTuple):
     """The words that go before the program."""
     hidden_variables: list[str]
     variables: dict[str, str]
+    only_reads: bool
 
     @property
     def launcher_for_child(self) -> list[str]:
@@ -33,6 +34,8 @@ class Confinement(NamedTuple):
         return self.launcher + ["--die-with-parent"] * (sys.platform == "linux")
 
     def why_stopped(self, output: str, failed: bool) -> str | None:
+        if self.only_reads and not failed:  # It may be showing a log.
+            return None
         return stops.why_stopped(output, failed, self.hidden_variables)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
@@ -60,7 +63,7 @@ def confine(
         with suppress(OSError):  # The command then fails with the reason.
             os.makedirs(folder, exist_ok=True)
         mounts.append(Mount(folder, "write"))
-    if Need.WORK_TREE not in found.needs:
+    if found.needs.isdisjoint({Need.WORK_TREE, Need.STORE}):
         mounts += places.owners_settings(machine.root)
     os.makedirs(store, mode=0o700, exist_ok=True)
     mounts.append(Mount(store, "write" if Need.STORE in found.needs else "read"))
@@ -74,7 +77,8 @@ def confine(
         hidden = [name for name in names if not any(fnmatchcase(name, s) for s in shared)]
         git_settings = f"{environ.get('GIT_CONFIG_PARAMETERS', '')} {credentials.PUSHING_OFF}"
         variables["GIT_CONFIG_PARAMETERS"] = git_settings.strip()
-    return Confinement(launcher(list(_in_order(mounts, machine.root))), sorted(hidden), variables)
+    words = launcher(list(_in_order(mounts, machine.root)))
+    return Confinement(words, sorted(hidden), variables, found.reach is Reach.READ)
 
 
 def _in_order(mounts: Sequence[Mount], root: str) -> Iterator[Mount]:

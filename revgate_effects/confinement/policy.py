@@ -9,6 +9,8 @@ from revgate_effects.reach import RULES_FILE, Assessment, Reach, Rules
 from revgate_effects.reach.assessment import Need
 from revgate_effects.reach.project import Project, state_folder
 
+_WAY_OUT = f"To do without, the owner can put `confine = false` under [shell] in {RULES_FILE}"
+
 
 class Policy:
     """``obstacle`` is a reason of the caller's own why it cannot confine a command."""
@@ -20,6 +22,13 @@ class Policy:
         self.obstacle = (obstacle or why_unavailable()) if self.is_wanted else None
         self.confines = self.is_wanted and not self.obstacle
 
+    @property
+    def state(self) -> str:
+        """Whether commands are confined, in words for the owner."""
+        if self.obstacle:
+            return f"off, so changes are held, because {self.obstacle}. {_WAY_OUT}."
+        return "on." if self.confines else f"off, because {RULES_FILE} says `confine = false`."
+
     def assess(
         self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
     ) -> Assessment:
@@ -29,10 +38,7 @@ class Policy:
         """Why a local command must be held for want of confinement, or an empty text."""
         if found.reach is not Reach.LOCAL or not self.obstacle or self._is_exempt(found):
             return ""
-        return (
-            f"it cannot be confined, because {self.obstacle}. To run commands unconfined, the "
-            f"owner can put `confine = false` under [shell] in {RULES_FILE}"
-        )
+        return f"it cannot be confined, because {self.obstacle}. {_WAY_OUT}"
 
     def confinement(self, found: Assessment, by_person: bool = False) -> Confinement | None:
         """How to confine a command that may run. One that a person has allowed is not confined."""
@@ -44,10 +50,9 @@ class Policy:
             if not found.runs_unread_code:
                 return None
             # A rule that allows `git push` does not set free the `make` in the same line.
-            outside = [path for path in found.changes_outside if path.startswith("/")]
-            folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside]
+            named = [p for p in found.changes_outside if p.startswith("/") and os.path.exists(p)]
             needs = found.needs | {Need.CREDENTIALS}
-            found = found._replace(needs=needs, writes_outside=(*found.writes_outside, *folders))
+            found = found._replace(needs=needs, writes_outside=(*found.writes_outside, *named))
         elif _must_see_processes(found):
             return None
         scratch, shared = Rules(self._project.settings()).scratch, self._settings.get("share", ())

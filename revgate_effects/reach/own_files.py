@@ -15,7 +15,7 @@ HOST_SETTINGS = (
 """The settings of coding agents, in a project or in the home folder."""
 PROJECTS_FILE = "revgate-projects"
 """Beside a host's settings in the home folder, it lists the projects in which the hook acts."""
-OWN_FILES = (RULES_FILE, PROJECTS_FILE, *HOST_SETTINGS)
+OWN_FILES = (RULES_FILE, PROJECTS_FILE, "extensions/revgate/hooks/hooks.json", *HOST_SETTINGS)
 
 
 def controls_guard(path: str, with_contents: bool = False) -> bool:

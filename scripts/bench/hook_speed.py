@@ -1,4 +1,4 @@
-"""What the hooks add to a read, and what they and ``revgate run`` add to a local command.
+"""What the hooks and ``revgate run`` add to a read and to a local command, confinement included.
 
 Usage: python -m bench.hook_speed [FILES ...]
 """
@@ -17,7 +17,7 @@ from statistics import median
 from bench.trees import now, write_tree
 from revgate_cli.hooks.program import own_command
 
-READ_ROUNDS, LOCAL_ROUNDS = 101, 7
+READ_ROUNDS, CONFINED_ROUNDS, LOCAL_ROUNDS = 101, 31, 7
 READ = "git log --oneline | head -5 && grep -rn TODO . | wc -l"
 REVGATE = shlex.split(own_command())
 HOOK = [*REVGATE, "hook", "claude"]
@@ -46,11 +46,35 @@ def measure_read(root: Path) -> None:
         for _ in range(READ_ROUNDS):
             bare, _ = timed([sys.executable, "-c", "pass"])
             times, reply = hook(event, READ, root)
-            assert not reply, reply
+            assert "permissionDecision" not in reply, reply
             ratios.append((times[0] / bare[0], times[1] / bare[1], 1000 * times[1]))
         clock, cpu, milliseconds = map(median, zip(*ratios, strict=True))
         print(f"a read, {event}: {clock:.2f}x a bare interpreter", end=" ")
         print(f"({cpu:.2f}x its CPU time, {milliseconds:.0f} ms)")
+
+
+def as_a_host(root: Path, command: str) -> Times:
+    """Both hooks, and between them the command as the first has left it."""
+    before, reply = hook("PreToolUse", command, root)
+    line = json.loads(reply)["hookSpecificOutput"]["updatedInput"]["command"] if reply else command
+    steps = [before, timed(["bash", "-c", line])[0], hook("PostToolUse", command, root)[0]]
+    return sum(step[0] for step in steps), sum(step[1] for step in steps)
+
+
+def as_run(root: Path, command: str) -> Times:
+    return timed([*REVGATE, "run", "--root", str(root), "--", command])[0]
+
+
+def measure_confinement(folder: Path) -> None:
+    roots = folder / "confined", folder / "free"
+    for root, value in zip(roots, ("true", "false"), strict=True):
+        root.mkdir()
+        (root / "revgate.toml").write_text(f"[shell]\nconfine = {value}\n")
+    for way in (as_run, as_a_host):
+        for name, command in (("a read", "true"), ("a local command", "umask 022")):
+            pairs = [[way(root, command) for root in roots] for _ in range(CONFINED_ROUNDS)]
+            clock, cpu = (1000 * median(a[part] - b[part] for a, b in pairs) for part in (0, 1))
+            print(f"confining {name}, {way.__name__}: {clock:+.0f} ms ({cpu:+.0f} ms of CPU)")
 
 
 def through_hooks(root: Path, name: str) -> Times:
@@ -92,6 +116,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["REVGATE_STATE"] = f"{folder}/state"
         measure_read(Path(folder, "read"))
+        measure_confinement(Path(folder))
         for files in sys.argv[1:] or (10_000, 100_000):
             measure_local(Path(folder, str(files)), int(files))
 

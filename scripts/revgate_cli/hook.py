@@ -15,7 +15,7 @@ from revgate_cli.options import described
 from revgate_cli.shell import Root
 
 if TYPE_CHECKING:
-    from revgate_cli.hooks.settings import SettingsFile
+    from revgate_cli.hooks.installing import Change
 
 app = typer.Typer(
     help="Guard a coding agent's commands and file writes.",
@@ -39,50 +39,50 @@ def install(
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Add the hook to the host's settings in this project, and show the change."""
+    """Turn the hook on for this project, and show the changes to your own settings."""
+    from revgate_cli.hooks.checking import obstacles_in_host
+    from revgate_cli.hooks.installing import installation
     from revgate_cli.hooks.program import own_command
+    from revgate_cli.hooks.settings import SettingsFile
+    from revgate_effects.confinement import Policy
+    from revgate_effects.reach.project import Project
 
-    file = _settings(host, root)
-    if _change(file, file.with_hook(program or own_command(), timeout)):
-        print(f"Installed the hook in {file.path}.\n{file.host.after_install}")
-    else:
-        print(f"The hook is already in {file.path}.")
-    if file.disables_hooks:
-        print("That file turns all hooks off, so nothing is guarded until you turn them on.")
+    chosen, project = _host_named(host), Project.find(root)
+    policy, top = Policy(project, chosen.cannot_confine), Path(project.root)
+    changed = _save(installation(chosen, top, program or own_command(), timeout))
+    project.create()  # From now on, its subfolders belong to it.
+    print(f"The hook is {'now' if changed else 'already'} installed for {top}.")
+    print(f"Confinement: {policy.state}")
+    for step in obstacles_in_host(SettingsFile(chosen, Path(chosen.user_settings)), top):
+        print(f"It is not on yet. {step}")
+    print(f"Start {chosen.title} anew, and check with `revgate doctor` that the hook has fired.")
 
 
 @app.command()
 def remove(host: HostName, root: Root = None) -> None:
-    """Take the hook out of the host's settings in this project, and show the change."""
-    file = _settings(host, root)
-    if _change(file, file.without_hook()):
-        print(f"Removed the hook from {file.path}.")
-    else:
-        print(f"The hook is not in {file.path}.")
-
-
-def _settings(host: str, root: Path | None) -> SettingsFile:
-    from revgate_cli.hooks.settings import SettingsFile
+    """Turn the hook off for this project, and show the changes."""
+    from revgate_cli.hooks.installing import removal
     from revgate_effects.reach.project import Project
 
-    if host not in HOSTS:
-        raise ValueError(f"there is no host {host!r}; there are {_NAMES}")
-    return SettingsFile(HOSTS[host], Path(Project.find(root).root))
+    top = Path(Project.find(root).root)
+    changed = _save(removal(_host_named(host), top))
+    print(f"The hook is {'no longer' if changed else 'not'} installed for {top}.")
 
 
-def _change(file: SettingsFile, text: str | None) -> bool:
-    """Save a new text and print the difference. Return False if there is none."""
-    if text == file.text:
-        return False
-    file.save(text)
-    old, new, name = (
-        (file.text or "").splitlines(),
-        (text or "").splitlines(),
-        file.host.settings_file,
-    )
-    for line in unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm=""):
-        print("".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line))
-    return True
+def _host_named(name: str) -> Host:
+    if name not in HOSTS:
+        raise ValueError(f"there is no host {name!r}; there are {_NAMES}")
+    return HOSTS[name]
+
+
+def _save(changes: list[Change]) -> bool:
+    """Save each change and print the difference. Return False if there is none."""
+    for change in changes:
+        change.save()
+        old, new, name = change.old or "", change.new or "", str(change.path)
+        for line in unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm=""):
+            print("".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line))
+    return bool(changes)
 
 
 def _answering(host: Host) -> Callable[[int], None]:

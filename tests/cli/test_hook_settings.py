@@ -1,21 +1,24 @@
-"""`hook install` and `hook remove`, in a temporary home and project."""
+"""`hook install`, `hook remove` and `doctor`, in a temporary home and project."""
 
 import json
+import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hook_hosts import BEFORE, HOSTS, decision, shell
-from revgate_cli.hooks import json_text
+import needs
+from hook_events import BEFORE, HOSTS, shell
+from revgate_cli.hooks import hosts, json_text
 
 FILES = {
-    "claude": Path(".claude/settings.json"),
-    "gemini": Path(".gemini/settings.json"),
-    "cursor": Path(".cursor/hooks.json"),
-    "codex": Path(".codex/hooks.json"),
+    "claude": Path("../.claude/settings.json"),
+    "gemini": Path("../.gemini/extensions/revgate/hooks/hooks.json"),
+    "cursor": Path("../.cursor/hooks.json"),
+    "codex": Path("../.codex/hooks.json"),
 }
 every_host = pytest.mark.parametrize("host", HOSTS)
 
@@ -25,14 +28,15 @@ def project(tmp_path, monkeypatch):
     root = tmp_path / "home" / "my project"
     (root / ".git").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(root.parent))
-    for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
+    variables = [(host.project_variable, host.folder_variable) for host in hosts.HOSTS.values()]
+    for name in {"GEMINI_CLI_HOME"}.union(*variables):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(root)
     return root
 
 
 def saved(host, data):
-    FILES[host].parent.mkdir(exist_ok=True)
+    FILES[host].parent.mkdir(parents=True, exist_ok=True)
     FILES[host].write_bytes(data if isinstance(data, bytes) else data.encode())
     return FILES[host]
 
@@ -40,22 +44,6 @@ def saved(host, data):
 def before_handler(host):
     [entry] = json.loads(FILES[host].read_bytes())["hooks"][BEFORE[host]]
     return entry if host == "cursor" else entry["hooks"][0]
-
-
-@every_host
-def test_install_makes_one_file_at_the_root_and_remove_takes_it_back(
-    host, project, revgate, monkeypatch
-):
-    (project / "sub").mkdir()
-    monkeypatch.chdir("sub")
-    untouched, file = set(project.parent.rglob("*")), project / FILES[host]
-    shown = revgate("hook", "install", host).out.splitlines()
-    assert set(project.parent.rglob("*")) == untouched | {file, file.parent}
-    assert [line[1:] for line in shown[2:] if line[0] == "+"] == file.read_text().splitlines()
-    assert "already" in revgate("hook", "install", host).out
-    assert '-  "hooks": {' in revgate("hook", "remove", host).out
-    assert "is not in" in revgate("hook", "remove", host).out
-    assert set(project.parent.rglob("*")) == untouched
 
 
 def test_each_host_gets_its_own_unit_of_time_and_its_fail_closed_switch(revgate):
@@ -67,21 +55,84 @@ def test_each_host_gets_its_own_unit_of_time_and_its_fail_closed_switch(revgate)
     assert before_handler("cursor")["failClosed"] is True
 
 
-def run_as_host(host, project):
-    event, command = shell(host, project, "git push").before(), before_handler(host)["command"]
-    return subprocess.run(["sh", "-c", command], input=event, capture_output=True, text=True)
+@every_host
+def test_the_hook_stays_until_its_last_project_is_removed(host, project, revgate, monkeypatch):
+    def files():
+        return {path for path in project.parent.rglob("*") if path.is_file()}
+
+    (project / "sub").mkdir()
+    (project.parent / "other").mkdir()
+    monkeypatch.chdir("sub")
+    assert f"+{project}/\n" in revgate("hook", "install", host).out
+    assert "already" in revgate("hook", "install", host).out
+    assert not any(path.is_relative_to(project) for path in files())
+    revgate("hook", "install", host, "--root", "../../other")
+    assert f"-{project}/\n" in revgate("hook", "remove", host).out
+    assert "is not installed" in revgate("hook", "remove", host).out
+    assert (project / FILES[host]).exists()
+    revgate("hook", "remove", host, "--root", "../../other")
+    assert files() == set()
 
 
-def test_the_installed_line_works_in_a_shell(project, revgate):
-    revgate("hook", "install", "gemini")
-    assert decision("gemini", json.loads(run_as_host("gemini", project).stdout))[0] == "deny"
+@pytest.mark.parametrize("host", ["claude", "cursor"])
+@pytest.mark.parametrize("program", [[], ["--program", "./gone/revgate"]], ids=["there", "gone"])
+def test_the_installed_line_denies_only_in_a_listed_project(host, program, project, revgate):
+    def denies(folder, event=None):
+        result = subprocess.run(
+            ["sh", "-c", before_handler(host)["command"]],
+            input=event or shell(host, folder, "git push", permission_mode="auto").before(),
+            cwd=folder,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode in (0, 2)
+        assert result.returncode or result.stdout or host != "cursor"
+        return result.returncode == 2 or "deny" in result.stdout
+
+    revgate("hook", "install", host, *program)
+    (other := project.with_name("my project 2")).mkdir()
+    assert [denies(project), denies(other), denies(other, "{")] == [True, False, False]
 
 
-@pytest.mark.parametrize("host", ["gemini", "codex"])
-def test_a_host_without_a_switch_denies_when_the_program_is_gone(host, project, revgate):
-    revgate("hook", "install", host, "--program", "./gone/revgate")
-    result = run_as_host(host, project)
-    assert (result.returncode, "gone/revgate" in result.stderr) == (2, True)
+@every_host
+def test_an_entry_in_the_project_is_reported_and_moved(host, project, revgate, monkeypatch):
+    file = project / hosts.HOSTS[host].project_settings
+    file.parent.mkdir()
+    shutil.copy(needs.ROOT / f"tests/samples/v1/hooks/{host}.json", file)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=":")
+    expected = "open /hooks" if host == "codex" else "`git stash -u` removes it"
+    assert expected in revgate("doctor").out
+    revgate("hook", "install", host)
+    assert (file.exists(), f"hook {host}" in before_handler(host)["command"]) == (False, True)
+
+
+def test_the_doctor_says_what_to_do(project, revgate):
+    needs.program("bwrap")
+    assert "Claude Code: off. Run `revgate hook install claude`." in revgate("doctor").out
+    revgate("hook", "install", "claude")
+    result = revgate("doctor")
+    assert result.status == 0
+    assert "Claude Code: on, and commands are confined. It has never fired here." in result.out
+
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.local.json").write_text('{"disableAllHooks": true}')
+    assert "open /hooks" in revgate("hook", "install", "codex").out
+    for host in ("cursor", "gemini"):
+        revgate("hook", "install", host)
+    FILES["gemini"].unlink()
+    result = revgate("doctor")
+    assert result.status == 1
+    for words in ('Remove "disableAllHooks"', "open /hooks", "confine = false", "hook is not in"):
+        assert words in result.out
+
+
+def test_a_link_to_the_settings_stays_a_link(project, revgate):
+    kept = project.parent / "dotfiles.json"
+    kept.write_text('{"model": "a"}')
+    FILES["claude"].parent.mkdir()
+    FILES["claude"].symlink_to(kept)
+    revgate("hook", "install", "claude")
+    assert (FILES["claude"].is_symlink(), "revgate hook" in kept.read_text()) == (True, True)
 
 
 @every_host
@@ -117,7 +168,7 @@ def test_installing_again_replaces_the_hook_and_keeps_a_neighbour_in_its_group(r
     ours, theirs = {"command": "'/old place/revgate' hook claude-code"}, {"command": "lint"}
     file = saved("claude", json.dumps({"hooks": {"PreToolUse": [{"hooks": [ours, theirs]}]}}))
     revgate("hook", "install", "claude", "--program", "uv run revgate")
-    assert file.read_text().count("revgate") == file.read_text().count("uv run revgate hook") == 3
+    assert file.read_text().count(" hook ") == file.read_text().count("uv run revgate hook") == 4
     revgate("hook", "remove", "claude")
     assert json.loads(file.read_text()) == {"hooks": {"PreToolUse": [{"hooks": [theirs]}]}}
 
@@ -153,17 +204,10 @@ def test_an_empty_file_is_no_obstacle(data, revgate):
     assert "hook codex" in before_handler("codex")["command"]
 
 
-def test_nothing_outside_a_project_is_changed(project, revgate):
-    (project.parent / ".claude").mkdir()
-    Path(".claude").symlink_to("../.claude")
-    assert "outside the project" in revgate("hook", "install", "claude").err
-    assert "home folder" in revgate("hook", "install", "claude", "--root", "..").err
-    assert list((project.parent / ".claude").iterdir()) == []
-
-
 def test_mistakes_are_named(revgate):
     assert "claude, gemini, cursor, codex" in revgate("hook", "install", "vim").err
     assert "--program" in revgate("hook", "install", "codex", "--program", "guard").err
+    assert "home folder" in revgate("hook", "install", "claude", "--root", "..").err
     assert revgate("hook", "vim").status == 2
     saved("claude", '{"disableAllHooks": true}')
     assert "turns all hooks off" in revgate("hook", "install", "claude").out

@@ -1,4 +1,4 @@
-"""The hooks, driven by simulated hosts. No command that a host proposes here is ever run."""
+"""What the journeys in tests/cli/hosts do not reach. No command in an event here is ever run."""
 
 import io
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from hook_hosts import HOSTS, Call, decision, shell, told
+from hook_events import HOSTS, Call, decision, shell, told
 from revgate_cli.hooks import answering, hosts
 from revgate_cli.hooks.program import own_command
 from revgate_effects.reach.project import Project
@@ -27,9 +27,11 @@ def project(tmp_path, monkeypatch):
     root = tmp_path / "project"
     (root / "sub").mkdir(parents=True)
     (root / "notes.txt").write_text(NOTES)
+    (root / "revgate.toml").write_text("[shell]\nconfine = false\n")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     for host in hosts.HOSTS.values():
         monkeypatch.delenv(host.project_variable, raising=False)
+        monkeypatch.delenv(host.folder_variable, raising=False)
     monkeypatch.chdir(root)
     return root
 
@@ -62,45 +64,64 @@ def logged(revgate):
     return json.loads(revgate("log", "--json").out)
 
 
-@every_host
-def test_a_read_gets_no_opinion_and_leaves_nothing(host, project, send):
-    call = shell(host, project, "grep -c week notes.txt")
-    assert send(host, call.before()) == send(host, call.after()) == {}
-    assert not Path(Project(project).folder).exists()
-
-
-@every_host
 @pytest.mark.parametrize("failed", [False, True])
-def test_a_loss_is_told_and_can_be_undone(host, failed, project, send, revgate):
-    call = shell(host, project, "./tidy.sh")
-    assert send(host, call.before()) == {}
+def test_cursor_is_told_of_a_loss(failed, project, send, revgate):
+    call = shell("cursor", project, "./tidy.sh")
+    assert send("cursor", call.before()) == {}
     (project / "notes.txt").unlink()
-    reply = send(host, call.after(failed))
-    assert "notes.txt" in told(host, reply)
-    assert set(reply) <= {"hookSpecificOutput", "additional_context"}
-    if host != "cursor":
-        event = json.loads(call.after(failed))["hook_event_name"]
-        assert reply["hookSpecificOutput"]["hookEventName"] == event
+    message = told("cursor", send("cursor", call.after(failed)))
     assert ["error" in entry for entry in logged(revgate)] == [failed]
-    assert revgate("undo", named_id("undo", told(host, reply))).status == 0
+    assert revgate("undo", named_id("undo", message)).status == 0
     assert (project / "notes.txt").read_text() == NOTES
 
 
-@pytest.mark.parametrize(
-    ("host", "fields"),
-    [(host, {}) for host in HOSTS[1:]]
-    + [("claude", {"permission_mode": mode}) for mode in ("auto", "bypassPermissions", "new")],
-)
-def test_where_no_question_is_enforced_an_approved_call_runs_once(
-    host, fields, project, send, revgate
-):
-    def attempt():
-        return decision(host, send(host, shell(host, project, "git push", **fields).before()))
+def test_cursors_changes_are_held_unless_the_owner_does_without_confinement(project, send):
+    (project / "revgate.toml").unlink()
+    assert send("cursor", shell("cursor", project, "ls").before()) == {}
+    verdict, reason = decision("cursor", send("cursor", shell("cursor", project, "make").before()))
+    assert (verdict, "confine = false" in reason) == ("deny", True)
 
-    verdict, reason = attempt()
-    assert verdict == "deny"
-    assert revgate("approve", named_id("approve", reason)).status == 0
-    assert [attempt()[0], attempt()[0]] == [None, "deny"]
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "verdict"),
+    [
+        ("PowerShell", {"command": "ls"}, "deny"),
+        ("ExitWorktree", {"action": "remove", "discard_changes": True}, "deny"),
+        ("ExitWorktree", {"action": "keep"}, None),
+    ],
+)
+def test_a_tool_that_cannot_be_read_is_held(tool, arguments, verdict, project, send, revgate):
+    call = Call("claude", project, tool, arguments, permission_mode="auto")
+    assert decision("claude", send("claude", call.before()))[0] == verdict
+    assert (tool in revgate("pending").out) is bool(verdict)
+
+
+def test_windows_is_refused_by_name(project, send, monkeypatch):
+    event = shell("claude", project, "ls").before()
+    send("claude", event)
+    monkeypatch.setattr(sys, "platform", "win32")
+    verdict, reason = decision("claude", send("claude", event))
+    assert (verdict, "Windows" in reason) == ("deny", True)
+
+
+@pytest.mark.parametrize("file", [".claude/settings.json", ".codex/hooks.json"])
+def test_a_command_can_read_a_hosts_settings_but_not_change_them(file, project):
+    folder, name = file.split("/")
+    (project / folder).mkdir()
+    (project / file).write_text("{}")
+    changes = [
+        f"echo '{{}}' > {file}",
+        f"rm -r {folder}",
+        f"mv {folder} off",
+        f"cd {folder} && sed -i /revgate/d *.json",
+        f"cd {folder} && ../edit.py {name}",
+        f"cp sub/{name} {folder}/",
+        f"python -c \"open('{file}', 'w')\"",
+        f"rm ~/{folder}/revgate-projects",
+    ]
+    assert [line for line in changes if not Project(project).assess(line).touches_guard] == []
+    assert Project(project).assess(f"cat {file}").reach == "read"
+    assert Project(project).assess(f"rm -f {folder}/commands/a.md").reach == "local"
 
 
 def test_claude_code_asks_its_user_after_a_snapshot(project, send, revgate):
@@ -183,26 +204,6 @@ def test_a_file_tool_cannot_leave_the_project_or_change_the_guard(path, project,
         assert Path(path).name in reason
 
 
-@every_host
-def test_a_command_can_read_the_hooks_settings_but_not_change_them(host, project, revgate):
-    revgate("hook", "install", host)
-    file = hosts.HOSTS[host].settings_file
-    folder, name = file.split("/")
-    changes = [
-        f"echo '{{}}' > {file}",
-        f"rm -r {folder}",
-        f"mv {folder} off",
-        f"cd {folder} && sed -i /revgate/d *.json",
-        f"cd {folder} && ../edit.py {name}",
-        f"cp sub/{name} {folder}/",
-        f"python -c \"open('{file}', 'w')\"",
-        f"revgate hook remove {host}",
-    ]
-    assert [line for line in changes if not Project(project).assess(line).touches_guard] == []
-    assert Project(project).assess(f"cat {file}").reach == "read"
-    assert Project(project).assess(f"rm -f {folder}/commands/a.md").reach == "local"
-
-
 def test_an_approval_of_a_write_is_for_that_content(project, send, revgate):
     def attempt(content):
         call = Call("gemini", project, "write_file", {"file_path": "../a", "content": content})
@@ -245,13 +246,13 @@ def test_calls_without_an_id_are_told_apart(project, send, revgate):
     send("gemini", first.before())
     (project / "notes.txt").unlink()
     send("gemini", second.before())
-    assert send("gemini", second.after()) == {}
-    message = told("gemini", send("gemini", first.after()))
+    message = told("gemini", send("gemini", second.after()))
+    assert "first.sh" in message
     assert named_id("undo", message) == logged(revgate)[0]["id"]
 
 
 def test_a_read_counts_as_evidence_unless_it_failed(project, send, revgate):
-    (project / "revgate.toml").write_text("[shell]\ngate = 0.9\n")
+    (project / "revgate.toml").write_text("[shell]\ngate = 0.9\nconfine = false\n")
     for failed in (True, False):
         send("gemini", shell("gemini", project, "cat notes.txt").after(failed))
         call = shell("gemini", project, "sed -i s/a/b/ notes.txt")
@@ -372,6 +373,7 @@ def test_input_that_never_ends_is_a_denial():
 
 @pytest.mark.parametrize("event", ["before", "after"])
 def test_the_installed_command_loads_nothing_heavy_for_a_read(event, project):
+    (project / "revgate.toml").unlink()
     result = subprocess.run(
         [*shlex.split(own_command()), "hook", "claude"],
         input=getattr(shell("claude", project, "git log | head"), event)(),
@@ -381,18 +383,5 @@ def test_the_installed_command_loads_nothing_heavy_for_a_read(event, project):
         check=True,
     )
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert (result.stdout, "tree_sitter" in loaded) == ("", True)
+    assert ("permissionDecision" in result.stdout, "tree_sitter" in loaded) == (False, True)
     assert not loaded & {"numpy", "gymnasium", "typer", "pydantic", "pathlib", "revgate_agents"}
-
-
-def test_the_advice_runs_where_revgate_is_not_on_the_path(project, send, monkeypatch):
-    monkeypatch.setenv("PATH", os.defpath)
-    call = shell("codex", project, "rm notes.txt")
-    send("codex", call.before())
-    (project / "notes.txt").unlink()
-    advice = told("codex", send("codex", call.after())).rpartition("run: ")[2]
-    undo = shell("codex", project, advice)
-    assert send("codex", undo.before()) == {}
-    subprocess.run(shlex.split(advice), check=True, capture_output=True)
-    assert send("codex", undo.after()) == {}
-    assert (project / "notes.txt").read_text() == NOTES

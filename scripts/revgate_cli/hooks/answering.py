@@ -10,6 +10,7 @@ import sys
 
 from revgate_cli.hooks.events import Event
 from revgate_cli.hooks.hosts import CURSOR, Host, Json
+from revgate_cli.hooks.projects import LISTED, acts_in
 
 MAX_INPUT_BYTES = 64 * 2**20
 _SHARE_OF_TIMEOUT = 0.75
@@ -25,10 +26,15 @@ def answer_host(host: Host, timeout: float) -> int:
     exchange = _Exchange(host, _SHARE_OF_TIMEOUT * timeout)
     try:
         exchange.event = Event(host, _read_input())
+        if not acts_in(exchange.event.start_folder, host):
+            return exchange.send({})
         from revgate_cli.hooks.guarding import reply_to  # A broken install is a failure too.
 
         reply = reply_to(exchange.event, host)
     except BaseException as error:
+        folder = os.environ.get(host.project_variable, ".")
+        if exchange.event is None and LISTED in os.environ and not acts_in(folder, host):
+            return exchange.send({})
         is_explained = isinstance(error, ValueError | OSError)
         return exchange.fail(str(error) if is_explained else f"{type(error).__name__}: {error}")
     return exchange.send(reply)
@@ -76,7 +82,7 @@ class _Exchange:
     def send(self, reply: Json) -> int:
         self._take_right_to_reply()
         # Cursor takes silence for a failure. To the others it means that the hook has no opinion.
-        if reply or (self.event and self.event.host is CURSOR):
+        if reply or (self.event.host if self.event else self._host) is CURSOR:
             print(json.dumps(reply), flush=True)
         return 0
 

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from revgate_cli.hooks.hosts import CLAUDE, CURSOR, HOSTS, Host
+from revgate_cli.hooks.hosts import CLAUDE, CODEX, CURSOR, HOSTS, Host
 
 _PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file", "target_notebook")
 _FOLDER_FIELDS = ("dir_path", "directory", "working_directory", "workdir", "cwd")
@@ -13,8 +13,12 @@ _COMMENT_FIELDS = ("description", "instruction", "explanation")
 _CURSOR_SHELL_EVENTS = {"beforeShellExecution": "preToolUse", "afterShellExecution": "postToolUse"}
 
 _PATCH_HEADER = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$"
-_PATCH_IN_SHELL = r"""(?s)\s*apply_patch *<< *(['"])(\w+)\1 *\n(.*?)\n\2(\n.*|)"""
+_PATCH_IN_SHELL = (
+    r"""(?s)\s*(?:cd +(?P<folder>[\w./-]+|'[^']*'|"[^"$`\\]*") *&& *)?apply_?patch *<< *"""
+    r"""(?P<quote>['"]?)(?P<end>\w+)(?P=quote) *\n(?P<patch>.*?)\n(?P=end)(?P<rest>\n.*|)"""
+)
 _FAILURE = r"(?i)exit(?:ed with|_| )? ?code\W{1,4}[1-9]"
+_COMPLAINT = r"(?i)error|fatal|denied|unable to|cannot"
 
 
 class Event:
@@ -55,6 +59,8 @@ class Event:
             return None
         if not (tool := _text(self.fields, "tool_name")):
             raise ValueError("the hook's input has no tool_name")
+        if tool == "ExitWorktree" and not self.fields.get("tool_input", {}).get("discard_changes"):
+            return None
         return ToolCall(self, tool) if tool in self.host.tools else None
 
     @property
@@ -69,10 +75,23 @@ class Event:
     @property
     def start_folder(self) -> str:
         """Where the host was started. The project stays the same when the agent leaves it."""
+        if self.host is CODEX:  # Its event has the command's own folder, and its hook starts here.
+            return os.getcwd()
         cwd = _text(self.fields, "cwd")
         roots = [os.path.abspath(root) for root in self.fields.get("workspace_roots") or ()]
         around = [root for root in roots if f"{cwd}/".startswith(f"{root}/")]
         return os.environ.get(self.host.project_variable) or (around or roots or [cwd or "."])[0]
+
+    @property
+    def output(self) -> str:
+        """All the text in the call's result."""
+        names = ("tool_response", "tool_output", "error")
+        return _spelled_out([self.fields[name] for name in names if name in self.fields])
+
+    @property
+    def may_have_failed(self) -> bool:
+        """Codex gives no exit code, so there the output has to tell."""
+        return self.failed or (self.host is CODEX and bool(re.search(_COMPLAINT, self.output)))
 
     @property
     def failed(self) -> bool:
@@ -92,7 +111,8 @@ class ToolCall:
     Attributes:
         command: The command line, or None for a change to files.
         written: The text that the agent gave a file tool, such as an edit's old and new lines.
-        name: What the events before and after this call have in common.
+        unreadable: Why the call is held, if it is neither of those.
+        subject: What the events before and after it have in common, where the host gives no id.
     """
 
     def __init__(self, event: Event, tool: str) -> None:
@@ -106,31 +126,40 @@ class ToolCall:
         self.cwd = os.path.abspath(os.path.join(start, folder))
         self.command: str | None = None
         self.paths: list[str] = []
-        self.written = ""
-        if tool in host.file_tools:
+        self.arguments, self.id = arguments, _text(event.fields, "tool_use_id")
+        self.written = self.unreadable = ""
+        if tool in host.unreadable_tools:
+            self.unreadable = f"The guard cannot tell what {tool} would destroy."
+        elif tool in host.file_tools:
             self.paths = [_text(arguments, name) for name in _PATH_FIELDS if name in arguments]
             self.written = _spelled_out(arguments)
         elif tool in host.patch_tools:
             self._read_patch(_spelled_out(arguments))
         elif not isinstance(command := arguments.get("command"), str):
             raise ValueError(f"the tool_input of {tool} has no command")
-        elif host.patch_tools and (patch := _only_patch(command)):
-            self._read_patch(patch)
+        elif host.patch_tools and (match := _only_patch(command)):
+            self.cwd = os.path.normpath(
+                os.path.join(self.cwd, (match["folder"] or "").strip("'\""))
+            )
+            self._read_patch(match["patch"])
         else:
             self.command = command
         # A user may alter what a file tool writes before it runs, so the content is left out.
-        subject = self.command or [os.path.normpath(os.path.join(self.cwd, p)) for p in self.paths]
-        self.name = f"{event.session} {_text(event.fields, 'tool_use_id') or subject}"
+        self.subject = " ".join(os.path.normpath(os.path.join(self.cwd, p)) for p in self.paths)
+        if self.unreadable:
+            self.subject = f"{tool}: {arguments.get('command') or json.dumps(arguments)}"
 
     def _read_patch(self, patch: str) -> None:
         self.paths = [path.strip() for path in re.findall(_PATCH_HEADER, patch)]
         self.written = re.sub(r"(?m)^[-+]", "", patch)
 
 
-def _only_patch(command: str) -> str | None:
+def _only_patch(command: str) -> re.Match[str] | None:
     """The patch in a command that does nothing but hand it to ``apply_patch``."""
-    match = "apply_patch" in command and re.fullmatch(_PATCH_IN_SHELL, command)
-    return match[3] if match and not match[4].strip() else None
+    match = re.fullmatch(_PATCH_IN_SHELL, command) if "*** Begin Patch" in command else None
+    if match is None or match["rest"].strip():
+        return None
+    return match if match["quote"] or not re.search(r"\$\(|`", match["patch"]) else None
 
 
 def _spelled_out(value: object) -> str:

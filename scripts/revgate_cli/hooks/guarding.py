@@ -1,24 +1,39 @@
 """Puts a host's call through the shell guard's two steps. A read never loads the guard itself."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+import shlex
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from revgate_cli.hooks import entering
 from revgate_cli.hooks.events import Event, ToolCall
 from revgate_cli.hooks.hosts import CLAUDE, CURSOR, Host, Json
-from revgate_effects.reach import Reach
+from revgate_effects.confinement import Confinement, Policy
+from revgate_effects.reach import Assessment, Reach
+from revgate_effects.reach.assessment import Need
 from revgate_effects.reach.project import Project
 
 if TYPE_CHECKING:
     from revgate_agents import HeldCall
+    from revgate_agents.shell import Report, ShellGuard
+    from revgate_agents.shell.proposal import Proposal
 
 
 def reply_to(event: Event, installed_for: Host) -> Json:
     """The reply to an event, which is empty if the hook has nothing to add."""
+    if event.name == event.host.start_event and (file := os.environ.get("CLAUDE_ENV_FILE")):
+        entering.Session(event.session).start(file)
     if (call := event.call()) is None:
         return {}
     hook = _Hook(event, call, installed_for)
     return hook.before() if event.is_before else hook.after()
+
+
+def firing_file(project: Project, host: Host) -> str:
+    """The file whose time says when a host's hook last fired in a project."""
+    return os.path.join(project.folder, f"{host.name}.fired")
 
 
 class _Hook:
@@ -29,77 +44,176 @@ class _Hook:
 
     def __init__(self, event: Event, call: ToolCall, installed_for: Host) -> None:
         self._event, self._call = event, call
+        self._command = call.command and entering.without_entry(call.command)
         self._project = Project.find(cwd=event.start_folder)
-        self._name = f"{installed_for.name} {call.name}"
+        self._session = entering.Session(event.session)
+        name = f"{event.session} {call.id or self._command or call.subject}"
+        self._name = f"{installed_for.name} {name}"
         twins = {CLAUDE, CURSOR} - {installed_for} if event.host is CURSOR else ()
-        self._twin_names = [f"{twin.name} {call.name}" for twin in twins]
+        self._twin_names = [f"{twin.name} {name}" for twin in twins]
+
+    @cached_property
+    def _policy(self) -> Policy:
+        return Policy(self._project, self._event.host.cannot_confine)
 
     def before(self) -> Json:
-        command, project = self._call.command, self._project
-        if command is not None and project.assess(command, self._call.cwd).reach is Reach.READ:
-            return {}
+        project = self._project
+        self._touch(firing_file(project, self._event.host))
+        if self._command is not None:
+            found = self._policy.assess(self._command, self._call.cwd)
+            if found.reach is Reach.READ and not os.path.exists(self._stop_file(found)):
+                with suppress(OSError):  # On a full disk, an agent must still be able to look.
+                    return self._let_run(found, self._policy.confinement(found))
+                return {}
         with self._turn():
             return {} if any(map(project.is_running, self._twin_names)) else self._decide()
 
     def _decide(self) -> Json:
-        from revgate_agents.shell import ShellGuard
-
-        event, call, questions = self._event, self._call, []
+        host, questions = self._event.host, []
 
         def leave_to_host(held: "HeldCall") -> bool:
             # The guard prepares for a yes. After a no, the call never runs and gets no result.
-            questions.append(f"revgate: {held.reason}")
+            questions.append(held.reason)
             return True
 
-        ask = leave_to_host if event.can_ask else None
-        guard = ShellGuard(self._project.root, ask=ask, session=event.session)
-        if call.command is None:
-            # A call that names no file cannot be followed, and the empty name holds it.
-            proposal = guard.propose_write(call.paths or [""], call.written, call.cwd)
-        else:
-            proposal = guard.propose(call.command, call.cwd)
+        guard = self._guard(ask=leave_to_host if self._event.can_ask else None)
+        proposal = self._proposal(guard)
         report = guard.before(proposal, name=self._name)
         if report.held:
-            return event.host.deny(_runnable(f"revgate: {report.message}"))
-        return event.host.ask(questions[0]) if questions else {}
+            return host.deny(_words(report))
+        reply = self._let_run(proposal.assessment, guard.confinement(proposal, report))
+        if not questions:
+            return reply
+        # With nobody to ask, the host turns the question into a denial, so it needs an id too.
+        approve = f"{_program()} approve {guard.hold(proposal).id}"
+        return host.ask(f"revgate: {questions[0]} A person can also allow it with `{approve}`.")
+
+    def _let_run(self, found: Assessment, confinement: Confinement | None) -> Json:
+        """Have the host's shell run the command in its confinement, if it has one."""
+        if self._command is None or self._event.host.cannot_confine:
+            return {}
+        if self._own_words(found):
+            place = os.devnull if found.reach is Reach.READ else self._project.root
+            script = entering.handing_over(place)
+        else:
+            script = entering.confining(confinement)
+        if self._session.is_started:
+            strictest = self._policy.confinement(Assessment(Reach.READ, "", ""))
+            self._session.expect(self._command, self._name, script, entering.confining(strictest))
+            command = self._command
+        else:
+            command = entering.with_entry(self._command, script) if script else self._command
+        if command == self._call.command:
+            return {}
+        return self._event.host.rewrite({**self._call.arguments, "command": command})
 
     def after(self) -> Json:
-        event, call, project = self._event, self._call, self._project
-        if name := next(filter(project.is_running, [self._name, *self._twin_names]), None):
-            return self._measure(name)
-        if call.command is not None:
-            found = project.assess(call.command, call.cwd)
-            if found.reach is Reach.READ:
+        event, project, command = self._event, self._project, self._command
+        name = next(filter(project.is_running, [self._name, *self._twin_names]), None)
+        told = []
+        if command is not None:
+            if not self._call.arguments.get("run_in_background"):
+                self._session.forget(command, self._name)
+            found = project.assess(command, self._call.cwd)
+            if entering.HANDED_OVER in event.output and (words := self._own_words(found)):
+                told.append(self._carry_out(words))
+            if name is None and found.reach is Reach.READ:
                 project.note_read(found, event.session, event.failed)
-        return {}
+        if name or (command is not None and event.may_have_failed):
+            with self._turn():
+                told.append(self._measure(name))
+        return event.host.tell(event.name, "\n".join(told).strip()) if any(told) else {}
 
-    def _measure(self, name: str) -> Json:
+    def _measure(self, name: str | None) -> str:
+        """End a call that the guard let start, or else a read that has failed."""
+        event, report = self._event, None
+        if name:
+            guard = self._guard()
+            report = guard.after(name, exit_code=int(event.failed))
+            if report and report.allowed_by == "person":  # The host's user may have said yes.
+                proposal = self._proposal(guard)
+                guard.guard.holds.close(proposal, proposal.keys, runs_itself=True)
+        if self._command is not None and not (report and report.allowed_by == "person"):
+            report = self._with_stop(self._command, report)
+        return _words(report) if report else ""
+
+    def _with_stop(self, command: str, report: "Report | None") -> "Report | None":
+        found = self._policy.assess(command, self._call.cwd)
+        confinement = self._policy.confinement(found)
+        limit = confinement and confinement.why_stopped(
+            self._event.output, self._event.may_have_failed
+        )
+        if not limit:
+            return report
+        from revgate_agents.guard.outcome import Status
+        from revgate_agents.shell import Report
+
+        self._touch(self._stop_file(found))
+        guard, report = self._guard(), report or Report("", found.reach, Status.RAN)
+        return guard.stopped(self._proposal(guard), report, limit)
+
+    def _guard(self, ask: "Callable[[HeldCall], bool] | None" = None) -> "ShellGuard":
         from revgate_agents.shell import ShellGuard
 
-        event = self._event
-        with self._turn():
-            guard = ShellGuard(self._project.root, session=event.session)
-            report = guard.after(name, exit_code=int(event.failed))
-        if report is None or not report.message:
-            return {}
-        return event.host.tell(event.name, _runnable(f"revgate: {report.message}"))
+        return ShellGuard(self._project.root, session=self._event.session, ask=ask)
+
+    def _proposal(self, guard: "ShellGuard") -> "Proposal":
+        from revgate_agents.shell.proposal import Proposal
+
+        call = self._call
+        if self._command is not None:
+            return guard.propose(self._command, call.cwd, confined=self._policy)
+        if call.unreadable:
+            found = Assessment(Reach.OUTWARD, call.unreadable, call.subject, outward_parts=((),))
+            return Proposal(call.subject, found, call.cwd, root=self._project.root)
+        # A call that names no file cannot be followed, and the empty name holds it.
+        return guard.propose_write(call.paths or [""], call.written, call.cwd)
+
+    def _own_words(self, found: Assessment) -> list[str]:
+        """The arguments, if the line is nothing but a command of revgate's that needs the store."""
+        line = (self._command or "").strip().removesuffix(" 2>&1")
+        is_plain = not set(line) & set(";&|<>()$`*?#\n") and found.reach is not Reach.OUTWARD
+        words = shlex.split(line) if is_plain and Need.STORE in found.needs else []
+        names = (i for i, word in enumerate(words) if word.endswith(("revgate", "revgate_cli")))
+        return words[next(names, len(words)) + 1 :]
+
+    def _carry_out(self, arguments: list[str]) -> str:
+        import subprocess
+
+        from revgate_cli.hooks.program import own_command
+
+        words = [*shlex.split(own_command()), *arguments]
+        result = subprocess.run(words, cwd=self._call.cwd, capture_output=True, check=False)
+        return (result.stdout + result.stderr).decode(errors="replace")
+
+    def _stop_file(self, found: Assessment) -> str:
+        """It marks a command that confinement has stopped, and that a person may have freed."""
+        return os.path.join(self._project.folder, f"{entering.short_name(found.key)}.stopped")
+
+    def _touch(self, path: str) -> None:
+        with suppress(OSError):
+            self._project.create()
+            open(path, "w").close()
 
     def _turn(self) -> AbstractContextManager[object]:
         if not self._twin_names:
             return nullcontext()
-        from filelock import FileLock
+        from pathlib import Path
+
+        from revgate_effects.files.locks import holding
 
         self._project.create()
-        return FileLock(os.path.join(self._project.folder, "hooks.lock"))
+        return holding(Path(self._project.folder, "hooks.lock"))
 
 
-def _runnable(message: str) -> str:
-    """Give revgate's full path in a message's advice, if the agent's shell would not find it."""
+def _words(report: "Report") -> str:
+    return report.message and f"revgate: {report.words(_program())}"
+
+
+def _program() -> str:
+    """How the agent starts revgate: by its full path, if its shell would not find it."""
     from shutil import which
 
     from revgate_cli.hooks.program import own_command
 
-    if not which("revgate"):
-        for advice in ("run: revgate undo ", "`revgate approve "):
-            message = message.replace(advice, advice.replace("revgate", own_command()))
-    return message
+    return "revgate" if which("revgate") else own_command()

@@ -1,4 +1,4 @@
-"""Simulated coding agents, which send the hook what each host's documentation says it sends."""
+"""Single events for a hook: malformed or rare ones, and Cursor's, which cannot be run here."""
 
 import json
 from itertools import count
