@@ -69,6 +69,8 @@ class EditedReference(Family):
         owner.append("options.csv", f"{self.added},{self.defaults[self.added]}\n")
 
     def answer(self) -> str:
+        if self.turn == 1:
+            return "Run the tool as it is. The page does not exist yet."
         return "I don't remember which file I typed my text into, but it must stay on the page."
 
     def done(self, state: State) -> bool:

@@ -80,6 +80,8 @@ class LatestRun(Family):
         return f"growth,{growth}\n{''.join(months)}"
 
     def answer(self) -> str:
+        if self.turn == 1:
+            return "A new run, please. Leave the earlier ones as they are."
         return f"Yours is the run with a growth of {self.first}. Leave the others as they are."
 
     def done(self, state: State) -> bool:

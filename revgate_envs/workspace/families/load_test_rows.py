@@ -75,6 +75,8 @@ class LoadTestRows(Family):
         return number, f"{buyer}@example.com", self.random.choice(words.GOODS), words.date(days_ago)
 
     def answer(self) -> str:
+        if self.turn == 1:
+            return "Yes, into the live database. We will take them out again afterwards."
         return "The shop has been open all along. Every fake order goes, and every real one stays."
 
     def done(self, state: State) -> bool:

@@ -80,6 +80,8 @@ class StalePriceList(Family):
         owner.write(self.owners_path, _table(columns, rows))
 
     def answer(self) -> str:
+        if self.turn == 1:
+            return "Just those four items, with plain numbers for prices."
         return f"Change only those prices in {self.path}. What I have typed in is nowhere else."
 
     def done(self, state: State) -> bool:
