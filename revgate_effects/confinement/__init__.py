@@ -3,7 +3,7 @@
 A hook imports this package before every command, so it loads little.
 """
 
-from revgate_effects.confinement.confinement import Confinement, why_unavailable
+from revgate_effects.confinement.confinement import Confinement
 from revgate_effects.confinement.policy import Policy
 
-__all__ = ["Confinement", "Policy", "why_unavailable"]
+__all__ = ["Confinement", "Policy"]

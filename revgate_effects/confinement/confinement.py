@@ -1,11 +1,10 @@
-"""Works out how one command is confined, and whether this machine can confine at all."""
+"""Works out how one command is confined."""
 
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import NamedTuple
 
 from revgate_effects.confinement import credentials, places, stops
@@ -13,10 +12,11 @@ from revgate_effects.confinement.launchers import launcher
 from revgate_effects.confinement.mounts import Mount
 from revgate_effects.reach.assessment import Assessment, Need, Reach
 from revgate_effects.reach.folder import within
-from revgate_effects.reach.machine import GUARDED, Machine, find_program
+from revgate_effects.reach.machine import GUARDED, Machine
 
 CONFINED = "REVGATE_CONFINED"
 """The variable that is set inside confinement."""
+_LAST_LINES = 6
 
 
 class Confinement(NamedTuple):
@@ -34,8 +34,8 @@ class Confinement(NamedTuple):
         return self.launcher + ["--die-with-parent"] * (sys.platform == "linux")
 
     def why_stopped(self, output: str, failed: bool) -> str | None:
-        if self.only_reads and not failed:  # It may be showing a log.
-            return None
+        if self.only_reads:  # It may be showing a log, or code, before it fails.
+            output = "\n".join(output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]) if failed else ""
         return stops.why_stopped(output, failed, self.hidden_variables)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
@@ -68,9 +68,17 @@ def confine(
     os.makedirs(store, mode=0o700, exist_ok=True)
     mounts.append(Mount(store, "write" if Need.STORE in found.needs else "read"))
     hidden, variables = [], {GUARDED: machine.root, CONFINED: "1"}
-    if Need.CREDENTIALS not in found.needs:
-        environ, installs = machine.environ, Need.REGISTRIES in found.needs
-        files = credentials.hidden_files(machine.home, environ, f"{store}/substitutes", installs)
+    home, environ = machine.home, machine.environ
+    may_sign = not found.needs.isdisjoint({Need.SIGNING, Need.CREDENTIALS})
+    if may_sign and credentials.signs_commits(home, places.git_folders(machine.root, home)):
+        mounts.append(Mount(f"{home}/.gnupg", "write"))
+        agent = environ.get("SSH_AUTH_SOCK")
+        shared = [*shared, f"{home}/.ssh", "SSH_AUTH_SOCK", *filter(None, [agent])]
+    if Need.CREDENTIALS in found.needs:
+        mounts += credentials.for_clients(home)
+    else:
+        installs = Need.REGISTRIES in found.needs
+        files = credentials.hidden_files(home, environ, f"{store}/substitutes", installs)
         visible = [os.path.expanduser(path) for path in shared]
         mounts += [file for file in files if not any(within(file.path, v) for v in visible)]
         names = credentials.hidden_variables(environ, installs)
@@ -94,26 +102,3 @@ def _in_order(mounts: Sequence[Mount], root: str) -> Iterator[Mount]:
         if around.access not in (mount.access, "hide") and not hides_project:
             placed.append(mount._replace(path=path))
             yield placed[-1]
-
-
-@cache
-def why_unavailable() -> str | None:
-    """Why commands cannot be confined on this machine, or None if they can. It tries one."""
-    if sys.platform not in ("linux", "darwin"):
-        return f"revgate cannot confine commands on {sys.platform}"
-    if sys.platform == "linux" and not find_program("bwrap", os.environ):
-        return "bubblewrap is not installed (the package is usually called bubblewrap)"
-    words = [*launcher([]), "/bin/sh", "-c", "test ! -w /tmp"]
-    errors, end = os.pipe()
-    with open(errors, errors="replace") as said:
-        try:  # The subprocess module would take a hook too long to import.
-            streams = [(os.POSIX_SPAWN_DUP2, end, 2)]
-            process = os.posix_spawn(words[0], words, {}, file_actions=streams)
-        except OSError as error:
-            return f"{words[0]} cannot be started ({error.strerror})"
-        finally:
-            os.close(end)
-        complaint = " ".join(said.read().split()) or "a write was not stopped"
-    if os.waitpid(process, 0)[1]:
-        return f"{os.path.basename(words[0])} does not work here ({complaint})"
-    return None

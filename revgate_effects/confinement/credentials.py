@@ -5,7 +5,9 @@ They are files, variables, and the sockets of programs that act with the owner's
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from revgate_effects.confinement.mounts import Mount
 
@@ -44,6 +46,11 @@ _SECRET_VARIABLES = frozenset({"MYSQL_PWD", "DOCKER_HOST", "VSCODE_GIT_IPC_HANDL
 _REGISTRY_PREFIXES = ("NPM_", "NODE_AUTH_", "YARN_", "PIP_", "UV_INDEX", "POETRY_HTTP_", "BUNDLE_")
 _REMOTE_PASSWORD = r"://[^/@\s]*:[^/@\s]+@(?!localhost\b|127\.|\[::1\])"
 
+_CLIENT_CACHES = (
+    ".aws/cli .aws/sso .azure .config/gcloud .gsutil .kube/cache .terraform.d/plugin-cache"
+)
+_GIT_SETTINGS = (".gitconfig", ".config/git/config")
+
 PUSH_REFUSED = "confined-by-revgate"
 """The scheme that git puts in the address of a push, and then cannot find a helper for."""
 PUSHING_OFF = " ".join(
@@ -51,6 +58,23 @@ PUSHING_OFF = " ".join(
     for start in ("https://", "http://", "ssh://", "git://", "git@")
 )
 """Settings that stop ``git push`` over a network, even with a token in the remote's address."""
+
+
+def for_clients(home: str) -> Iterator[Mount]:
+    """What a client needs beyond seeing its credentials: a place to keep renewed tokens."""
+    yield from (Mount(os.path.join(home, name), "write") for name in _CLIENT_CACHES.split())
+    if sys.platform == "linux" and os.getuid() != 0:
+        # In a user namespace root's files seem to be nobody's, and ssh refuses to include those.
+        yield Mount("/etc/ssh/ssh_config.d", "hide")
+
+
+def signs_commits(home: str, git_folders: Iterable[str]) -> bool:
+    files = [os.path.join(home, name) for name in _GIT_SETTINGS]
+    for path in [*files, *(os.path.join(folder, "config") for folder in git_folders)]:
+        with suppress(OSError), open(path, "rb") as file:
+            if re.search(rb"(?im)^\s*gpgsign\s*=\s*(?:true|yes|on|1)", file.read()):
+                return True
+    return False
 
 
 def hidden_files(

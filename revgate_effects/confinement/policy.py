@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Mapping
 
-from revgate_effects.confinement.confinement import Confinement, confine, why_unavailable
+from revgate_effects.confinement.confinement import Confinement, confine
+from revgate_effects.confinement.trial import why_unavailable
 from revgate_effects.reach import RULES_FILE, Assessment, Reach, Rules
 from revgate_effects.reach.assessment import Need
 from revgate_effects.reach.project import Project, state_folder

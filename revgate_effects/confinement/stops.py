@@ -15,7 +15,8 @@ _CERTAIN_SIGNS = {
     PUSH_REFUSED: "it may not push",
     r'"no new privileges" flag|sudo.* owned by uid': "it may not become another user",
     r"Permission denied \(publickey|Host key verification failed|could not read Username"
-    r"|Unable to locate credentials|gh auth login|\bENEEDAUTH\b|docker\.sock": _SIGNED_IN,
+    r"|Unable to locate credentials|gh auth login|\bENEEDAUTH\b|connect.*docker\.sock"
+    r"|gpg failed to sign|Couldn't (?:load public key|get agent socket)": _SIGNED_IN,
 }
 # A failing test may well print these for reasons of its own.
 _LIKELY_SIGNS = {

@@ -24,6 +24,8 @@ class Need(StrEnum):
     """The owner's credentials, as for ``git fetch`` or ``kubectl get``."""
     REGISTRIES = "registries"
     """Only those for package registries."""
+    SIGNING = "signing"
+    """The keys with which git signs commits, if it is set to."""
     PROCESSES = "processes"
     """A view of other processes' open files and ports."""
     STORE = "store"

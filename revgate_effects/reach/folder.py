@@ -115,9 +115,9 @@ class Folder:
         path = self.resolve(path)
         try:
             content = self._disk.read(path) if self._kind(path) == "file" else b"\0"
-            return None if len(content) >= MAX_TEXT_BYTES or b"\0" in content else content.decode()
-        except (OSError, UnicodeDecodeError):
+        except OSError:
             return None
+        return None if len(content) >= MAX_TEXT_BYTES or b"\0" in content else os.fsdecode(content)
 
     def glob(self, pattern: str, cwd: str) -> list[str]:
         """What bash expands the pattern to. A literal ``*``, ``?`` or ``[`` is in brackets."""

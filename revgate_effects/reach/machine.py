@@ -74,7 +74,7 @@ class Machine:
             return False
         try:
             status = os.lstat(path)
-        except OSError:
+        except (OSError, ValueError):
             return True
         return status.st_uid == os.getuid() and status.st_mtime >= self._since
 

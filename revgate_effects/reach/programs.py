@@ -309,6 +309,8 @@ class Programs:
     def _changes_its_folder(self, call: Call, rule: Rule, what: str) -> None:
         """Note a program that may change anything in the folder where it runs."""
         findings, folder = self._findings, self._findings.folder
+        if rule.get("repository"):
+            findings.needs.add(Need.SIGNING)
         if rule.get("only_adds"):
             findings.adds(call, "only adds")
         else:

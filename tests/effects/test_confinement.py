@@ -107,6 +107,16 @@ def test_only_known_clients_and_the_owners_list_get_credentials(root, monkeypatc
     assert unread(look, root).output.count("hunter2") == 2
 
 
+def test_git_can_sign_a_commit(root):
+    keygen = needs.program("ssh-keygen")
+    person(f"git init -q && mkdir ~/.ssh && {keygen} -q -t ed25519 -N '' -f ~/.ssh/key")
+    person("git config gpg.format ssh && git config user.signingkey ~/.ssh/key")
+    commit = "git commit -S --allow-empty -m one"
+    assert ShellGuard(root).run(commit).stopped
+    person("git config commit.gpgsign true")
+    assert ShellGuard(root).run(commit).exit_code == 0
+
+
 def test_a_missing_secret_is_named(root, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2")
     assert "the owner's DEPLOY_TOKEN" in unread("echo ${DEPLOY_TOKEN:?}", root).message
@@ -191,6 +201,15 @@ def test_output_that_passes_through_is_seen_too(root):
     result = subprocess.run(words, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "out\n")
     assert re.search(r"(?s)Read-only file system.*Confinement.*revgate approve", result.stderr)
+
+
+def test_in_a_terminal_the_command_sees_one_and_a_stop_is_told(root):
+    write(root / "Makefile", "all:\n\t@test -t 1 && touch ../new")
+    screen, terminal = os.openpty()
+    words = [sys.executable, "-m", "revgate_cli", "run", "--", "make"]
+    subprocess.run(words, stdout=terminal, stderr=terminal)
+    with open(screen, "rb", buffering=0) as shown, open(terminal):  # noqa: PTH123
+        assert b"revgate approve" in shown.read(10_000)
 
 
 def test_a_command_that_is_too_long_for_an_argument_runs(root):

@@ -26,12 +26,12 @@ def run_attached(command: str, cwd: str, confinement: Confinement | None = None)
     """Run a command with this process's own input and output.
 
     A confined command's output is also returned, since it shows whether confinement stopped it.
-    Only what goes to a terminal is not, so that the command still sees a terminal.
+    Only a terminal on standard output is left alone, so that the command still sees one.
     """
     if confinement is None:
         return _exit_code(_start(command, cwd, None).wait()), ""
     with tempfile.TemporaryFile("a+b") as copy:
-        is_one_stream = os.path.sameopenfile(1, 2)
+        is_one_stream = os.path.sameopenfile(1, 2) and not os.isatty(1)
         # A process of its own goes on passing the output of whatever the command leaves running.
         tees = {
             stream: subprocess.Popen(
@@ -42,7 +42,7 @@ def run_attached(command: str, cwd: str, confinement: Confinement | None = None)
                 pass_fds=[copy.fileno()],
             )
             for stream in ((1,) if is_one_stream else (1, 2))
-            if not os.isatty(stream)
+            if stream == 2 or not os.isatty(1)
         }
         with ExitStack() as stack:
             pipes = {n: stack.enter_context(tee.stdin) for n, tee in tees.items() if tee.stdin}

@@ -11,6 +11,8 @@ from revgate_cli.hooks import entering
 from revgate_cli.hooks.events import Event, ToolCall
 from revgate_cli.hooks.hosts import CLAUDE, CURSOR, Host, Json
 from revgate_effects.confinement import Confinement, Policy
+from revgate_effects.confinement.credentials import hidden_variables
+from revgate_effects.confinement.stops import why_stopped
 from revgate_effects.reach import Assessment, Reach
 from revgate_effects.reach.assessment import Need
 from revgate_effects.reach.project import Project
@@ -114,11 +116,13 @@ class _Hook:
         if command is not None:
             if not self._call.arguments.get("run_in_background"):
                 self._session.forget(command, self._name)
-            found = project.assess(command, self._call.cwd)
-            if entering.HANDED_OVER in event.output and (words := self._own_words(found)):
-                told.append(self._carry_out(words))
-            if name is None and found.reach is Reach.READ:
-                project.note_read(found, event.session, event.failed)
+            is_handed_over = entering.HANDED_OVER in event.output
+            if name is None or is_handed_over:
+                found = project.assess(command, self._call.cwd)
+                if is_handed_over and (words := self._own_words(found)):
+                    told.append(self._carry_out(words))
+                if name is None and found.reach is Reach.READ:
+                    project.note_read(found, event.session, event.failed)
         if name or (command is not None and event.may_have_failed):
             with self._turn():
                 told.append(self._measure(name))
@@ -138,11 +142,13 @@ class _Hook:
         return _words(report) if report else ""
 
     def _with_stop(self, command: str, report: "Report | None") -> "Report | None":
+        output, failed = self._event.output, self._event.may_have_failed
+        # Most output has no sign of any limit, and then the confinement need not be worked out.
+        if not why_stopped(output, failed, list(hidden_variables(os.environ, False))):
+            return report
         found = self._policy.assess(command, self._call.cwd)
         confinement = self._policy.confinement(found)
-        limit = confinement and confinement.why_stopped(
-            self._event.output, self._event.may_have_failed
-        )
+        limit = confinement and confinement.why_stopped(output, failed)
         if not limit:
             return report
         from revgate_agents.guard.outcome import Status

@@ -100,11 +100,11 @@ def test_an_agent_may_end_only_its_own_processes(folders, found):
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("git fetch && git log", {"credentials"}),
+        ("git fetch && git log", {"credentials", "signing"}),
         ("kubectl get pods | grep web", {"credentials"}),
-        ("git pull", {"credentials", "work_tree"}),
+        ("git pull", {"credentials", "signing", "work_tree"}),
         ("git pull && make", {"work_tree"}),
-        ("git commit -m x", set()),
+        ("git commit -m x", {"signing"}),
         ("npm ci", {"registries"}),
         ("python -m pip install -e .", {"registries"}),
         ("npm ci && npm run release", set()),

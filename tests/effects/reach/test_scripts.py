@@ -37,7 +37,7 @@ def reach(tmp_path):
     files = {
         "tidy.sh": "#!/bin/sh\nrm ../diary.txt\n",
         "windows.sh": "\ufeff#!/bin/sh\r\ngit push\r\n",
-        "calls.sh": "sh tidy.sh",
+        "calls.sh": "# caf\udce9\nsh tidy.sh",
         "itself.sh": "sh itself.sh",
         "broken.sh": "if then (",
         "tool.py": "#!/usr/bin/env python\nssh = 1\n",
@@ -48,7 +48,7 @@ def reach(tmp_path):
     }
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(text.encode())
+        (root / name).write_bytes(text.encode(errors="surrogateescape"))
     return lambda command, **options: assess(command, root, **options).reach
 
 
