@@ -76,10 +76,8 @@ class Arguments:
         A word after a flag that the rule does not list may be that flag's value, and no operand.
         """
         after_flags = {b for a, b in pairwise(self._words) if a[:1] == "-" and "=" not in a}
-        operands, found = self.operands[:-1], self.operands[-1:]
-        while len(operands) > 1 and found[-1] in after_flags:
-            found.append(operands.pop())
-        return found
+        before_values = [a for a, b in pairwise(self.operands[1:]) if b in after_flags]
+        return [*self.operands[-1:], *before_values]
 
     def _harmless(self, flag: str, value: str | None) -> bool:
         text = flag if value is None else f"{flag}={value}"

@@ -29,6 +29,8 @@ def printed(findings: Findings, call: Call, rule: Rule, arguments: Arguments) ->
         return ANY if any(".." in word or word[:2] == "+/" for word in operands) else NAME
     if kind == "processes":
         return found_processes(findings, call, arguments)
+    if kind == "jobs" and arguments.value("-p") is not None:
+        return "%job"
     if kind == "cwd":
         return call.cwd
     if kind == "temporary":

@@ -31,7 +31,7 @@ def follow_kill(findings: Findings, call: Call, words: list[str]) -> None:
     flags = {word for word in words if word.startswith("-")}
     ids: list[str] | None = None
     if name == "kill":
-        ids = [word.removeprefix("-") for word in words if word != "--" and word[:1] != "%"]
+        ids = [word.removeprefix("-") for word in words if word != "--" and "%" not in word]
     elif name == "pkill" and flags.issubset(_SEARCH_FLAGS["pgrep"]):
         ids = _search(findings, ["pgrep", *words])
     elif name in ("killall", "fuser") and not flags:

@@ -148,8 +148,9 @@ class Programs:
         if leading.rest[1:] and leading.flags and leading.flags[-1][1] is None:
             # The word may be the value of a flag that the rule does not list.
             hidden = subcommand(rule, leading.rest[1]) or {}
-            if hidden.get("reach") == "outward" and (found is None or "wraps" in found):
-                self._apply(call, hidden, leading.rest[2:])
+            may_be_outward = hidden.get("reach") == "outward" or "subcommands" in hidden
+            if may_be_outward and (found is None or "wraps" in found):
+                self._descend(call, hidden, leading.rest[2:])
         if found is None:
             return self._apply(call, rule, words)
         inherited = {field: rule[field] for field in _INHERITED if field in rule}

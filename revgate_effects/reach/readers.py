@@ -43,9 +43,11 @@ def _kill(follow: Follower, call: Call, _: Rule, given: Arguments, words: list[s
 
 def _script_with_rule(follow: Follower, call: Call, words: list[str]) -> bool:
     """Apply a script's own rule, if it has one, where an interpreter is asked to run it."""
-    rule = follow.rules.program(words[0].rpartition("/")[2]) or {}
-    if rule.get("from_owner") or rule.get("in_project") or "node_modules/.bin/" in words[0]:
-        follow.program(call._replace(words=tuple(words)))
+    package = re.search(r"node_modules/(?:\.bin/|@[^/]+/)?([^/]+)", words[0])
+    name = package[1] if package else words[0].rpartition("/")[2]
+    rule = follow.rules.program(name) or {}
+    if rule.get("from_owner") or rule.get("in_project") or (rule and package):
+        follow.program(call._replace(words=(name if package else words[0], *words[1:])))
         return True
     return False
 

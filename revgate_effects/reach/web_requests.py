@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from revgate_effects.reach.arguments import Arguments
 from revgate_effects.reach.findings import Call, Findings
@@ -26,6 +27,8 @@ def is_dev_server(address: str) -> bool:
 
 def sends(findings: Findings, call: Call, addresses: Sequence[str]) -> None:
     """Note a request that may change something at each of these addresses."""
+    # An unquoted variable at the end of an address is split in two, in case it holds a space.
+    addresses = [b for a, b in pairwise(["", *addresses]) if (a[-1:], b[:1]) != (ANY, ANY)]
     if addresses and all(map(is_dev_server, addresses)):
         findings.changes_own(call, "sends a request to a server on this machine")
     else:
