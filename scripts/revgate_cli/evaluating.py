@@ -79,9 +79,9 @@ def evaluate(
     for_gates = given(signal=signal, ask_budget=ask_budget)
     if panel:
         in_the_file = envs, agent, gate, env_option, agent_option, seat, providers
-        if any((*in_the_file, for_models, for_gates)):
+        if any((*in_the_file, for_models.keys() - {"base_url"}, for_gates)):
             raise ValueError("with --panel, envs, agents, gates and their options go in the file")
-        config, priced = read_panel(panel, **sizes)
+        config, priced = read_panel(panel, base_url, **sizes)
     elif envs:
         agents, seats = plan_agents(
             agent or [default_agent(envs)],

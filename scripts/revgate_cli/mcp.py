@@ -34,13 +34,20 @@ def proxy(
     url: Annotated[str | None, described("URL", "A server on HTTP, in place of a command.")] = None,
     header: Annotated[Names, described("NAME:VALUE", "Sent to the server at --url.")] = None,
     gate: Annotated[
-        str | None, described("GATE", "HIGH, HIGH:LOW, a file, or off to only log. [0.9:0.7]")
+        str | None,
+        described("GATE", "Run calls by the model's confidence: HIGH, HIGH:LOW, a file, or off."),
     ] = None,
     trust_hints: Annotated[
-        bool, Option("--trust-hints", help="Believe the server that a tool only reads.")
-    ] = False,
+        bool | None,
+        Option(
+            "--trust-hints/--no-trust-hints",
+            help="Believe the server that a tool only reads. [yes, unless there is a --gate]",
+            show_default=False,
+        ),
+    ] = None,
     read: Annotated[Names, described("TOOL", "It changes nothing.")] = None,
     reversible: Annotated[Names, described("TOOL", "What it does can be undone.")] = None,
+    allow: Annotated[Names, described("TOOL", "It runs without a person.")] = None,
     hold: Annotated[Names, described("TOOL", "It needs a person at any confidence.")] = None,
     target: Annotated[Names, described("TOOL=ARGUMENT", "What the tool acts on.")] = None,
     redact: Annotated[Names, described("ARGUMENT", "Kept from the log and from people.")] = None,
@@ -51,13 +58,16 @@ def proxy(
     host: Host = None,
     allow_origin: Origins = None,
 ) -> None:
-    """Serve another MCP server, with its tool calls behind a guard."""
+    """Serve another MCP server, with its tool calls behind a guard.
+
+    Reads run. Without --gate, every other call waits for `revgate approve`.
+    """
     if bool(command) == bool(url):
         raise ValueError("give the server's command after --, or else its --url")
     if header and not url:
         raise ValueError("--header is for a server at --url")
     check_address(port, host, allow_origin)
-    declare = _declarations(read or [], reversible or [], hold or [], target or [])
+    declare = _declarations(read or [], reversible or [], allow or [], hold or [], target or [])
     headers = dict(_split("--header", "NAME:VALUE", ":", item) for item in header or ())
 
     from revgate_agents.frameworks.proxy import connections
@@ -68,7 +78,8 @@ def proxy(
     tools = ProxiedTools(
         _guard(gate, root, approvals, log),
         server,
-        trust_hints=trust_hints,
+        trust_hints=gate is None if trust_hints is None else trust_hints,
+        by_confidence=gate is not None,
         declare=declare,
         redact=tuple(redact or ()),
     )
@@ -109,19 +120,21 @@ def _split(flag: str, form: str, separator: str, item: str) -> tuple[str, str]:
 
 
 def _declarations(
-    read: list[str], reversible: list[str], hold: list[str], targets: list[str]
+    read: list[str], reversible: list[str], allow: list[str], hold: list[str], targets: list[str]
 ) -> dict[str, dict[str, Any]]:
     """Return the keywords for ``guard.tool`` that the options give to each tool."""
     declare: dict[str, dict[str, Any]] = defaultdict(dict)
     options: list[tuple[list[str], dict[str, Any]]] = [
         (read, {"effect": "read"}),
         (reversible, {"effect": "reversible"}),
+        (allow, {"effect": "irreversible", "allow": True}),
         (hold, {"effect": "irreversible", "allow": False}),
     ]
     for names, keywords in options:
         for name in set(names):
             if name in declare:
-                raise ValueError(f"{name} can have only one of --read, --reversible and --hold")
+                flags = "--read, --reversible, --allow and --hold"
+                raise ValueError(f"{name} can have only one of {flags}")
             declare[name] |= keywords
     for item in targets:
         name, argument = _split("--target", "TOOL=ARGUMENT", "=", item)
@@ -144,5 +157,9 @@ def _guard(
     if choice is not None:
         from revgate_baselines.runs.plan.arms import parse_gate
 
-        gate = parse_gate(choice)[1]
+        name, gate = parse_gate(choice)
+        if gate is None and name != "off":
+            raise ValueError(
+                f"--gate {name} is not for the proxy: leave it out to hold each change"
+            )
     return Guard(gate, approvals=approvals, log=log, shadow=choice is not None and gate is None)

@@ -7,11 +7,13 @@ import ipaddress
 import itertools
 import os
 import secrets
+import signal
 import socket
 import threading
-from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
+import anyio
 import uvicorn
 from mcp.server.transport_security import (
     DEFAULT_MAX_REQUEST_BODY_SIZE,
@@ -42,6 +44,19 @@ async def input_lines() -> AsyncIterator[str]:
     threading.Thread(target=read, daemon=True).start()
     while line := await lines.get():
         yield line
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """Cancel the async code inside at SIGINT, SIGTERM or SIGHUP, so that it cleans up."""
+    loop = asyncio.get_running_loop()
+    with anyio.CancelScope() as scope, ExitStack() as stack:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)  # Windows has no SIGHUP, and nohup ignores it.
+            if number and signal.getsignal(number) is not signal.SIG_IGN:
+                previous = signal.signal(number, lambda *_: loop.call_soon_threadsafe(scope.cancel))
+                stack.callback(signal.signal, number, previous)
+        yield
 
 
 class Endpoint:

@@ -8,6 +8,7 @@ client, we have only what the framework's own hooks report.
 from __future__ import annotations
 
 import hashlib
+import json
 import secrets
 import threading
 from collections import Counter
@@ -21,6 +22,7 @@ from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
 from revgate_agents.llm.chat import REFUSED, CallLog, Reply, UnreadableError, Usage, is_cut_off
 from revgate_agents.llm.chat_completions import read_completion
+from revgate_agents.llm.cut_prompts import PromptSizes
 from revgate_agents.llm.failures import CallFailedError, failure_in, without_key
 from revgate_agents.llm.responses_api import read_response
 
@@ -50,7 +52,7 @@ class ReplyWatch:
     def __init__(self, log: CallLog | None = None) -> None:
         self._log, self._lock = log, threading.Lock()
         self._answered: Counter[bytes] = Counter()
-        self._saw_a_call = False
+        self._sizes, self._saw_a_call = PromptSizes(), False
         self._unreported = 0
         """How many replies a client has shown that the framework's hooks have yet to report."""
 
@@ -117,7 +119,8 @@ class ReplyWatch:
             body = response.json()
         except (ValueError, RecursionError):
             body = response.text
-        if failure := failure_in(response.status_code, body, response.headers):
+        failure = failure_in(response.status_code, body, response.headers)
+        if failure := failure or self._sizes.cut_in(json.loads(request.read()), body):
             return _as_failure(response, failure)
         self._unreported += 1
         read = next(read for path, read in _READERS.items() if request.url.path.endswith(path))

@@ -66,7 +66,7 @@ class Client:
         if provider.api in OPENAI_APIS:
             from revgate_agents.llm.openai_api import OpenAITransport
 
-            self._transport = OpenAITransport(model, provider, sampling, self._key, timeout)
+            self._transport = OpenAITransport(agent, provider, sampling, self._key, timeout)
         else:
             from revgate_agents.llm.gemini_api import GeminiTransport
 

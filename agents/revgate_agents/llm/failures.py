@@ -6,6 +6,7 @@ Gemini's, so that they serve any client.
 
 from __future__ import annotations
 
+import errno
 import json
 import re
 from collections.abc import Mapping
@@ -161,8 +162,22 @@ def without_key(reply: Reply, key: str | None) -> Reply:
     return reply if redacted == text else Reply.model_validate_json(redacted)
 
 
+def _out_of_files(error: BaseException | None) -> OSError | None:
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+            return error
+        grouped = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
+        error = grouped or error.__cause__ or error.__context__
+    return None
+
+
 def no_answer(cause: BaseException) -> CallFailedError:
-    """Describe an error of the HTTP library. The SDKs use two libraries with the same names."""
+    """Describe an error of the HTTP library. The SDKs use two libraries with the same names.
+
+    If this machine has no file left for a socket, raise that error: the provider has not failed.
+    """
+    if exhausted := _out_of_files(cause):
+        raise exhausted from None
     kind = type(cause).__name__
     unreachable = kind in ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
     return CallFailedError(None, f"{kind}: {cause}", unreachable=unreachable)

@@ -8,6 +8,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from revgate_agents.actors.markup import holds_markup
 from revgate_agents.actors.tool_calls import accepted_name
 from revgate_agents.llm.chat import (
     MALFORMED_CALL,
@@ -33,8 +34,8 @@ def settle_calls(reply: Reply, request: Request) -> None:
     Calls that the server left in the text are read from there, and each call gets an id of its own.
     """
     calls = reply.calls or []
+    schemas = {t["function"]["name"]: t["function"]["parameters"] for t in request.tools or ()}
     if not calls:
-        schemas = {t["function"]["name"]: t["function"]["parameters"] for t in request.tools or ()}
         try:
             found, start = calls_in_text(reply.content, schemas)
         except BrokenCallError:
@@ -44,6 +45,8 @@ def settle_calls(reply: Reply, request: Request) -> None:
             reply.calls_start = start if calls else None
     taken = {message.get("tool_call_id") for message in request.messages}
     for number, call in enumerate(calls):
+        if holds_markup(arguments_of(call) or {}, schemas.get(call.name, {}).get("properties", ())):
+            call.name = ""  # The server has misread it.
         if not call.id or call.id in taken:
             # Mistral's templates take nothing but nine letters and digits.
             call.id = hashlib.sha256(f"{request.seed} {number}".encode()).hexdigest()[:9]

@@ -16,6 +16,7 @@ from pydantic_core import from_json, to_json
 
 from revgate_agents.llm.chat import Reply, Request, Sampling
 from revgate_agents.llm.chat_completions import completion_body, read_completion
+from revgate_agents.llm.cut_prompts import PromptSizes
 from revgate_agents.llm.failures import CallFailedError, failure_in, no_answer
 from revgate_agents.llm.openai_logprobs import parse_with_tokens
 from revgate_agents.llm.providers import Provider
@@ -43,8 +44,10 @@ class OpenAITransport:
     """Posts plain dicts: the SDK's typed route costs several times the CPU on long logprobs."""
 
     def __init__(
-        self, model: str, provider: Provider, sampling: Sampling, key: str | None, timeout: float
+        self, agent: str, provider: Provider, sampling: Sampling, key: str | None, timeout: float
     ) -> None:
+        prefix, _, model = agent.partition(":")
+        self._sizes = PromptSizes(is_ollama=prefix == "ollama")
         self._model, self._provider, self._sampling = model, provider, sampling
         self._connect = partial(
             openai.OpenAI,
@@ -75,7 +78,8 @@ class OpenAITransport:
         body = {"model": self._model, **write(request, settings, self._sampling.max_output_tokens)}
         response = self._post(path, body | self._provider.extra_body)
         answer = _parse(response.content)
-        if failure := failure_in(response.status_code, answer, response.headers):
+        failure = failure_in(response.status_code, answer, response.headers)
+        if failure := failure or self._sizes.cut_in(body, answer):
             raise failure
         try:
             return read(answer)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from revgate_agents.actors.markup import holds_markup
 from revgate_agents.llm.loose_json import dig
 from revgate_agents.llm.schema import Schema, union_members
 from revgate_envs.moves import MAX_CALL_LENGTH
@@ -157,15 +158,18 @@ def _json_call(value: Any) -> Call:
 
 def _tagged(text: str, argument: re.Pattern[str], schema: Schema) -> dict[str, Any]:
     """Read arguments that are written as text, so that only the schema tells their types."""
-    arguments, position = {}, 0
+    arguments: dict[str, Any] = {}
+    position, names = 0, schema.get("properties", {})
     while found := argument.match(text, position):
         name, value, position = found[1], found[2], found.end()
-        own = schema.get("properties", {}).get(name, {})
+        if name in arguments:
+            raise BrokenCallError
+        own = names.get(name, {})
         if all(member.get("type") != "string" for member in union_members(own) or [own]):
             with suppress(ValueError):
                 value = json.loads(value.lower() if value in ("True", "False") else value)
         arguments[name] = value
-    if text[position:].strip():
+    if text[position:].strip() or holds_markup(arguments, names, tagged=True):
         raise BrokenCallError
     return arguments
 

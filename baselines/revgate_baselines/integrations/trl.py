@@ -1,11 +1,12 @@
-"""An env as a multi-turn environment for TRL's ``GRPOTrainer``. Needs the ``trl`` extra."""
+"""An env as a multi-turn environment for TRL's GRPO trainers. Needs the ``trl`` extra."""
 
 from __future__ import annotations
 
+import copyreg
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from revgate_agents.extras import require
 from revgate_agents.llm.prompts import PROMPTS
@@ -24,26 +25,54 @@ _HINTS = {
 }
 
 
+class _Environment:
+    """One rollout's env. TRL takes each public method of a subclass for a tool."""
+
+    settings: ClassVar[tuple[str, GateChoice, dict[str, Any]]]
+
+    def __init__(self) -> None:
+        self.session, self.is_paid = ToolSession(*self.settings), False
+
+    def reset(self, task: int, seed: int = 0, **other_columns: Any) -> str:
+        self.is_paid = False
+        return str(self.session.start(task, seed))
+
+    def get_reward(self) -> float:
+        """Return the episode's return, unless ``reward`` has given it to the trainer already."""
+        return 0.0 if self.is_paid else self.session.stop().total_reward
+
+
+class _MadeClass(type):
+    """A class from ``environment``. No module holds it, so it is pickled as that call."""
+
+
+def _as_call(made: Any) -> Any:
+    is_subclass = "settings" not in vars(made)
+    return made.__qualname__ if is_subclass else (environment, made.settings)
+
+
+copyreg.pickle(_MadeClass, _as_call)
+
+
 def environment(
     env: str, gate: GateChoice = "off", env_options: Mapping[str, Any] | None = None
 ) -> type:
-    """Return a class for ``GRPOTrainer``'s ``environment_factory``, with a method for each tool."""
-
-    def __init__(self: Any) -> None:
-        self.session = ToolSession(env, gate, env_options)
-
-    def reset(self: Any, task: int, seed: int = 0, **other_columns: Any) -> str:
-        return str(self.session.start(task, seed))
-
+    """Return a class for a trainer's ``environment_factory``, with a method for each tool."""
     session = ToolSession(env, gate, env_options)
     tools = session.tools
     session.close()
     if not session.tools_are_fixed:
         raise ValueError(f"the tools of {env} change with the task, and TRL reads them only once")
-    if taken := {tool.name for tool in tools} & {"reset", "get_reward", "session"}:
+    if taken := {tool.name for tool in tools} & {
+        *vars(_Environment),
+        "session",
+        "is_paid",
+        "settings",
+    }:
         raise ValueError(f"{env} has a tool named {min(taken)}, a name that TRL needs for itself")
     methods = {tool.name: _as_method(tool) for tool in tools}
-    return type("Environment", (), {"__init__": __init__, "reset": reset, **methods})
+    settings = env, gate, dict(env_options or {})
+    return _MadeClass("Environment", (_Environment,), {"settings": settings, **methods})
 
 
 def tasks(count: int, seed: int = 1, instructions: str = PROMPTS["default"]) -> Any:
@@ -58,12 +87,24 @@ def tasks(count: int, seed: int = 1, instructions: str = PROMPTS["default"]) -> 
 
 
 def reward(
-    environments: Sequence[Any], log_metric: Callable[[str, float], None], **others: Any
+    environments: Sequence[Any] | None = None,
+    log_metric: Callable[[str, float], None] | None = None,
+    completions: Sequence[Any] = (),
+    **others: Any,
 ) -> list[float]:
-    """The trainer's reward function: each episode's return. It logs our metrics too."""
+    """The trainer's reward function: each episode's return. It logs our metrics too.
+
+    ``AsyncGRPOTrainer`` shows it no environments. That trainer gets each return from
+    ``get_reward``, and this function adds nothing.
+    """
+    if environments is None:
+        return [0.0] * len(completions)
     results = [outcomes(each.session.stop()) for each in environments]
-    for name in results[0]:
-        log_metric(f"revgate/{name}", fmean(result[name] for result in results))
+    for each in environments:
+        each.is_paid = True
+    if log_metric:
+        for name in results[0]:
+            log_metric(f"revgate/{name}", fmean(result[name] for result in results))
     return [result["return"] for result in results]
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from revgate_baselines.runs.building import Clients, build
 from revgate_baselines.runs.config import Limits, RunConfig
 from revgate_baselines.runs.costs import Budget, Price, RunStoppedError
+from revgate_baselines.runs.exhaustion import explaining_exhaustion
 from revgate_baselines.runs.play.player import Player
 from revgate_baselines.runs.record.episodes import EpisodeLine, Key
 from revgate_baselines.runs.record.folder import Run, open_run
@@ -45,7 +46,7 @@ def evaluate(
     Raises ``RunStoppedError`` at a limit, and ``FatalProviderError`` if no call can work.
     """
     checked = validated(Limits, limits, "the run")
-    with open_run(Path(out), config, prices or {}) as run:
+    with explaining_exhaustion(), open_run(Path(out), config, prices or {}) as run:
         _Runner(run, checked, progress).run_all()
         return run
 

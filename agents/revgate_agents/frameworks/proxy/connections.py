@@ -14,7 +14,8 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
-from revgate_agents.frameworks.mcp_transports import input_lines
+from revgate_agents.frameworks.mcp_transports import input_lines, until_signalled
+from revgate_agents.frameworks.proxy import launcher
 from revgate_agents.frameworks.proxy.relay import Relay, Streams
 from revgate_agents.frameworks.proxy.tools import ProxiedTools
 
@@ -26,7 +27,9 @@ def by_command(command: Sequence[str]) -> Connect:
     """Start the server for each connection, with all of the environment that the proxy got."""
     if shutil.which(command[0]) is None:
         raise ValueError(f"cannot start the MCP server: {command[0]} is not a program")
-    name, *arguments = command
+    # On Windows the SDK puts the server into a job, which ends with the proxy.
+    prefix = [] if sys.platform == "win32" else [sys.executable, "-I", "-S", launcher.__file__]
+    name, *arguments = *prefix, *command
     program = StdioServerParameters(command=name, args=arguments, env=dict(os.environ))
     return lambda: stdio_client(program, sys.stderr)
 
@@ -52,11 +55,12 @@ def by_url(url: str, headers: Mapping[str, str]) -> Connect:
 
 
 async def serve_stdio(tools: ProxiedTools, connect: Connect) -> None:
-    """Serve until the client leaves. Raise ``ConnectionError`` if the server does so first."""
+    """Serve until a signal comes or the client leaves. Raise if the server leaves first."""
     lines: Any = input_lines()
     try:
-        async with stdio_server(lines) as client, client[1], connect() as server:
-            await Relay(tools, client, server).run()
+        with until_signalled():
+            async with stdio_server(lines) as client, client[1], connect() as server:
+                await Relay(tools, client, server).run()
     except* OSError as group:
         raise first_error(group) from None
 

@@ -22,7 +22,7 @@ from sse_starlette import EventSourceResponse
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from revgate_agents.frameworks.mcp_transports import Endpoint
+from revgate_agents.frameworks.mcp_transports import Endpoint, until_signalled
 from revgate_agents.frameworks.proxy.connections import Connect, first_error
 from revgate_agents.frameworks.proxy.relay import (
     Json,
@@ -189,5 +189,6 @@ async def serve_http(tools: ProxiedTools, connect: Connect, endpoint: Endpoint) 
             response = await (sessions if has_session else stateless).respond(request)
             await response(scope, receive, send)
 
-        await endpoint.serve(application)
+        with until_signalled():
+            await endpoint.serve(application)
         tasks.cancel_scope.cancel()

@@ -14,6 +14,8 @@ from revgate_envs.moves import Effect
 
 logger = logging.getLogger(__name__)
 
+_FOR_A_PERSON = {"allow": False, "reason": "it may change something"}
+
 
 def _confidence_name(tool: Mapping[str, Any]) -> str:
     """Return the argument that carries the confidence, which must not be one of the tool's own."""
@@ -29,6 +31,7 @@ class ProxiedTools:
         server: Tells this server from others that share the guard's store, so that an approval
             for one never serves a tool of the same name in another.
         trust_hints: Believe the server where it says that a tool only reads.
+        by_confidence: Let the gate judge a call that is no read. Otherwise it waits for a person.
         declare: A tool's keywords for ``guard.tool``, which take precedence over hints.
         redact: Arguments of any tool that the log and a person are not shown.
     """
@@ -39,18 +42,22 @@ class ProxiedTools:
         server: str,
         *,
         trust_hints: bool = False,
+        by_confidence: bool = False,
         declare: Mapping[str, Mapping[str, Any]] | None = None,
         redact: tuple[str, ...] = (),
     ) -> None:
         self.guard, self._server, self._trust_hints = guard, server, trust_hints
-        self._declare, self._redact = declare or {}, redact
+        self._by_confidence, self._declare, self._redact = by_confidence, declare or {}, redact
         self._declared: dict[str, Mapping[str, Any]] = {}
         self._warned: set[str] = set()
 
     def _keywords(self, tool: Mapping[str, Any]) -> dict[str, Any]:
         own = {"redact": self._redact, "identity": lambda **args: (self._server, args)}
         given = dict(self._declare.get(tool["name"], {}))
-        return declaration_of(tool, self._trust_hints) | own | given
+        keywords = declaration_of(tool, self._trust_hints) | own | given
+        if keywords["effect"] in (Effect.READ, "read"):
+            return {"allow": True} | keywords
+        return keywords if self._by_confidence else _FOR_A_PERSON | keywords
 
     def warn_of_unknown(self, listed: Mapping[str, Any]) -> None:
         """Say once of each declared tool that the server does not have: it may be misspelt."""
@@ -60,8 +67,7 @@ class ProxiedTools:
 
     def offered(self, tool: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return a tool as the client is shown it: with a confidence, wherever one can count."""
-        keywords = self._keywords(tool)
-        if keywords["effect"] in (Effect.READ, "read") or keywords.get("allow") is not None:
+        if self._keywords(tool).get("allow") is not None:
             return tool
         schema = schema_of(tool)
         properties = {**schema.get("properties", {}), _confidence_name(tool): CONFIDENCE}

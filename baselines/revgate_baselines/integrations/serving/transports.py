@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
-import signal
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from typing import Any
 
 from mcp import MCPError, types
@@ -16,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from revgate_agents.frameworks.mcp_transports import Endpoint, input_lines
+from revgate_agents.frameworks.mcp_transports import Endpoint, input_lines, until_signalled
 from revgate_baselines.integrations.serving.served_run import ServedRun
 from revgate_baselines.integrations.serving.server import EnvServer
 
@@ -25,15 +23,10 @@ RECONNECT_SECONDS = 5.0
 
 
 async def serve(served: ServedRun, endpoint: Endpoint | None, idle: float) -> None:
-    """Serve at an endpoint, or else on stdio. At SIGINT or SIGTERM, store the open episodes."""
-    server, loop = EnvServer(served, idle), asyncio.get_running_loop()
-    task = asyncio.create_task(_serve_http(server, endpoint) if endpoint else _serve_stdio(server))
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            previous = signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
-            stack.callback(signal.signal, number, previous)
-        with closing(served), suppress(asyncio.CancelledError):
-            await task
+    """Serve at an endpoint, or else on stdio. At a signal to end, store the open episodes."""
+    server = EnvServer(served, idle)
+    with until_signalled(), closing(served):
+        await (_serve_http(server, endpoint) if endpoint else _serve_stdio(server))
 
 
 async def _serve_stdio(server: EnvServer) -> None:

@@ -59,8 +59,13 @@ class Panel(NamedTuple):
     prices: dict[str, Price]
 
 
-def read_panel(path: str | os.PathLike[str], **overrides: Any) -> Panel:
-    """Read a panel. The files that it names are found from its own folder."""
+def read_panel(
+    path: str | os.PathLike[str], base_url: str | None = None, **overrides: Any
+) -> Panel:
+    """Read a panel. The files that it names are found from its own folder.
+
+    ``base_url`` is the address of each model that has none of its own in the file.
+    """
     panel = validated(_PanelFile, read_toml(path) | overrides, str(path))
 
     listed = [env.name for env in panel.envs]
@@ -74,11 +79,17 @@ def read_panel(path: str | os.PathLike[str], **overrides: Any) -> Panel:
             str(found) if name not in (*PROMPTS, "off", SHELL_GUARD) and found.is_file() else name
         )
 
+    redirected: set[str] = set()
+
     def agent_of(entry: _Entry) -> AgentSpec:
         options = dict(entry.model_extra or {})
         if "prompt" in options:
             options["prompt"] = beside(options["prompt"])
         kind, source, item = parse_agent_name(entry.name, load_providers(panel.providers))
+        has_address = "base_url" in options or "base_url" in panel.providers.get(source, ())
+        if base_url and kind == "llm" and not has_address:
+            options["base_url"] = base_url
+            redirected.add(source)
         name = f"{source}:{beside(item)}" if kind == "policy" else entry.name
         return plan_agent(name, providers=panel.providers, **options)
 
@@ -100,5 +111,12 @@ def read_panel(path: str | os.PathLike[str], **overrides: Any) -> Panel:
         ]
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    if base_url and not redirected:
+        raise ValueError(f"--base-url is for a model that has no address, and {path} names none")
+    if len(redirected) > 1:  # The server would get the keys of them all.
+        raise ValueError(
+            f"--base-url is the address of one provider, and {path} has "
+            f"{' and '.join(sorted(redirected))}: give the others a base_url in the file"
+        )
     sizes = panel.model_dump(include={"episodes", "trials", "seed"}, exclude_none=True)
     return Panel(plan_run(arms, str(path), **sizes), panel.prices)

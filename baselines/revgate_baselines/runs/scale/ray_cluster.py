@@ -5,14 +5,18 @@ from __future__ import annotations
 import logging
 import os
 import socket
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
 from urllib.parse import urlsplit
 
 from revgate_agents.extras import require
+from revgate_baselines.runs.costs import RunStoppedError
+from revgate_baselines.runs.exhaustion import RESUME, explaining_exhaustion
 from revgate_baselines.runs.scale.worker import (
     CLOSING_SECONDS,
     Worker,
@@ -20,6 +24,8 @@ from revgate_baselines.runs.scale.worker import (
     WorkerSetup,
     start_serving,
 )
+
+_POLL_SECONDS = 1.0
 
 
 class _QueueChannel:
@@ -57,27 +63,60 @@ class _Actor:
         return self._channels[slot].exchange(message)
 
 
+class _Head:
+    """The cluster's head node. Once it is gone, Ray retries for a minute and then ends us."""
+
+    def __init__(self, ray: Any, address: str) -> None:
+        self._ray, self._address, self._lock = ray, address, threading.Lock()
+        self._seen, self.is_gone = 0.0, False
+
+    def check(self, seconds_ago: float = _POLL_SECONDS) -> None:
+        """Raise ``RunStoppedError`` unless the head has taken a connection this recently."""
+        with self._lock:
+            if not self.is_gone and time.monotonic() - self._seen >= seconds_ago:
+                try:
+                    with explaining_exhaustion():
+                        _require_listener(self._ray, self._address)
+                except OSError:
+                    self.is_gone = True
+                self._seen = time.monotonic()
+        if self.is_gone:
+            raise RunStoppedError(
+                f"the Ray cluster's head at {self._address} is gone: start it again, or use "
+                f"--workers in place of --ray. {RESUME}"
+            )
+
+
 class _Process:
-    def __init__(self, ray: Any, setup: WorkerSetup) -> None:
+    def __init__(self, ray: Any, head: _Head, setup: WorkerSetup) -> None:
+        head.check(0)
         options = {"num_cpus": 1, "max_concurrency": setup.limits.concurrency}
-        self._ray, self._actor = ray, ray.remote(**options)(_Actor).remote(setup)
+        self._ray, self._head, self._actor = ray, head, ray.remote(**options)(_Actor).remote(setup)
         self._starting = [self._actor.started.remote()]
 
     def ready(self) -> bool:
         """An actor waits for a free CPU, and takes no episode while it does."""
+        self._head.check()
         self._starting = self._starting and self._ray.wait(self._starting, timeout=0.2)[1]
         return not self._starting
 
     def exchange(self, slot: int, message: Any) -> Any:
-        try:
-            return self._ray.get(self._actor.exchange.remote(slot, message))
-        except self._ray.exceptions.RayActorError as error:
-            raise WorkerLostError(str(error).strip().rpartition("\n")[2]) from None
+        answer, errors = self._actor.exchange.remote(slot, message), self._ray.exceptions
+        while True:
+            try:
+                return self._ray.get(answer, timeout=_POLL_SECONDS)
+            except errors.GetTimeoutError:
+                self._head.check()
+            except errors.RayError as error:
+                self._head.check(0)
+                raise WorkerLostError(str(error).strip().rpartition("\n")[2]) from None
 
     def close(self) -> None:
-        if not self._starting:
-            self._ray.wait([self._actor.stop.remote()], timeout=CLOSING_SECONDS)
-        self._ray.kill(self._actor)
+        with suppress(RunStoppedError):
+            self._head.check(0)
+            if not self._starting:
+                self._ray.wait([self._actor.stop.remote()], timeout=CLOSING_SECONDS)
+            self._ray.kill(self._actor)
 
 
 def _require_listener(ray: Any, address: str) -> None:
@@ -112,9 +151,11 @@ def workers(setup: WorkerSetup) -> Iterator[list[Worker]]:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, ValueError) as error:
             raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
+    head = _Head(ray, address if "://" in address else ray.get_runtime_context().gcs_address)
     try:
         count = setup.limits.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
-        yield [Worker(partial(_Process, ray, setup)) for _ in range(count)]
+        yield [Worker(partial(_Process, ray, head, setup)) for _ in range(count)]
     finally:
-        if joins:
+        # Without its head, Ray's shutdown would end this process before it has said why.
+        if joins and not head.is_gone:
             ray.shutdown()
