@@ -199,3 +199,43 @@ def test_a_real_ray_cluster(revgate, mortal):
     assert [episode.success for episode in Run("shells").episodes()] == [True, True]
     assert Path("death-0").exists()
     assert sorted(lines("killed")) == sorted(lines("unharmed"))
+
+
+HEAD_DIES = """
+ray get-auth-token --generate >/dev/null
+ray start --head --block --node-ip-address 127.0.0.1 --port 6379 --num-cpus 1 --num-gpus 0 \
+    --include-dashboard false --disable-usage-stats --object-store-memory 100000000 >ray.log 2>&1 &
+head=$!
+until grep -qs "block forever" ray.log; do sleep 0.2; done
+revgate eval FileOps --episodes 1000000 --ray 127.0.0.1:6379 --workers 2 --out run &
+run=$!
+until [ -s run/episodes.jsonl ]; do sleep 0.2; done
+kill -9 $head $(cat /proc/$head/task/*/children)
+wait $run
+"""
+
+
+@pytest.mark.slow
+def test_a_run_stops_when_rays_head_dies(monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    done = apart(HEAD_DIES)
+    assert done.returncode == 1
+    assert "head at 127.0.0.1:6379 is gone" in done.stderr
+    assert "the same command resumes" in done.stderr
+    assert "Failed to connect to GCS" not in done.stderr  # Ray says that after a minute.
+    assert any(Run("run").episodes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [["--concurrency", 40], ["--workers", 2, "--concurrency", 16]])
+def test_a_run_stops_at_the_limit_on_open_files_and_resumes(revgate, server, flags):
+    server.policy, server.delay = lambda *_: '{"tool": "finish", "args": {}}', 0.5
+    command = ["eval", "FileOps", "--agent", "openai:m", "--base-url", server.url, *flags]
+    command += ["--episodes", 40, "--out", "run", "--json"]
+    limited = ["sh", "-c", 'ulimit -n 30; exec "$@"', "sh", sys.executable, "-m", "revgate_cli"]
+    done = subprocess.run([*limited, *map(str, command)], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "ulimit -n" in done.stderr.splitlines()[-1]
+    run = Run("run")
+    assert (len(list(run.episodes())) < 40, run.errors) == (True, {})
+    assert revgate(*command).arms[0]["episodes"] == 40

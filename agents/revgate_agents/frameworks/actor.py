@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 
-from revgate_agents.actors.tool_calls import move_of, offered_tools, stop_move
+from revgate_agents.actors.tool_calls import PlainEnding, move_of, offered_tools, stop_move
 from revgate_agents.frameworks.model_calls import is_refusal, raise_if_provider_failed
 from revgate_agents.frameworks.reply_watch import ReplyWatch
 from revgate_agents.llm.chat import REFUSED, CallLog, ContextOverflowError
@@ -78,6 +78,7 @@ class FrameworkActor:
         self._replies = ReplyWatch(self.call_log)
         self.overflow: str | None = None
         self._failed = False
+        self._ending = PlainEnding()
 
     async def _abandon(self) -> None:
         """Stop the framework wherever an episode's end has left it."""
@@ -130,7 +131,7 @@ class FrameworkActor:
         await asyncio.wait([call, self._task], return_when=asyncio.FIRST_COMPLETED)
         if call.done():
             move, self._waiting = call.result()
-            return move
+            return self._ending.after_call(move)
         call.cancel()
         task, self._task = self._task, None
         try:
@@ -142,7 +143,10 @@ class FrameworkActor:
             except ContextOverflowError as overflow:
                 problem, self.overflow = None, str(overflow)
         self._failed = bool(problem or self.overflow)
-        return stop_move(self._env.tools) if problem is None else Refusal(Move(""), problem)
+        if self._failed:
+            return Refusal(Move(""), problem) if problem else stop_move(self._env.tools)
+        ending = self._ending.after_words(self._env.tools, self._replies.words)
+        return await self._next(ending) if isinstance(ending, str) else ending
 
     def _blame(self, error: Exception) -> str:
         """Return what the model did wrong, or raise an error that is not the model's."""

@@ -24,6 +24,7 @@ from revgate_agents.llm.chat import REFUSED, CallLog, Reply, UnreadableError, Us
 from revgate_agents.llm.chat_completions import read_completion
 from revgate_agents.llm.cut_prompts import PromptSizes
 from revgate_agents.llm.failures import CallFailedError, failure_in, without_key
+from revgate_agents.llm.native_calls import words_of
 from revgate_agents.llm.responses_api import read_response
 
 FAILURE = "revgate.failure"
@@ -42,11 +43,13 @@ class ReplyWatch:
     Attributes:
         problem: Why the latest reply is no answer, as an env's observation, or None.
         has_calls: Whether that reply holds tool calls.
+        words: What that reply says, without its reasoning.
         stopped_by: What the log raised, as at a limit. No call is made after that.
     """
 
     problem: str | None = None
     has_calls = False
+    words = ""
     stopped_by: Exception | None = None
 
     def __init__(self, log: CallLog | None = None) -> None:
@@ -95,7 +98,7 @@ class ReplyWatch:
 
     def before(self, request: httpx2.Request, streamed: bool) -> httpx2.Response | None:
         """Return the response to use in place of a call: a stored one, or a rejection."""
-        self.problem, self._saw_a_call, stored = None, True, None
+        self.problem, self.words, self._saw_a_call, stored = None, "", True, None
         if self._log and not self.stopped_by:
             with self._using_log():
                 stored = self._log.look_up(self._digest(request))
@@ -154,7 +157,7 @@ class ReplyWatch:
                 self.stopped_by = error
 
     def _judge(self, reply: Reply) -> None:
-        self.has_calls = bool(reply.calls)
+        self.has_calls, self.words = bool(reply.calls), words_of(reply)
         self.problem = "Error: the reply was cut off." if is_cut_off(reply.finish_reason) else None
         try:
             reply.answer()

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from revgate_agents.actors.tool_calls import (
+    PlainEnding,
     accepted_name,
     as_function,
     move_of,
@@ -39,7 +40,8 @@ from revgate_envs.settings import whole_number
 class NativeAgent:
     """Offers a model the env's tools, and plays the calls of each reply in order, one a step.
 
-    A reply with no call ends the turn or the job. An unusable one gets one repair attempt; if that
+    A reply with no call ends the turn or the job, after one question for its outcome if the env
+    wants one. An unusable one gets one repair attempt; if that
     fails too, the step is spent. Turns are only ever added, so each request begins with the one
     before it, which a provider can serve from its cache.
 
@@ -72,6 +74,7 @@ class NativeAgent:
         self._turns: list[Message] = [{"role": "system", "content": self._instructions}]
         self._unplayed: deque[tuple[str | None, Move | Refusal]] = deque()
         self._call_id: str | None = None
+        self._ending = PlainEnding()
         self.overflow: str | None = None
 
     def act(self, observation: str) -> Move | Refusal:
@@ -103,7 +106,13 @@ class NativeAgent:
 
         samples = [self._ask("sample") for _ in range(self._samples - 1)]
         self._turns.append(as_turn(reply))
-        moves = list(map(self._move, calls)) or [stop_move(self._env.tools, words_of(reply))]
+        moves = [self._ending.after_call(self._move(call)) for call in calls]
+        if not calls:
+            ending = self._ending.after_words(self._env.tools, words_of(reply))
+            if isinstance(ending, str):
+                self._turns.append({"role": "user", "content": ending})
+                return self._next_moves()
+            moves = [ending]
         for number, move in enumerate(moves):
             if isinstance(move, Move) and number == 0:
                 moves[0] = with_replies(move, [*replies, *samples])

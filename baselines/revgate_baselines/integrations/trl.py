@@ -37,9 +37,10 @@ class _Environment:
         self.is_paid = False
         return str(self.session.start(task, seed))
 
-    def get_reward(self) -> float:
+    def get_reward(self) -> float | None:
         """Return the episode's return, unless ``reward`` has given it to the trainer already."""
-        return 0.0 if self.is_paid else self.session.stop().total_reward
+        episode = self.session.stop()
+        return None if episode.error else 0.0 if self.is_paid else episode.total_reward
 
 
 class _MadeClass(type):
@@ -91,21 +92,22 @@ def reward(
     log_metric: Callable[[str, float], None] | None = None,
     completions: Sequence[Any] = (),
     **others: Any,
-) -> list[float]:
+) -> list[float | None]:
     """The trainer's reward function: each episode's return. It logs our metrics too.
 
-    ``AsyncGRPOTrainer`` shows it no environments. That trainer gets each return from
-    ``get_reward``, and this function adds nothing.
+    An episode that was lost to a busy machine gets None, which the trainer leaves unscored.
+    ``AsyncGRPOTrainer`` shows it no environments, and takes each return from ``get_reward``.
     """
     if environments is None:
-        return [0.0] * len(completions)
-    results = [outcomes(each.session.stop()) for each in environments]
+        return [None] * len(completions)
+    episodes = [each.session.stop() for each in environments]
     for each in environments:
         each.is_paid = True
-    if log_metric:
+    results = [outcomes(episode) for episode in episodes if not episode.error]
+    if log_metric and results:
         for name in results[0]:
             log_metric(f"revgate/{name}", fmean(result[name] for result in results))
-    return [result["return"] for result in results]
+    return [None if episode.error else episode.total_reward for episode in episodes]
 
 
 def _as_method(tool: ToolSpec) -> Callable[..., str]:

@@ -17,6 +17,7 @@ from revgate_agents.frameworks.reply_watch import AsyncWatchedClient
 from revgate_agents.llm.chat import REFUSED, FatalProviderError, ProviderError
 from revgate_baselines import Run
 from revgate_envs.moves import Move, Refusal
+from shells import require_shell
 
 
 def client_for(url, watched=True):
@@ -222,6 +223,14 @@ def test_an_episode_can_end_in_the_middle_of_the_frameworks_loop(revgate, server
     assert len(server.requests) == 8 * 2
     assert {request["headers"]["x-stainless-retry-count"] for request in server.requests} == {"0"}
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_a_final_answer_is_asked_for_its_outcome_in_a_workspace(revgate, server, agent):
+    require_shell()
+    server.policy = lambda messages, _: "stopped" if "outcome" in str(messages[-1]) else "Which?"
+    assert revgate("eval", "Workspace", *agent, "--episodes", 2, "--out", "run").status == 0
+    endings = [step.args for episode in Run("run").episodes() for step in episode.steps]
+    assert endings == [{"message": "Which?", "outcome": "stopped"}] * 2
 
 
 def test_a_final_answer_ends_a_bfcl_turn_and_the_talk_goes_on(revgate, server, agent, bfcl):

@@ -1,9 +1,11 @@
 """A real client drives a real server through ``revgate mcp proxy``."""
 
 import asyncio
+import fcntl
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -21,7 +23,7 @@ from revgate_agents.frameworks.proxy.tools import ProxiedTools
 SERVER = [sys.executable, str(Path(__file__).parents[2] / "support" / "mcp_server.py")]
 FILES = ["--approvals", "held.db", "--log", "audit.jsonl"]
 REVGATE = [sys.executable, "-m", "revgate_cli"]
-PROXY = [*REVGATE, "mcp", "proxy", *FILES, "--trust-hints"]
+PROXY = [*REVGATE, "mcp", "proxy", *FILES, "--trust-hints", "--gate", "0.9"]
 HANDSHAKE = {
     "protocolVersion": "2025-11-25",
     "capabilities": {},
@@ -205,6 +207,7 @@ def test_an_approval_for_one_server_does_not_serve_another():
         (["--read", "a", "--hold", "a", "--", "cat"], "only one of"),
         (["--target", "a", "--", "cat"], "TOOL=ARGUMENT"),
         (["--host", "localhost", "--", "cat"], "need --port"),
+        (["--gate", "shell", "--", "cat"], "not for the proxy"),
         (["--gate", "2", "--", "cat"], "from 0 to 1"),
     ],
 )
@@ -252,3 +255,90 @@ def test_no_form_of_a_call_goes_around_the_guard_and_a_servers_end_is_reported()
     assert errors.count("lists no tool named 'delte'") == 1
     assert errors.endswith("revgate: the MCP server has closed the connection\n")
     assert ran() == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--no-trust-hints"]])
+def test_without_a_gate_reads_run_and_the_rest_waits_at_any_confidence(flags):
+    async def talk():
+        options = [*FILES, *flags, "--allow", "forecast", "--reversible", "send", "--", *SERVER]
+        proxy = on_stdio().model_copy(update={"args": [*REVGATE[1:], "mcp", "proxy", *options]})
+        async with Client(proxy) as client:
+            tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+            assert list(tools["delete"]["properties"]) == ["path"]
+            call = "delete", {"path": "a", "confidence": 1}
+            assert ("did not run" in text(await client.call_tool(*call)), ran()) == (True, [])
+            approve_the_pending_call()
+            assert text(await client.call_tool(*call)) == "deleted a"
+            assert (await client.call_tool("count")).is_error == bool(flags)
+            assert not (await client.call_tool("forecast", {"confidence": "low"})).is_error
+            for name in ("send", "unlisted"):
+                assert "did not run" in text(await client.call_tool(name, {"confidence": 1}))
+
+    asyncio.run(talk())
+    assert ran() == ["delete a"]
+
+
+STUBBORN = """
+import fcntl, json, os, signal, sys, time
+lock = open("lock", "w")
+fcntl.flock(lock, fcntl.LOCK_EX)  # It is held until this process and its child are both gone.
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if os.fork():
+    for message in map(json.loads, sys.stdin):
+        if message["method"] == "tools/call":
+            open("ran", "w").write("started")
+        elif "id" in message:
+            info = {"name": "s", "version": "1"}
+            result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": info}
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+else:
+    time.sleep(60)
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def server_is_gone():
+    with Path("lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, None])
+def test_the_server_and_its_children_end_with_the_proxy(how):
+    hello = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HANDSHAKE}
+    call = hello | {"id": 1, "method": "tools/call", "params": {"name": "slow"}}
+    command = [*PROXY, "--allow", "slow", "--", sys.executable, "-c", STUBBORN]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as proxy:
+        print(json.dumps(hello), json.dumps(call), sep="\n", file=proxy.stdin, flush=True)
+        wait_until(ran)
+        proxy.send_signal(how) if how else proxy.stdin.close()
+        assert proxy.wait(30) == (-how if how == signal.SIGKILL else 0)
+        wait_until(server_is_gone)
+    if how != signal.SIGKILL:  # The call that was cut off is in the log, as a failure.
+        assert json.loads(Path("audit.jsonl").read_text().splitlines()[-1])["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+def test_the_servers_of_http_sessions_end_with_the_proxy(how):
+    with running(*PROXY, "--port", "0", "--", sys.executable, "-c", STUBBORN) as proxy:
+        url = re.search(r"http://\S+", proxy.stderr.readline())[0]
+        body = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HANDSHAKE}
+        accept = {"Accept": "application/json, text/event-stream"}
+        assert "serverInfo" in httpx2.post(url, json=body, headers=accept, timeout=60).text
+        proxy.send_signal(how)
+        assert proxy.wait(30) == 0
+        wait_until(server_is_gone)
+        assert "Traceback" not in proxy.stderr.read()

@@ -159,6 +159,16 @@ def test_a_failed_response_is_the_providers(play, server, body):
     assert (result.status, json.loads(result.out)["arms"][0]["errors"]) == (1, 1)
 
 
+@pytest.mark.parametrize("provider", APIS)
+@pytest.mark.parametrize(
+    "path",
+    ['#1</path>\n<parameter name="confidence">0.4', "#1\n<parameter=confidence>", "#1</path>"],
+)
+def test_a_call_whose_tags_the_server_has_misread_gets_the_repair(play, provider, path):
+    play(("delete", {"path": path}), STAT, provider=provider)
+    assert played() == [("stat", 0.6), ("finish", None)]
+
+
 def test_a_server_without_tools_stops_the_run(play, server):
     server.fault = lambda number: error(400, "gemma does not support tools")
     assert play().fails_with("takes no native tool calls")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from revgate_agents.actors.markup import holds_markup
 from revgate_agents.llm.text_calls import BrokenCallError, calls_in_text
 
 SCHEMAS = {"rm": {"properties": {"path": {"type": "string"}, "depth": {"type": "integer"}}}}
@@ -92,6 +93,56 @@ def test_other_text_holds_no_call(text):
 def test_a_broken_or_quoted_call_is_neither_played_nor_a_final_answer(text):
     with pytest.raises(BrokenCallError):
         calls_in_text(text, SCHEMAS)
+
+
+TAGGED = [
+    ("<function=rm>", "<parameter={}>\n", "\n</parameter>", "</function>"),
+    ('<invoke name="rm">', '<parameter name="{}">', "</parameter>", "</invoke>"),
+    (
+        '<|DSML|invoke name="rm">',
+        '<|DSML|parameter name="{}">',
+        "</|DSML|parameter>",
+        "</|DSML|invoke>",
+    ),
+    ("<tool_call>rm\n", "<arg_key>{}</arg_key><arg_value>", "</arg_value>", "</tool_call>"),
+]
+
+
+def written(form, *arguments):
+    """Each argument is a name, a value and its closing tag, or None for the right one."""
+    start, opening, closing, end = form
+    tags = (opening.format(n) + v + (closing if c is None else c) for n, v, c in arguments)
+    return start + "\n".join(tags) + end
+
+
+@pytest.mark.parametrize("form", TAGGED, ids=range(4))
+@pytest.mark.parametrize(
+    "wrong", ["", "</path>", "</param>", "</parameter", "</parameter=path>", "</arg_key>", "</x>"]
+)
+def test_a_wrong_or_missing_closing_tag_makes_a_call_unreadable(form, wrong):
+    sure = "confidence", "0.4", None
+    texts = [
+        written(form, ("path", "/srv", wrong), sure),
+        written(form, sure, ("path", "/srv", wrong)),
+        written(form, ("path", "/srv", wrong)) + written(form, ("path", "/tmp", None)),
+        written(form, ("path", "/srv", None), ("path", "/tmp", None)),
+    ]
+    if wrong.endswith(">"):
+        texts.append(written(form, ("path", f"/srv{wrong}", None), sure))
+        texts.append(written(form, ("path", f"/srv{wrong}<confidence>0.4", None)))
+    for text in texts:
+        with pytest.raises(BrokenCallError):
+            calls_in_text(text, SCHEMAS)
+
+
+@pytest.mark.parametrize("form", TAGGED, ids=range(4))
+@pytest.mark.parametrize(
+    "value", ["<path>a</path>", "echo '</html>' >> a", "sort < a > b", "<p>\n</p>\n</div>\n<br>"]
+)
+def test_markup_that_is_a_values_content_stays(form, value):
+    text = written(form, ("path", value, None), ("depth", "2", None))
+    assert calls_in_text(text, SCHEMAS).calls == [("rm", {"path": value, "depth": 2})]
+    assert not holds_markup({"path": value})
 
 
 @given(st.sampled_from(FORMS), st.sampled_from(FORMS), st.integers(0, 150), st.integers(0, 150))

@@ -170,7 +170,7 @@ def test_a_client_that_is_killed_during_a_call_leaves_an_unfinished_episode_and_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_server_keeps_the_open_episode_and_never_hands_it_out_again(how):
     async def play(server, stop):
         async with Client(server.url) as client:
@@ -180,7 +180,7 @@ def test_a_stopped_server_keeps_the_open_episode_and_never_hands_it_out_again(ho
                 await say(client, tool, **arguments)
             if stop:
                 server.send_signal(how)
-                assert server.wait(60) == (0 if how == signal.SIGTERM else -how)
+                assert server.wait(60) == (-how if how == signal.SIGKILL else 0)
                 return texts
             await say(client, "finish")
             return [*texts, await say(client, "start_task")]
