@@ -17,7 +17,8 @@ AGENTS = {
 
 
 def answer(tokens, **fields):
-    return {"choices": [{}], "usage": {"prompt_tokens": tokens, "completion_tokens": 5}, **fields}
+    usage = {"prompt_tokens": tokens, "completion_tokens": 5, "total_tokens": tokens + 5}
+    return {"choices": [{}], "usage": usage, **fields}
 
 
 @pytest.mark.parametrize("agent", AGENTS)
