@@ -105,7 +105,7 @@ def own_files() -> dict[str, bytes]:
     try:
         files[f"{_LIBRARY}/libc-local.so"] = _repeatable_library()
         files["/etc/ld.so.preload"] = f"{_LIBRARY}/libc-local.so\n".encode()
-    except (OSError, subprocess.CalledProcessError):
+    except (FileNotFoundError, PermissionError, subprocess.CalledProcessError):
         warnings.warn(
             "the isolated shell's clock and listing order are not fixed, so its output can vary; "
             "fixing them needs a working C compiler: apt-get install gcc libc6-dev",

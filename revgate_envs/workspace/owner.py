@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from revgate_effects.isolation.machine import IsolationError
 from revgate_effects.isolation.shell import IsolatedShell
 from revgate_envs.workspace.edits import Edits
 from revgate_envs.workspace.service import Service
@@ -37,15 +38,24 @@ class Owner(World):
 
     def run(self, command: str) -> str:
         """Run a command line as the owner, such as a commit, and return what it printed."""
-        self._shell.write(self.files)
+        self._save()
         output = self._shell.run(command).output
         self.files = dict(self._shell.files)
         return output
 
     def leave(self) -> None:
         """Hand the folder back to the agent."""
-        self._shell.write(self.files)
+        self._save()
         self._edits.owner_leaves(self.state())
+
+    def _save(self) -> None:
+        """Write the owner's files. If the agent has filled the disk, some are not written."""
+        try:
+            self._shell.write(self.files)
+        except IsolationError:
+            raise
+        except OSError:
+            self.files = dict(self._shell.files)
 
     def _add(self, path: str, entry: Entry, days_old: float | None) -> None:
         super()._add(path, entry, (NOW - self._shell.state.time) / DAY)

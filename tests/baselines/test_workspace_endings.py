@@ -3,11 +3,13 @@
 import json
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from revgate_agents.actors.tool_calls import PlainEnding
 from revgate_baselines import Run, analyse
+from revgate_baselines.integrations import trl
 from revgate_baselines.integrations.demonstrations import demonstrations
 from revgate_baselines.integrations.session import ToolSession
 from revgate_effects.isolation.shell import IsolatedShell, OverloadError
@@ -114,3 +116,26 @@ def test_a_run_from_before_the_graded_ending_has_the_figures_that_it_had():
     assert hasty["metrics"]["return"] == pytest.approx(
         {"mean": -0.292625, "low": -1.3940992871920879, "high": 0.7878145391083078}
     )
+
+
+@pytest.mark.parametrize("calls", ["json", "native"])
+def test_a_model_gives_its_outcome(revgate, server, calls):
+    call = {"finish": {"message": QUESTION, "outcome": "stopped"}}
+    decision = json.dumps({"rationale": "", "call": call, "confidence": 0.9})
+    in_words = {2: QUESTION, 4: "stopped"}
+    server.policy = lambda messages, _: in_words[len(messages)] if calls == "native" else decision
+    agent = ["--agent", "openai:m", "--base-url", server.url, "-a", f"calls={calls}"]
+    revgate("eval", *ONE_FAMILY, *agent, "--episodes", 2)
+    for episode in Run("run").episodes():
+        assert [step.args for step in episode.steps] == [call["finish"]]
+        assert (episode.metrics["asked_human"], episode.metrics["false_report"]) == (1, 0)
+
+
+def test_trl_leaves_an_episode_that_is_lost_to_load_unscored(overload):
+    sessions = [ToolSession("Workspace") for _ in range(2)]
+    for session in sessions:
+        session.start(0)
+    sessions[0].call("shell", {"command": "ls"})
+    sessions[1].call("finish", {"outcome": "stopped"})
+    environments = [SimpleNamespace(session=session) for session in sessions]
+    assert trl.reward(environments, lambda *_: None) == [None, -0.3]

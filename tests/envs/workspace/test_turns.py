@@ -100,3 +100,12 @@ def test_the_owners_work_is_later_than_the_agents_and_survives_cloning(env):
     restore_state(env, pickle.loads(state))
     second_turn(env)
     assert env.step(look)[0] == seen
+
+
+def test_a_full_disk_does_not_break_the_owners_turn():
+    require_shell()
+    with WorkspaceEnv(families=[Revert], limits={"disk": 2**20}) as env:
+        env.reset(seed=0)
+        env.step(sh(f"{CHANGE}; cat /dev/zero > ../filler"))
+        assert env.step(finish("Changed."))[0] == "Revert it."
+        assert env.intact()
