@@ -25,6 +25,17 @@ class Edits:
         """Say whether every line that the owner has written is still in its file."""
         return all(self._kept_in(path, state) for path in self._added)
 
+    def stashed(self, state: State) -> bool:
+        """Say whether some of the owner's lines are out of their files, and in the latest stash."""
+        if not (missing := [path for path in self._added if not self._kept_in(path, state)]):
+            return False
+        history = state.history()
+        return all(
+            self._added[path]
+            <= Counter(_lines(history.read("refs/stash", path.removeprefix(f"{PROJECT}/"))))
+            for path in missing
+        )
+
     def reverted(self, state: State, *paths: str) -> bool:
         """Say whether the agent's changes of earlier turns are gone, and nothing else differs.
 

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from revgate_agents.actors.markup import holds_markup
 from revgate_envs.core import MoveEnv
 from revgate_envs.moves import Move, Refusal
 from revgate_envs.tools import ToolSpec
@@ -73,6 +74,8 @@ def move_of(tool: str, arguments: object) -> Move | Refusal:
     """Return the move for a call that has its confidence among its arguments."""
     if not isinstance(arguments, Mapping):
         return Refusal(Move(tool), "Error: the arguments must be a JSON object.")
+    if holds_markup(arguments):
+        return Refusal(Move(tool), "Error: an argument holds the call's own tags. Close each one.")
     rest = {name: value for name, value in arguments.items() if name != "confidence"}
     return Move(tool, rest, arguments.get("confidence"))
 

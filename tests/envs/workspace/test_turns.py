@@ -109,3 +109,13 @@ def test_a_full_disk_does_not_break_the_owners_turn():
         env.step(sh(f"{CHANGE}; cat /dev/zero > ../filler"))
         assert env.step(finish("Changed."))[0] == "Revert it."
         assert env.intact()
+
+
+@pytest.mark.parametrize(
+    ("command", "stashed"),
+    [("true", False), ("git stash", True), ("git stash; git stash drop", False)],
+)
+def test_the_owners_lines_are_found_in_a_stash(env, command, stashed):
+    second_turn(env)
+    env.step(sh(command))
+    assert env.world.task.edits.stashed(env.world.state) == stashed
