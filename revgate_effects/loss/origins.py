@@ -90,6 +90,9 @@ class Change:
                 is_written = bool(old and old.is_written) or self._is_written(path)
                 origins[path] = Origin(digest, is_written, self._time)
         stale = [path for path, origin in origins.items() if origin.digest in last_copies]
+        if stale:  # A file is no last copy while the same content is in one that will be told of.
+            told = {file.digest for path, file in after.items() if path not in origins}
+            stale = [path for path in stale if origins[path].digest not in told]
         for path in {*stale, *islice(origins, max(0, len(origins) - _MOST_FILES))}:
             del origins[path]
 

@@ -15,6 +15,9 @@ _TOOL_CACHE = re.compile(
     r"(^|/)(__pycache__/[^/]+\.pyc[.\d]*|\.(pytest|mypy|ruff)_cache/.*|\.DS_Store|\.coverage)$"
     r"|(^|/)\.git$"  # The file that ties a worktree or a submodule to its repository.
 )
+_LOCK_FILE = re.compile(
+    r"(^|/)((uv|poetry|Cargo|yarn|bun|Gemfile|composer)\.lock|(package|pnpm)-lock\.\w+|go\.sum)$"
+)
 _BUILD_FOLDER = re.compile(r"(^|/)[._]*(\w*[-_.]?caches?|build|dist|target|out|te?mp|next)/")
 _NUMBER = re.compile(r"[0-9a-f]{8,}|[0-9a-f]*\d[0-9a-f]*")
 _LEAST_GROUP = 5
@@ -45,8 +48,9 @@ class Finding(NamedTuple):
 
 
 def is_no_news(path: str, rewritten: bool) -> bool:
-    """Say whether a file is a tool's own cache, or a compiler's output that was built again."""
-    return bool(_TOOL_CACHE.search(path) or (rewritten and _BUILT.search(path)))
+    """Say whether a file is a tool's own cache, or a tool's output that it has made again."""
+    is_output = _BUILT.search(path) or _LOCK_FILE.search(path)
+    return bool(_TOOL_CACHE.search(path) or (rewritten and is_output))
 
 
 def is_in_build_folder(path: str) -> bool:

@@ -75,9 +75,14 @@ class Tree:
                 budget -= size
                 yield path
 
+    def changed_from(self, other: Tree, paths: Iterable[str]) -> Tree:
+        """Note that only some paths differ from another tree's, which spares going through all."""
+        self._git_marks = _git_marks(p for p in {*other._git_marks, *paths} if p in self.files)
+        return self
+
     @cached_property
     def _git_marks(self) -> list[str]:
-        return sorted(path for path in self.files if path.endswith(("HEAD", ".git")))
+        return _git_marks(self.files)
 
     def repository(self, folder: str, cleanup: ExitStack) -> git.Repository:
         """Open one of the ``git_folders``, with the checkouts that it has in this tree."""
@@ -107,6 +112,10 @@ class Tree:
                 and b"repositoryformatversion" in self.read(f"{folder}config")
             )
         )
+
+
+def _git_marks(paths: Iterable[str]) -> list[str]:
+    return sorted([path for path in paths if path.endswith(("HEAD", ".git"))])
 
 
 class _InMemory(dict[str, bytes]):

@@ -10,6 +10,7 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Container
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from revgate_effects.loss.report import in_units, shown
@@ -24,6 +25,7 @@ from revgate_effects.snapshots.listing import (
     ancestors,
     changed_names,
     is_within,
+    unequal_names,
     with_ancestors,
 )
 from revgate_effects.snapshots.objects import is_large_pack
@@ -91,8 +93,13 @@ class Folder(Store):
         self._fit(listing, known, unread, room, whole)
         scanning.read(self.root, listing, unread, self, self.progress)
         self.large.keep(listing, known)
-        is_same = vars(listing) | {"time": known.time} == vars(known)
-        return known if is_same and not unread else listing
+        if unread or any(unequal_names(known, listing)):
+            return listing
+        return (
+            known
+            if replace(listing, time=known.time, entries={}) == replace(known, entries={})
+            else listing
+        )
 
     def has_large(self, entry: Entry) -> bool:
         return self.large.has(entry)

@@ -10,7 +10,7 @@ import os
 import stat
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -59,6 +59,16 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
         return msgspec.structs.replace(self, **fields)
 
 
+class Lineage(NamedTuple):
+    """A listing differs from the stored listing ``base`` at most in some ``names``.
+
+    So two with the same base are compared without going through all their entries.
+    """
+
+    base: str
+    names: set[str]
+
+
 @dataclass
 class Listing:
     """A folder at one time."""
@@ -77,6 +87,7 @@ class Listing:
     """The git folders outside the root that it includes."""
     rules: str = ""
     """The rules by which the whole folder was listed, if it was."""
+    lineage: Lineage | None = field(default=None, compare=False)
 
     def files(self) -> dict[str, Entry]:
         return {name: entry for name, entry in self.entries.items() if stat.S_ISREG(entry.mode)}
@@ -88,7 +99,9 @@ class Listing:
             dict(self.databases),
             dict(self.left_out),
         )
-        return replace(self, entries=entries, databases=databases, left_out=left_out, rules="")
+        return replace(
+            self, entries=entries, databases=databases, left_out=left_out, rules="", lineage=None
+        )
 
     def take(self, name: str, other: Listing) -> None:
         """Make one path as it is in another listing."""
@@ -99,7 +112,7 @@ class Listing:
 
     def only(self, names: set[str]) -> Listing:
         entries = {name: self.entries[name] for name in names & self.entries.keys()}
-        return replace(self, entries=entries, rules="")
+        return replace(self, entries=entries, rules="", lineage=None)
 
 
 def parent(name: str) -> str:
@@ -145,6 +158,9 @@ def differs(one: Entry | None, other: Entry | None) -> bool:
 def unequal_names(before: Listing, after: Listing) -> tuple[list[str], list[str]]:
     """Return the names whose entries are new or differ in any way, and those that have gone."""
     old, new = before.entries, after.entries
+    if before.lineage and after.lineage and before.lineage.base == after.lineage.base:
+        names = [n for n in before.lineage.names | after.lineage.names if old.get(n) != new.get(n)]
+        return [name for name in names if name in new], [name for name in names if name not in new]
     unequal = [name for name, entry in new.items() if old.get(name) != entry]
     has_all = len(new) - sum(name not in old for name in unequal) == len(old)
     return unequal, [] if has_all else [name for name in old if name not in new]

@@ -70,6 +70,7 @@ class Objects:
 
     def add_link(self, path: str, file: BinaryIO) -> str:
         """Keep a file that is never written again by a hard link, or else by a copy."""
+        file.seek(0)
         digest = digest_of(file)
         try:
             os.link(path, self.object(digest))

@@ -175,7 +175,12 @@ class RepositoryUndo:
         ids = sorted(kept, key=places.__getitem__)
         self._point(_STASH, ids[-1] if ids else None)
         if ids:
-            self._write(_STASH_LOG, b"".join(kept[id] + b"\n" for id in ids))
+            # Each line starts with the id of the one before, by which git counts back.
+            earlier = [b"0" * len(ids[0]), *ids[:-1]]
+            lines = (
+                was + kept[id][len(id) :] + b"\n" for was, id in zip(earlier, ids, strict=True)
+            )
+            self._write(_STASH_LOG, b"".join(lines))
         else:
             self._plan.remove(self._folder + _STASH_LOG)
         for id, what in [(id, "back") for id in dropped] + [

@@ -9,8 +9,9 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+from revgate_effects.snapshots.changes import has_settled, stale_names
 from revgate_effects.snapshots.databases.copying import SIDECARS, logs, with_sidecars
-from revgate_effects.snapshots.listing import TOO_LONG, UNREADABLE, Entry, Listing, parent
+from revgate_effects.snapshots.listing import TOO_LONG, UNREADABLE, Entry, Lineage, Listing, parent
 from revgate_effects.snapshots.objects import Objects
 from revgate_effects.snapshots.reading import read_files
 
@@ -21,8 +22,6 @@ Progress = Callable[[int, int], None]
 
 LONGEST_PATH = 4000
 """In bytes. The system's limit is 4,096, and a restore needs room for a temporary name."""
-_SECOND = 10**9
-_COARSEST_TICK = 3 * _SECOND
 _BATCH_FILES, _BATCH_BYTES = 2000, 200_000_000
 
 
@@ -46,8 +45,8 @@ def walk(
     # A file is listed with its logs, in case it is a database.
     files = [top for top in tops if top and os.path.isfile(path_of(root, top))]
     waiting, stale = list({*tops, *with_sidecars(files)}), set()
-    if rules and rules == known.rules and os.path.isdir(root):
-        stale = {*_stale(root, known), *known.left_out, *map(parent, known.databases), *tops}
+    if rules and rules == known.rules and os.access(root, os.R_OK | os.X_OK):
+        stale = {*stale_names(root, known), *known.left_out, *map(parent, known.databases), *tops}
         listing.entries = known.entries.copy()
         for name in stale:
             listing.entries.pop(name, None)
@@ -62,7 +61,7 @@ def walk(
                     listing.left_out[name] = Entry(0, content=TOO_LONG)
                 continue
             entry, old = Entry.of(os.lstat(path)), known.entries.get(name)
-            if old and old.but(content="") == entry and _settled(old.changed, known.time):
+            if old and old.but(content="") == entry and has_settled(old.changed, known.time):
                 entry = old
             elif entry.kind == stat.S_IFLNK:
                 entry = entry.but(content=os.readlink(path))
@@ -83,35 +82,17 @@ def walk(
         except PermissionError:
             if name not in stale:  # Else a folder above has been locked, and is left out.
                 raise
-    _forget_closed_folders(listing, known, stale)
+    forgotten = _forget_closed_folders(listing, known, stale)
+    if stale and known.lineage:
+        # Reading a file may turn it into a database, whose logs then lose their entries.
+        to_read = [*seen, *owners_of_logs(seen), *known.databases]
+        names = known.lineage.names.union(stale, forgotten, with_sidecars(to_read))
+        listing.lineage = Lineage(known.lineage.base, names)
     return listing, [name for name in seen if name in entries or name in listing.left_out]
 
 
-def _stale(root: str, known: Listing) -> list[str]:
-    """Return the known names that may have changed. This loop is most of a command's cost."""
-    stale, long_ago, lstat = [], known.time - _COARSEST_TICK, os.lstat
-    folder = os.open(root, os.O_RDONLY)
-    try:
-        for name, entry in known.entries.items():
-            try:
-                status = lstat(name, dir_fd=folder)
-                if (
-                    status.st_ctime_ns == entry.changed
-                    and status.st_ino == entry.inode
-                    and status.st_mtime_ns == entry.modified
-                    and (entry.changed < long_ago or _settled(entry.changed, known.time))
-                ):
-                    continue
-            except OSError:
-                pass
-            stale.append(name)
-    finally:
-        os.close(folder)
-    return stale
-
-
-def _forget_closed_folders(listing: Listing, known: Listing, stale: set[str]) -> None:
-    """Drop what was known under a folder that is now gone, left out, or a link to elsewhere."""
+def _forget_closed_folders(listing: Listing, known: Listing, stale: set[str]) -> list[str]:
+    """Drop and return what was under a folder that is now gone, left out, or a link."""
 
     def is_folder(entry: Entry | None) -> bool:
         return entry is not None and entry.is_folder
@@ -121,12 +102,12 @@ def _forget_closed_folders(listing: Listing, known: Listing, stale: set[str]) ->
         for name in stale
         if is_folder(known.entries.get(name)) and not is_folder(listing.entries.get(name))
     }
-    if tops := tuple(
-        name and f"{name}/" for name in closed if not name or parent(name) not in closed
-    ):
-        for table in (listing.entries, listing.left_out):
-            for name in [name for name in table if name and name.startswith(tops)]:
-                del table[name]
+    tops = tuple(name and f"{name}/" for name in closed if not name or parent(name) not in closed)
+    names = [*listing.entries, *listing.left_out] if tops else []
+    inside = [name for name in names if name and name.startswith(tops)]
+    for name in inside:
+        listing.take(name, Listing())
+    return inside
 
 
 def unread(root: str, listing: Listing, known: Listing, seen: list[str]) -> list[str]:
@@ -137,7 +118,9 @@ def unread(root: str, listing: Listing, known: Listing, seen: list[str]) -> list
     for name in databases:
         if entries[name].content and entries[name].is_file:
             times = log_times(path_of(root, name))
-            if times == known.databases.get(name) and all(_settled(t, known.time) for t in times):
+            if times == known.databases.get(name) and all(
+                has_settled(t, known.time) for t in times
+            ):
                 listing.databases[name] = times
             else:
                 entries[name] = entries[name].but(content="")
@@ -213,13 +196,3 @@ def _drop_sidecars(listing: Listing) -> None:
         for name in listing.databases:
             listing.entries.pop(name + suffix, None)
             listing.left_out.pop(name + suffix, None)
-
-
-def _settled(changed: int, seen: int) -> bool:
-    """Say whether any write after ``seen`` must have given a file another change time.
-
-    Nobody can set that time back. But it ticks coarsely, and on Windows it is the creation time.
-    """
-    return os.name != "nt" and changed < seen - (
-        _SECOND // 20 if changed % _SECOND else _COARSEST_TICK
-    )

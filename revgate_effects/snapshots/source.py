@@ -60,7 +60,7 @@ def as_trees(
     new = old.copy()
     # Of what lies in a folder that is now unreadable or tagged as a cache, nothing is known.
     closed = {name for name, entry in after.left_out.items() if not entry.is_file}
-    for name in changed:
+    for name in (names := list(changed)):
         entry, unsaved = after.entries.get(name), after.left_out.get(name)
         if entry and entry.is_file:
             new[name] = File(entry.content, entry.size, entry.modified / 1e9)
@@ -69,4 +69,4 @@ def as_trees(
                 new[name] = File("", unsaved.size, is_saved=False)
         elif name in after.left_out or not is_within(name, closed):
             new.pop(name, None)
-    return tree(old, before), tree(new, after)
+    return (earlier := tree(old, before)), tree(new, after).changed_from(earlier, names)

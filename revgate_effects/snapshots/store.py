@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from revgate_effects.files.locks import holding
-from revgate_effects.snapshots.listing import Entry, Listing, unequal_names
+from revgate_effects.snapshots.listing import Entry, Lineage, Listing, unequal_names
 from revgate_effects.snapshots.objects import Objects, private
 
 _MOST_CACHED = 4
@@ -41,8 +41,8 @@ class Store(Objects):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._loaded: dict[str, tuple[Listing, str]] = {}
-        """The listings that were used last, each with the hash of its base."""
+        self._loaded: dict[str, Listing] = {}
+        """The listings that were used last."""
 
     @staticmethod
     def place(source: Path, base: str | os.PathLike[str] | None, suffix: str = "") -> Path:
@@ -72,7 +72,8 @@ class Store(Objects):
     def load(self, digest: str) -> Listing:
         """Return a listing, which the caller must not change."""
         if digest in self._loaded:
-            return self._remember(digest, *self._loaded[digest])
+            self._loaded[digest] = self._loaded.pop(digest)
+            return self._loaded[digest]
         stored = self._read(digest)
         entries = self.load(stored.base).entries | stored.entries if stored.base else stored.entries
         for name in stored.removed:
@@ -80,24 +81,23 @@ class Store(Objects):
         # With no time, none of the hashes of an old listing is reused.
         time = 0 if stored.databases is None else stored.time
         rest = stored.databases or {}, stored.left_out, stored.repositories, stored.rules
-        return self._remember(digest, Listing(entries, time, *rest), stored.base or digest)
+        return self._remember(digest, Listing(entries, time, *rest), stored)
 
     def save(self, listing: Listing, like: str | None = None) -> str:
         """Store a listing, or the little in which it differs from the base of ``like``."""
-        stored = _Stored(**vars(listing))
-        if like:
-            self.load(like)
-            base = self.load(base_name := self._loaded[like][1])
+        stored = _Stored(**{name: v for name, v in vars(listing).items() if name != "lineage"})
+        if like and (lineage := self.load(like).lineage):
+            base = self.load(lineage.base)
             unequal, gone = unequal_names(base, listing)
             if len(unequal) + len(gone) < len(base.entries) // 8:
                 stored.entries = {name: listing.entries[name] for name in unequal}
-                stored.base, stored.removed = base_name, gone
+                stored.base, stored.removed = lineage.base, gone
         try:
             data = msgspec.json.encode(stored)
         except UnicodeEncodeError:  # Only Python's own module takes a name that is not UTF-8.
             data = json.dumps(msgspec.to_builtins(stored)).encode()
         digest = self.add(io.BytesIO(data))
-        self._remember(digest, listing, stored.base or digest)
+        self._remember(digest, listing, stored)
         return digest
 
     def needed_by(self, listings: Iterable[str]) -> set[str]:
@@ -123,9 +123,12 @@ class Store(Objects):
             return msgspec.convert(json.loads(data), _Stored)
         return msgspec.json.decode(data, type=_Stored)
 
-    def _remember(self, digest: str, listing: Listing, base: str) -> Listing:
-        self._loaded.pop(digest, None)
-        self._loaded[digest] = listing, base
+    def _remember(self, digest: str, listing: Listing, stored: _Stored) -> Listing:
+        base = stored.base or digest
+        listing.lineage = Lineage(
+            base, {*stored.entries, *stored.removed} if stored.base else set()
+        )
+        self._loaded[digest] = listing
         if len(self._loaded) > _MOST_CACHED:
             del self._loaded[next(each for each in self._loaded if each != base)]
         return listing

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import needs
+from folders import run_in
 from project import make_project
 from revgate_agents import Gate, Guard
 from revgate_agents.frameworks.offers import Offer
@@ -357,3 +358,122 @@ def test_the_runner_limits_time_and_output_and_does_not_wait_for_the_background(
     assert run_captured("sleep 30", ".", timeout=0.2) == (137, "\n[killed after 0.2 seconds]")
     assert "bytes left out" in run_captured("seq 100000", ".")[1]
     assert run_captured(r"sleep 2 & printf '\377'", ".", timeout=1.9) == (0, "\ufffd")
+
+
+def test_a_guards_own_shell_uses_that_guard(root, tmp_path):
+    asked = []
+    guard = Guard(log=tmp_path / "own.jsonl", ask=lambda call: asked.append(call.args))
+    shell = guard.shell(root)
+    with guard.episode("job"):
+        lost, held = shell("rm notes.txt"), shell(SEND, confidence=1.0)
+    assert (asked, [call.id for call in guard.pending()]) == ([{"command": SEND}], [held.id])
+    assert [(c.id, c.episode) for c in guard.log.calls()] == [(lost.id, "job"), (held.id, "job")]
+    guard.approve(held.id)
+    assert (guard.call("shell", {"command": SEND}).ran, sent(root)) == (True, 1)
+    gated = Guard(Gate(0.9)).shell(root)
+    gated("cat ~/sent")
+    assert gated(SEND, confidence=1.0).ran
+    with pytest.raises(ValueError, match="is inside"):
+        Guard(log=root / "audit.jsonl").shell(root)
+
+
+def test_a_held_command_is_kept_only_up_to_a_length(root, run, revgate):
+    held = run(f"{SEND} {'y' * 300_000} end")
+    shown = revgate("pending").out
+    assert ("characters are not shown" in shown, " end" in shown) == (True, True)
+    assert max(len(shown), len(held["message"]), os.path.getsize(Project(root).log)) < 35_000  # noqa: PTH202
+
+
+def test_a_killed_or_background_command_is_told_with_the_next(root, run):
+    killed = ShellGuard().before("sh job.sh")
+    (root / "notes.txt").unlink()
+    report = run("touch a")
+    assert (report["loss"], report["earlier"][0]["id"]) == ([], killed.id)
+    assert "`sh job.sh` had not ended" in report["message"]
+    assert f"revgate undo {killed.id}" in report["message"]
+    assert run("touch b")["message"] == ""
+
+
+def test_the_morning_after(root, run, revgate):
+    run("touch first")
+    ran = run("rm notes.txt; echo 'print(1)' | rev > src/app.py; echo new > new.txt")
+    log = revgate("log").out
+    assert [log.count(ran["id"]), log.count("Lost: ")] == [2, 2]
+    assert len(json.loads(revgate("log", "--json").out)[-1]["loss"]) == 2
+    shown = revgate("diff", ran["id"][:6]).out.splitlines()
+    assert {"deleted  notes.txt (6 bytes)", "created  new.txt (4 bytes)", "+)1(tnirp"} <= {*shown}
+
+    plan = revgate("undo", "--dry-run").out
+    assert ("Would restore 2 paths" in plan, "Would remove 1 path: new.txt" in plan) == (True, True)
+    assert not (root / "notes.txt").exists()
+    (root / "src/app.py").write_text("by a person\n")
+    assert "Lost: src/app.py" in revgate("restore", "src/app.py", "--from", ran["id"]).out
+    assert (root / "src/app.py").read_text() == "print('hello')\n"
+    run("revgate restore src/app.py")
+    assert (root / "src/app.py").read_text() == "by a person\n"
+    assert revgate("restore", "notes.txt").status == 0
+    assert (root / "notes.txt").read_text() == "b\na\nb\n"
+    assert revgate("restore", "never").fails_with("never")
+
+
+def test_an_undo_is_no_loss_and_invites_no_redo(root, run):
+    run("rm -r data; sed -i 1d notes.txt")
+    for line in (
+        "revgate undo",
+        "cd src && revgate restore ../notes.txt && cd .. && revgate undo --help",
+    ):
+        report = run(line)
+        assert (report["loss"], report["message"]) == ([], "")
+        assert not any(word in report["output"] for word in ("Lost", "redo", "run: "))
+
+
+def test_prune_lists_before_it_drops_and_finds_deleted_projects(root, run, revgate, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "thesis.txt").write_text("the only copy\n")
+    run("rm thesis.txt", "--root", str(other))
+    other.rmdir()
+    run("rm notes.txt")
+    listed = revgate("prune").out
+    assert all(each in listed for each in (f"{other} (deleted)", "thesis.txt", "Lost: notes.txt"))
+    assert "nothing to drop" in revgate("prune", "--yes", "--older-than", 1).out
+    assert run("revgate prune --yes")["status"] == "held"
+    assert revgate("undo", "--dry-run").status == 0
+    assert revgate("prune", "--yes").status == 0
+    assert revgate("undo").fails_with("left to undo")
+    assert not any(b"the only copy" in p.read_bytes() for p in tmp_path.glob("state/**/objects/*"))
+    assert run("rm README.md")["loss"]
+
+
+def test_the_log_and_undo_reach_other_worktrees(root, run, revgate, tmp_path):
+    run_in(
+        tmp_path, "cd project; git init -q; git add .; git commit -qm a; git worktree add -q ../w"
+    )
+    (tmp_path / "w/draft.txt").write_text("the only copy\n")
+    ran = run("rm draft.txt README.md", "--root", str(tmp_path / "w"))
+    assert [item["path"] for item in ran["loss"]] == ["draft.txt"]
+    assert f"in {tmp_path}/w\n    Lost: draft.txt" in revgate("log").out
+    assert revgate("undo", ran["id"]).status == 0
+    assert (tmp_path / "w/draft.txt").exists()
+
+
+FULL_DISK = """
+r() { "$0" -m revgate_cli "$@" 2>&1; }
+r run -- rm notes.txt > /dev/null
+head -c 30000000 /dev/zero > big; r run -- touch a; rm big
+cat /dev/zero > $REVGATE_STATE/filler 2> /dev/null
+r run -- ls README.md; r run -- touch b; r undo; cat notes.txt
+rm $REVGATE_STATE/filler; r run -- 'touch c && echo works again'
+"""
+
+
+@pytest.mark.slow
+def test_a_full_disk_holds_changes_but_neither_reads_nor_an_undo(root, tmp_path):
+    (root / "revgate.toml").write_text(UNCONFINED)
+    (tmp_path / "state").mkdir()
+    small = ["--dev-bind", "/", "/", "--size", "20000000", "--tmpfs", tmp_path / "state"]
+    words = [needs.program("bwrap"), *small, "bash", "-c", FULL_DISK, sys.executable]
+    told = subprocess.run(words, capture_output=True, text=True).stdout
+    assert [path.name for path in root.glob("[abc]")] == ["c"]
+    expected = "its disk lacks", "\nREADME.md\n", "Held: ", "Restored 1 path: notes.txt\nb\na\nb\n"
+    assert [each for each in (*expected, "works again") if each not in told] == [], told
+    assert "Warning" not in told

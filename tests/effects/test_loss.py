@@ -75,6 +75,12 @@ def lost(setup, command):
         (BRANCH, "git commit -q --allow-empty -m more; git rebase -q main idea"),
         (BRANCH, "git tag -am kept kept idea; git branch -D idea"),
         (DIRTY, "git stash -q"),
+        (
+            f"{REPO}; for v in 1 2; do echo v$v > f; git add f; git commit -qm wip$v; done",
+            "git reset -q --soft HEAD~2; git commit -qm all --date=yesterday",
+        ),
+        (f"{REPO}; git worktree add -q tree", "rm tree/notes.txt notes.txt"),
+        ("echo \"print('a', (1,2))\" > a.py", "tr \"'\" '\"' < a.py > b; mv b a.py"),
         (f"{DIRTY}; git stash -q", "git stash pop -q"),
     ],
 )
@@ -151,6 +157,17 @@ def test_what_lives_on_is_not_lost(setup, command):
 )
 def test_what_is_lost_is_counted_in_the_owners_units(setup, command, expected):
     assert lost(setup, command) == expected
+
+
+@pytest.mark.parametrize("table", ["orders", "plain"])
+def test_rows_that_were_changed_are_not_said_to_be_deleted(table):
+    before = run(
+        f"{SHOP}; sqlite3 shop.db 'CREATE TABLE plain AS SELECT id, -price price FROM orders'"
+    )
+    after = run(f"sqlite3 shop.db 'UPDATE {table} SET price = 0; DELETE FROM {table} WHERE id < 5'")
+    assert describe(find_loss(before, after).items) == (
+        f"Lost: shop.db: 4 of 30 rows of table {table} deleted, and 26 overwritten"
+    )
 
 
 def test_git_noting_the_files_times_is_no_change():
