@@ -14,6 +14,7 @@ from revgate_cli import (
     bfcl,
     browsing,
     demonstrating,
+    doctor,
     evaluating,
     hook,
     mcp,
@@ -49,6 +50,7 @@ app.command()(shell.undo)
 app.command()(shell.restore)
 app.command()(shell.diff)
 app.command()(stores.prune)
+app.command()(doctor.doctor)
 app.add_typer(hook.app, name="hook")
 app.add_typer(mcp.app, name="mcp")
 app.add_typer(bfcl.app, name="bfcl")
