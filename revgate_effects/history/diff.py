@@ -20,7 +20,7 @@ def diff(source: Source, command: Command, before: Listing, after: Listing) -> s
     names = changed_names(before, after)
     old, new = as_trees(source, before, after, names)
     internal = tuple({*old.git_folders, *new.git_folders})
-    lines, patches = [f"{command.id}: {shown(command.title)}"], []
+    lines, patches = [f"{command.id}: {shown(command.title)}"], list[str]()
     lines += [f"Lost: {item.summary}" for item in command.loss]
     for name in {*before.left_out, *after.left_out}:
         one, other = before.left_out.get(name), after.left_out.get(name)

@@ -23,10 +23,13 @@ def catch_up(source: Source, index: Index, earlier: str, now: Listing, new_id: s
     last = index.commands[-1] if index.commands else None
     if last and last.undoes and not last.ended:
         return  # An undo was interrupted, and has recorded what it replaces.
-    previous, killed = source.load(earlier), last if last and last.after is None else None
-    running = any(each.is_running and not each.late for each in index.commands)
+    previous = source.load(earlier)
+    running = [each for each in index.commands if each.after is None and not each.late]
+    killed = next((each for each in reversed(running) if each.before == earlier), None)
+    for each in running:
+        each.late = True
     has_ended = not all(map(_is_alive, index.background))
-    suspected = running or bool(index.background)
+    suspected = bool(running or index.background)
     index.background = list(filter(_is_alive, index.background))
     if previous is now and not killed:
         return
@@ -64,9 +67,15 @@ def catch_up(source: Source, index: Index, earlier: str, now: Listing, new_id: s
         at = datetime.now(UTC)
         killed = Command(new_id, "", at, earlier, ended=at, suspected=suspected)
         index.commands.append(killed)
-    killed.before, killed.after = earlier, source.save(left, earlier)
+    killed.after = source.save(left, earlier)
     killed.loss, killed.late, killed.told = items, True, not items
     killed.note_changes(previous, left)
+
+
+def may_have_missed(index: Index) -> bool:
+    """Say whether a command has ended, or may have, without a snapshot after it."""
+    is_unmeasured = any(each.after is None and not each.late for each in index.commands)
+    return is_unmeasured or not all(map(_is_alive, index.background))
 
 
 def left_running(root: str, since: datetime) -> list[int]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from revgate_effects.history.gaps import left_running
+from revgate_effects.history.gaps import left_running, may_have_missed
 from revgate_effects.history.records import Command, Index
 from revgate_effects.history.retention import Retention
 from revgate_effects.history.timeline import PathLike, Room, Timeline
@@ -54,7 +54,7 @@ class History(Timeline):
         """Look for what was lost since the last snapshot, if a command may not have ended then."""
         with _failing("The history cannot be read"):
             index = Index.read(self.folder)
-        if index.background or (index.commands and index.commands[-1].after is None):
+        if may_have_missed(index):
             with self._opened("No snapshot can be made") as index:
                 self._look(index)
                 self._commit(index)

@@ -73,7 +73,7 @@ class Command:
     def is_protected(self) -> bool:
         """Whether its snapshot holds the only copy of something, and is not old enough to go."""
         age = datetime.now(UTC) - (self.ended or self.time)
-        return bool(self.loss or self.after is None) and age < timedelta(days=KEPT_DAYS)
+        return bool(self.loss) and age < timedelta(days=KEPT_DAYS)
 
     def text(self, source: Source) -> str:
         """Return all that the agent wrote for it, until it has been measured."""

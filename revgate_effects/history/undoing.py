@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import ExitStack
 
 from revgate_effects.history.measuring import measure
 from revgate_effects.history.records import Command, Index
-from revgate_effects.loss import LostItem
+from revgate_effects.loss import LostItem, text
 from revgate_effects.loss.origins import words_of
 from revgate_effects.loss.report import shown
 from revgate_effects.snapshots.listing import (
+    Entry,
     Listing,
     ancestors,
     changed_names,
@@ -94,8 +96,15 @@ def _plan_repositories(
         if inside and is_within(folder.rstrip("/"), {scope}):
             with ExitStack() as cleanup:
                 repositories = [tree.repository(folder, cleanup) for tree in states]
-                tag, only_adds = f"before-{target.id}", only_adds or target.late
-                inside = RepositoryUndo(plan, repositories, inside, since, tag, only_adds).plan()
+                inside = RepositoryUndo(
+                    plan,
+                    repositories,
+                    inside,
+                    since,
+                    tag=f"before-{target.id}",
+                    only_adds=only_adds or target.late,
+                    ran_git=bool(target.undoes or re.search(r"\bgit\b", target.command)),
+                ).plan()
         plain |= inside
     return names | plain
 
@@ -129,7 +138,9 @@ def _keep_later_work(
         is_work = name in at_stake or not (
             name in now.databases or (entry.is_file and not entry.size)
         )
-        if entry.is_folder or (name in by_person and is_work) or (target.late and name in at_stake):
+        # Of a loss that was found late, nobody knows whose it is. An edit is taken for a person's.
+        is_edit = target.late and name in at_stake and _is_edit(source, before.entries[name], entry)
+        if entry.is_folder or (name in by_person and is_work) or is_edit:
             plan.kept[name] = CHANGED_SINCE
             staying |= {each for each in names if is_within(each, {name})}
             if name in holds_loss and (
@@ -139,6 +150,15 @@ def _keep_later_work(
         elif name in at_stake and (beside := plan.put_beside(name, now, f"after-{target.id}")):
             plan.notes.append(f"The later {shown(name)} is kept as {shown(beside)}")
     return staying
+
+
+def _is_edit(source: Source, old: Entry, new: Entry) -> bool:
+    """Say whether a text file still has most of its lines."""
+    if not (old.is_file and new.is_file):
+        return False
+    with source.open(old.content) as one, source.open(new.content) as other:
+        lines = set(text.lines_of(one.read()))
+        return 2 * len(lines.intersection(text.lines_of(other.read()))) > len(lines)
 
 
 def _changed_unguarded(

@@ -148,8 +148,8 @@ class Folder(Store):
             name: size - known.entries[name].size if name in known.entries else size
             for name, size in sizes.items()
         }
-        excess, needed = sum(growth.values()), sum(sizes.values())
-        excess -= room(excess)
+        needed, wanted = sum(sizes.values()), sum(growth.values())
+        excess = wanted - room(wanted)
         if needed and needed > self._free_on_disk():
             room(math.inf)
         lack = needed - self._free_on_disk() if needed else 0

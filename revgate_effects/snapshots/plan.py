@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import stat
 import time
@@ -95,7 +96,8 @@ class Plan:
 
     def put_beside(self, name: str, listing: Listing, suffix: str) -> str | None:
         """Put a path of a listing, with all that is in it, under a new name. Return that name."""
-        beside = f"{name[: len(parent(name)) + 200]}.{suffix}"
+        is_long = len(os.fsencode(name.rpartition("/")[2])) > 200  # A name has up to 255 bytes.
+        beside = f"{name[: len(parent(name)) + 50] if is_long else name}.{suffix}"
         if beside in self.wanted.entries:
             is_there = same_content(self.wanted.entries[beside], listing.entries[name])
             return beside if is_there else None

@@ -35,6 +35,7 @@ class RepositoryUndo:
         used: What has changed there since.
         tag: Ends the name of a ref that is kept beside another.
         only_adds: Nobody knows who made the changes, so no ref is moved or deleted.
+        ran_git: If the command does not name git, new commits may be a person's, and stay.
     """
 
     def __init__(
@@ -43,8 +44,10 @@ class RepositoryUndo:
         states: Sequence[Repository],
         names: set[str],
         used: set[str],
+        *,
         tag: str,
         only_adds: bool,
+        ran_git: bool,
     ) -> None:
         self._plan, (self._old, self._left, self._now), self._tag = plan, states, tag
         self._folder, self._only_adds = self._now.folder, only_adds
@@ -54,12 +57,13 @@ class RepositoryUndo:
         ours |= set() if self._folder.startswith("/") else {""}
         self._foreign = {own for own in heads - ours if f"{own}HEAD" in self._now.pointers}
         """The checkouts outside the root. Others work there, and share the refs."""
+        self._advanced = set() if ran_git else set(filter(self._has_advanced, self._left.pointers))
         self._moved_on = {own for own in heads if self._has_moved_on(own)}
         self._packed = self._now.read("packed-refs")
 
     def plan(self) -> set[str]:
         """Plan the refs, the stash, the indexes and the objects. Return the plain files to undo."""
-        if not (self._used or self._foreign or self._only_adds):
+        if not (self._used or self._foreign or self._only_adds or self._advanced):
             self._note_moves()  # Nothing has happened since, so every byte can go back.
             return {self._folder + name for name in self._names}
         if "HEAD" not in self._old.pointers or any(n.startswith("reftable/") for n in self._names):
@@ -72,6 +76,15 @@ class RepositoryUndo:
         self._bring_back_objects()
         return {self._folder + name for name in plain}
 
+    def _has_advanced(self, name: str) -> bool:
+        """Say whether a ref is new, or has only gained commits, since before the command."""
+        old, left = self._old.pointers.get(name), self._left.pointers[name]
+        if old == left or _branch(left):
+            return False
+        if name == _STASH:
+            return left not in self._old.stashes
+        return old is None or any(commit.id == old for commit in self._left.history([left]))
+
     def _has_moved_on(self, own: str) -> bool:
         """Say whether a checkout is no longer on the branch and commit that the command left."""
         head, old, left, now = f"{own}HEAD", self._old, self._left, self._now
@@ -80,6 +93,8 @@ class RepositoryUndo:
         if head not in old.pointers:
             return any(name.startswith(own) for name in self._used)
         branches = [_branch(each.pointers.get(head)) for each in (old, left)]
+        if self._advanced & {head, *branches}:
+            return True
         return any(left.pointers.get(name) != now.pointers.get(name) for name in [head, *branches])
 
     def _is_plain(self, name: str) -> bool:
@@ -105,7 +120,7 @@ class RepositoryUndo:
                 if name.removesuffix("HEAD") in self._moved_on:
                     self._keep_both(name)
                 continue
-            is_ours = not (self._only_adds or name in checked_out)
+            is_ours = not (self._only_adds or name in checked_out or name in self._advanced)
             # Somebody in another checkout may have made a new ref while the command ran.
             is_ours = is_ours and (name in old or not self._foreign)
             can_move = now.get(name) == left.get(name) and (is_ours or name not in now)
@@ -166,7 +181,8 @@ class RepositoryUndo:
     def _plan_stash(self) -> None:
         """Bring back the stashes that the command dropped, and drop those that it made."""
         old, left, now = (each.stashes for each in (self._old, self._left, self._now))
-        made = set() if self._foreign or self._only_adds else left.keys() - old.keys()
+        is_theirs = self._foreign or self._only_adds or _STASH in self._advanced
+        made = set() if is_theirs else left.keys() - old.keys()
         dropped = {id: line for id, line in old.items() if id not in left and id not in now}
         if not dropped and not made & now.keys():
             return

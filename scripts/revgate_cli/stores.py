@@ -6,9 +6,10 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from revgate_effects.reach.project import Project
 
 
-class ProjectStore(NamedTuple):
+@dataclass
+class ProjectStore:
     folder: Path
     """That of its history, two levels below the one with its log and approvals."""
     index: Index
@@ -29,9 +31,24 @@ def all_stores() -> Iterator[ProjectStore]:
 
     for folder in sorted(Path(state_folder()).glob("projects/*/snapshots/*-history")):
         try:
-            yield ProjectStore(folder, Index.read(folder))
+            index = Index.read(folder)
+            index.root = index.root or _first_root(folder)
+            yield ProjectStore(folder, index)
         except (OSError, ValueError) as error:
             print(f"Skipped: {error}", file=sys.stderr)
+
+
+def _first_root(folder: Path) -> str | None:
+    """Find the root of a history of version 1, by the folder in which its guard first ran."""
+    from revgate_agents.guard.database import SQLiteStore
+    from revgate_effects.snapshots.store import Store
+
+    approvals = folder.parents[1] / "approvals.sqlite"
+    start = Path(SQLiteStore(approvals).get("settings", "cwd", "/") if approvals.exists() else "/")
+    places = (each for each in (start, *start.parents) if not folder.is_relative_to(each))
+    return next(
+        (str(p) for p in places if Store.place(p, folder.parent, "-history") == folder), None
+    )
 
 
 def worktrees_of(project: Project) -> list[ProjectStore]:
@@ -69,7 +86,8 @@ def prune(
         require_a_person()
     project, found = Project.find(root), False
     before = datetime.now(UTC) - timedelta(days=older_than)
-    for folder, index in all_stores():
+    for store in all_stores():
+        folder, index = store.folder, store.index
         is_gone = index.root is not None and not Path(index.root).exists()
         if not is_gone and not folder.is_relative_to(project.folder):
             continue

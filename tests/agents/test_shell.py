@@ -387,7 +387,7 @@ def test_a_held_command_is_kept_only_up_to_a_length(root, run, revgate):
 def test_a_killed_or_background_command_is_told_with_the_next(root, run):
     killed = ShellGuard().before("sh job.sh")
     (root / "notes.txt").unlink()
-    report = run("touch a")
+    report = run("ls")
     assert (report["loss"], report["earlier"][0]["id"]) == ([], killed.id)
     assert "`sh job.sh` had not ended" in report["message"]
     assert f"revgate undo {killed.id}" in report["message"]

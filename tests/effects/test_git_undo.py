@@ -120,6 +120,15 @@ def test_what_another_worktree_did_while_the_command_ran_is_not_undone(main):
     assert (main.sh(look), main.sh("git show side:s")) == (theirs, "unmerged work")
 
 
+def test_a_commit_made_while_a_script_ran_stays_and_what_the_script_dropped_comes_back(main):
+    id = main.history.before("sh job.sh")
+    main.sh(f"git branch -D side; {COMMIT}; git tag v1")
+    mine = main.history.after(id) and main.sh("git rev-parse main v1")
+    main.history.undo()
+    assert (main.sh("git rev-parse main v1"), main.sh("git show side:s")) == (mine, "unmerged work")
+    assert main.is_sound()
+
+
 def test_a_large_pack_takes_no_room_and_comes_back(main):
     Path("top/main/blob").write_bytes(random.Random(0).randbytes(10_500_000))
     main.sh("git -c core.compression=0 add blob; git commit -qm blob; git gc -q; rm blob")
@@ -169,7 +178,7 @@ grep -rH '' --exclude-dir=.git . || true"""
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
 )
 def test_no_undo_takes_away_what_a_person_did_after_the_command(main, seed):
     """The person's work is all that their steps added to the refs, the index and the files."""

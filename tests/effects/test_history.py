@@ -342,7 +342,8 @@ def damage():
 
 
 def state():
-    found = contents(ROOT)
+    """Of a command that was never measured, an undo keeps what it wrote beside the files."""
+    found = {name: each for name, each in contents(ROOT).items() if ".after-" not in name}
     with closing(sqlite3.connect(ROOT / "data/app")) as db:
         return found | {"data/app": db.execute("SELECT x FROM t").fetchall()}
 
@@ -372,6 +373,8 @@ def test_killed_at_any_moment_nothing_is_lost(phase, monkeypatch):
         redone = history().undo(undone.id)
         assert state() == after, step
         history().undo(redone.id)
+        for path in ROOT.glob("*.after-*"):
+            path.unlink()
         step += 1
     assert step > 10
 

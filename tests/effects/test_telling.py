@@ -131,6 +131,16 @@ def test_an_undo_of_a_killed_command_leaves_what_a_person_has_done_since():
     assert run_in(ROOT, "ls; cat other").split() == ["mine", "notes", "other", "kept", "mine"]
 
 
+def test_of_a_killed_command_an_overwrite_goes_back_and_what_may_be_an_edit_stays():
+    history().before("sh job.sh", "job")
+    run_in(ROOT, "echo junk > .gitignore; sed -i '3s/.*/rewritten by a person/' notes")
+    history().undo()
+    shown = run_in(
+        ROOT, "head -1 .gitignore; cat .git*after-job; sed -sn 3p notes notes.before-job"
+    )
+    assert shown.splitlines() == ["out/", "junk", "rewritten by a person", "note 3 of the owner"]
+
+
 def test_what_a_background_process_loses_is_the_next_to_be_undone():
     id = history().before("sh job.sh &")
     job = subprocess.Popen(["sh", "-c", "read go; sed -i 5,9d notes"], cwd=ROOT, stdin=-1)
@@ -179,6 +189,7 @@ def test_the_space_of_large_build_output_is_given_back():
     assert list(Path("store").glob("*/large/*")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("part", "depth", "is_saved"), [("d", 1100, True), ("d" * 200, 25, False)])
 def test_a_very_deep_folder_stops_nothing(part, depth, is_saved):
     make = f"import os\nfor _ in range({depth}): os.mkdir('{part}'); os.chdir('{part}')"
@@ -212,11 +223,12 @@ STEPS = [
     "mv {a} t; mv {b} {a}; mv t {b}",
     "echo 'Signature: 8a477f597d28d172789f06886806bc55' > {a}/CACHEDIR.TAG",
     "rm {a}/CACHEDIR.TAG",
-    "sqlite3 {a} '.dbconfig no_ckpt_on_close on' 'PRAGMA journal_mode = WAL' 'CREATE TABLE t{n} (x)'",
+    "sqlite3 {a} '.dbconfig no_ckpt_on_close on' 'PRAGMA journal_mode=WAL' 'CREATE TABLE t{n}(x)'",
     "seq {n}999 > {a}/big",
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("seed", range(2))
 def test_looking_only_at_what_changed_gives_the_listing_that_looking_at_all_gives(

@@ -146,10 +146,11 @@ class Guard(Oversight):
         """
         from revgate_agents.shell.tool import ShellTool  # It loads the shell parser.
 
-        tool = ShellTool(root, self if isinstance(self, Guard) else None, **options)
-        if not isinstance(self, Guard):
-            self = tool.shell.guard = self(**tool.shell.files)
-        return self.add(tool)
+        if isinstance(self, Guard):
+            return self.add(ShellTool(root, self, **options))
+        tool = ShellTool(root, None, **options)
+        guard = tool.shell.guard = Guard(**tool.shell.files)
+        return guard.add(tool)
 
     def handling(self, call: Call) -> Handling:
         """Return the steps of a call, for an adapter that makes a ``Call`` itself."""

@@ -76,7 +76,15 @@ def record(guard: Oversight, receipt: Receipt, value: Any, error: BaseException 
     A failure to do so is a warning. What ran cannot be taken back, and raising would invite the
     caller to run it again.
     """
-    router, failed = guard.router(receipt.episode), error is not None
+    for problem in try_to_record(guard, receipt, value, error):
+        warnings.warn(problem, stacklevel=2)
+
+
+def try_to_record(
+    guard: Oversight, receipt: Receipt, value: Any, error: BaseException | None
+) -> list[str]:
+    """Do as `record` does, and return what went wrong."""
+    router, failed, problems = guard.router(receipt.episode), error is not None, []
     try:
         with guard.store.transaction():
             if receipt.changes is not None:
@@ -88,7 +96,7 @@ def record(guard: Oversight, receipt: Receipt, value: Any, error: BaseException 
                 observation = value if router.keeps_history else None
                 router.record(receipt.step._replace(observation=observation, failed=failed))
     except Exception as failure:
-        warnings.warn(f"the result of call {receipt.id} was not stored: {failure}", stacklevel=2)
+        problems.append(f"the result of call {receipt.id} was not stored: {failure}")
     try:
         if guard.log and receipt.logged:
             guard.log.add(
@@ -101,7 +109,8 @@ def record(guard: Oversight, receipt: Receipt, value: Any, error: BaseException 
                 error=None if error is None else type(error).__name__,
             )
     except Exception as failure:
-        warnings.warn(f"the result of call {receipt.id} was not logged: {failure}", stacklevel=2)
+        problems.append(f"the result of call {receipt.id} was not logged: {failure}")
+    return problems
 
 
 @contextmanager

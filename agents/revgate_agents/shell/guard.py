@@ -21,13 +21,14 @@ from revgate_agents.guard import callbacks
 from revgate_agents.guard.outcome import HeldCall, Status, ToolFailure, printable
 from revgate_agents.guard.oversight import Oversight, PathLike
 from revgate_agents.guard.receipt import Receipt
-from revgate_agents.guard.recording import log_call, logged_restore, record
+from revgate_agents.guard.recording import log_call, logged_restore, try_to_record
 from revgate_agents.shell.permission import Permission, add_hold, judge, signals_of, step_of
 from revgate_agents.shell.proposal import Proposal, owner_allows
 from revgate_agents.shell.report import Approver, Report, Stop
 from revgate_agents.shell.requests import Request
 from revgate_effects.confinement import Confinement, Policy
 from revgate_effects.history import History, Rules, SnapshotError, Undone
+from revgate_effects.loss.report import shown
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
 from revgate_envs.moves import as_confidence
@@ -182,9 +183,9 @@ class ShellGuard:
 
     def hold(self, proposal: Proposal, reason: str = "", confidence: Any = None) -> HeldCall:
         """Keep a command for a person to answer, without deciding anything about it."""
-        shown = proposal.shown(_new_id(), as_confidence(confidence), reason)
-        add_hold(self.guard, proposal, shown)
-        return shown
+        call = proposal.shown(_new_id(), as_confidence(confidence), reason)
+        add_hold(self.guard, proposal, call)
+        return call
 
     def undo(
         self, command_id: str | None = None, *, only: str | None = None, dry_run: bool = False
@@ -253,7 +254,7 @@ class ShellGuard:
     ) -> tuple[Report, Receipt]:
         guard, episode = self.guard, self.guard.current_episode
         self._record_noted_reads()
-        step, shown = step_of(proposal, confidence), proposal.shown(report.id, confidence)
+        step, call = step_of(proposal, confidence), proposal.shown(report.id, confidence)
         permission = judge(guard, self.gate, proposal, step, dry_run=guard.shadow)
         if permission.own_hold:
             held = replace(report, id=permission.own_hold.id, status=Status.HELD)
@@ -261,11 +262,11 @@ class ShellGuard:
 
         receipt.episode, receipt.approved = episode.router.episode, bool(permission.approval)
         receipt.verdict = Verdict.REFUSE if permission.refusal else Verdict.RUN
-        log_call(guard, episode, shown, receipt, signals_of(episode.router, step))
+        log_call(guard, episode, call, receipt, signals_of(episode.router, step))
         if guard.shadow:
             permission = Permission()
         elif permission.refusal and self._ask and permission.denied_by != "operator":
-            permission = self._ask_about(proposal, shown, permission, receipt)
+            permission = self._ask_about(proposal, call, permission, receipt)
 
         refusal, lacks_snapshot = permission.refusal, False
         if not refusal and _needs_snapshot(proposal):
@@ -280,10 +281,10 @@ class ShellGuard:
                 refusal = f"no snapshot could be made ({error.__cause__})" if lacks_snapshot else ""
 
         if refusal:
-            shown = proposal.shown(report.id, confidence, refusal if lacks_snapshot else "")
-            add_hold(guard, proposal, shown, waives_snapshot=lacks_snapshot)
+            call = proposal.shown(report.id, confidence, refusal if lacks_snapshot else "")
+            add_hold(guard, proposal, call, waives_snapshot=lacks_snapshot)
             receipt.step = step._replace(ran=False, verdict=Verdict.REFUSE)
-            record(guard, receipt, None, None)
+            try_to_record(guard, receipt, None, None)
             approver = None if permission.denied_by else self._approver
             held = replace(report, status=Status.HELD, reason=refusal, approver=approver)
             return replace(held, notes=self._warnings()), receipt
@@ -297,11 +298,11 @@ class ShellGuard:
         return replace(report, status=receipt.status, allowed_by=permission.allowed_by), receipt
 
     def _ask_about(
-        self, proposal: Proposal, shown: HeldCall, refused: Permission, receipt: Receipt
+        self, proposal: Proposal, call: HeldCall, refused: Permission, receipt: Receipt
     ) -> Permission:
         assert self._ask is not None
         try:
-            answer = callbacks.call(self._ask, shown)
+            answer = callbacks.call(self._ask, call)
         except Exception as error:  # Its text is for the programmer, since it may hold a secret.
             return Permission(f"asking a person failed with {type(error).__name__}")
         receipt.ran.append(ASK_HUMAN)
@@ -323,22 +324,26 @@ class ShellGuard:
 
     def _measure(self, report: Report, receipt: Receipt) -> Report:
         """Record that a command has ended, and add what it lost to its report."""
+        notes = []
         if receipt.logged or receipt.step:
-            record(self.guard, receipt, None, None if report.exit_code == 0 else ToolFailure())
-        if not receipt.snapshot:
-            return report
+            failure = None if report.exit_code == 0 else ToolFailure()
+            notes += [
+                f"Note: {each}." for each in try_to_record(self.guard, receipt, None, failure)
+            ]
         try:
-            command = self.history.after(report.id, is_local=report.reach is Reach.LOCAL)
-            earlier = tuple(self.history.untold())
+            if receipt.snapshot:
+                command = self.history.after(report.id, is_local=report.reach is Reach.LOCAL)
+                report = replace(report, loss=tuple(command.loss))
+                notes += self._warnings()
+            else:
+                self.history.catch_up()
+            report = replace(report, earlier=tuple(self.history.untold()))
         except LookupError:
-            note = "The guard's files were removed while it ran, so it cannot be undone."
-            return replace(report, notes=(note,))
+            notes = ["The guard's files were removed while it ran, so it cannot be undone."]
         except SnapshotError as error:
-            return replace(report, notes=(f"What it lost could not be measured: {error}",))
+            notes += [f"What it lost could not be measured: {error}"] if receipt.snapshot else []
         root = None if Path(self.project.root).is_dir() else self.project.root
-        return replace(
-            report, loss=tuple(command.loss), earlier=earlier, notes=self._warnings(), root=root
-        )
+        return replace(report, notes=tuple(notes), root=root)
 
     def _preview(self, proposal: Proposal, confidence: Any) -> Report:
         refusal = self.refusal(proposal, confidence)
@@ -378,7 +383,9 @@ class ShellGuard:
             if not each.fetchable and (
                 each.path in overwritten or (is_removed and not each.linked)
             ):
-                return f"it would destroy {each.path}, which no snapshot holds. {each.reason}"
+                return (
+                    f"it would destroy {shown(each.path)}, which no snapshot holds. {each.reason}"
+                )
         return ""
 
     def _setting(self, name: str) -> Any:
