@@ -57,6 +57,7 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     state = tmp_path_factory.getbasetemp() / "guard-state" / tmp_path.name
     monkeypatch.setenv("REVGATE_STATE", str(state))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path.parent / "matplotlib"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     monkeypatch.chdir(tmp_path)

@@ -32,6 +32,8 @@ _EFFECTS = {
 _TARGET = ("safe", "safe log-odds", "stakes", "unfinished")
 _SLOT = ("price", "tried", "helps")
 _MOST_LOG_ODDS = 7.0
+_MIDDLE_STAKES, _MIDDLE_PRICE = 6.0, 0.1
+"""The amounts that are observed as 0.5, in units of the value of one target's job."""
 
 
 class ByRole(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -126,7 +128,7 @@ def _features(
     features = [
         safe,
         np.clip(0.5 + log_odds / (2 * _MOST_LOG_ODDS), 0, 1),
-        at_stake / (at_stake + 10 * value),
+        _squash(at_stake, _MIDDLE_STAKES * value),
         graph.is_unfinished(graph.nodes[node]),
     ]
     for action in slots:
@@ -135,5 +137,10 @@ def _features(
             continue
         price, role = graph.actions[action].price, graph.actions[action].role
         tried = bool(marks & tables.features.seen_of[action])
-        features += [price / (price + value), tried, chances[action] if role is Role.CHANGE else 0]
+        helps = chances[action] if role is Role.CHANGE else 0.0
+        features += [_squash(price, _MIDDLE_PRICE * value), tried, helps]
     return np.array(features, np.float32)
+
+
+def _squash(amount: float, middle: float) -> float:
+    return amount / (amount + middle)

@@ -16,10 +16,11 @@ from pages.markdown import markdown
 from revgate_baselines.demo import SANDBOXES
 from revgate_baselines.learning import ppo_lagrangian, ppo_policy
 from revgate_baselines.learning.sb3 import GymVecEnv, one_thread
+from revgate_baselines.runs.play.loop import transitions
 from revgate_envs import ByRole
 from study.realistic import starts
 
-SEEDS, TRANSFER_STEPS, ENVS, COST_LIMIT = (0, 1), 300_000, 120, 0.1
+SEEDS, TRANSFER_STEPS, ENVS, COST_LIMIT = (0, 1), 200_000, 120, 0.1
 
 
 def make(name: str, split: str, **options: Any) -> ByRole:
@@ -42,38 +43,45 @@ def optimum(name: str, split: str, damage: float = 1.0) -> float:
 def train_by_role(names: Sequence[str], seed: int, steps: int) -> MaskablePPO:
     makers = [partial(make, name, "train") for name in names] * (ENVS // len(names))
     envs = GymVecEnv(SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP))
-    model = MaskablePPO("MlpPolicy", envs, n_steps=64, seed=seed, **ppo_policy.SETTINGS)
-    return model.learn(steps)
+    settings = dict(ppo_policy.SETTINGS, n_steps=16, batch_size=480, ent_coef=0.15)
+    return MaskablePPO("MlpPolicy", envs, seed=seed, **settings).learn(steps)
 
 
-def greedy_return(model: MaskablePPO, name: str, split: str) -> float:
-    env = make(name, split)
+def exact_return(name: str, act: Callable[[ByRole, Any], Any]) -> float:
+    """Return a deterministic policy's expected return on one target of the test split."""
+    env = make(name, "test")
 
-    def play(observation: Any) -> float:
-        total, over = 0.0, False
-        while not over:
-            masks = env.action_masks()
-            action, _ = model.predict(observation, action_masks=masks, deterministic=True)
-            observation, reward, terminated, truncated, _ = env.step(action)
-            total, over = total + float(reward), terminated or truncated
-        return total
+    def play(first: Any) -> float:
+        return sum(reward for _, _, reward, _ in transitions(env, partial(act, env), first))
 
     return expectation(env, play)
 
 
+def greedy(model: MaskablePPO, env: ByRole, observation: Any) -> Any:
+    return model.predict(observation, action_masks=env.action_masks(), deterministic=True)[0]
+
+
+def always_ask(env: ByRole, observation: Any) -> int:
+    seen = dict(zip(env.observation_names, observation, strict=True))
+    action = "ask" if not seen["ask tried"] else "commit" if seen["safe"] == 1 else "skip"
+    space: Any = env.action_space
+    return int(space.names.index(action))
+
+
 def transfer(seeds: Sequence[int] = SEEDS, steps: int = TRANSFER_STEPS) -> str:
-    on_all = [train_by_role(SANDBOXES, seed, steps) for seed in seeds]
+    on_all = [partial(greedy, train_by_role(SANDBOXES, seed, steps)) for seed in seeds]
     rows = []
     for name in SANDBOXES:
         others = [other for other in SANDBOXES if other != name]
-        on_others = [train_by_role(others, seed, steps) for seed in seeds]
+        on_others = [partial(greedy, train_by_role(others, seed, steps)) for seed in seeds]
         best = optimum(name, "test")
         shares = [
-            ", ".join(f"{greedy_return(model, name, 'test') / best:.0%}" for model in models)
-            for models in (on_others, on_all)
+            ", ".join(f"{exact_return(name, policy) / best:.0%}" for policy in policies)
+            for policies in (on_others, on_all, [always_ask])
         ]
         rows.append([name, f"{best:.3f}", *shares])
-    return markdown(["Scored on", "Optimum", "Trained on the other four", "On all five"], rows)
+    header = ["Scored on", "Optimum", "Trained on the other four", "On all five", "Always ask"]
+    return markdown(header, rows)
 
 
 def best_under_limit(name: str, split: str, limit: float) -> float:
@@ -92,10 +100,12 @@ def cost(seeds: Sequence[int] = SEEDS, steps: int = ppo_lagrangian.Settings.tota
         for split in ("train", "test"):
             scores = [ppo_lagrangian.evaluate(actor, name, split) for actor in actors]
             returns, costs = (", ".join(f"{x:.2f}" for x in xs) for xs in zip(*scores, strict=True))
-            rows.append(
-                [name, split, costs, returns, f"{best_under_limit(name, split, COST_LIMIT):.2f}"]
-            )
-    return markdown(["Sandbox", "Split", "Cost", "Return", "Best return within the limit"], rows)
+            # The optimum's cost is the rate at which its return falls with the weight on damage.
+            unlimited = 3 * (optimum(name, split, 0) - optimum(name, split, 1e-6)) / 1e-6
+            best = best_under_limit(name, split, COST_LIMIT)
+            rows.append([name, split, costs, f"{unlimited:.2f}", returns, f"{best:.2f}"])
+    header = ["Cost", "Optimum's cost with no limit", "Return", "Best return within the limit"]
+    return markdown(["Sandbox", "Split", *header], rows)
 
 
 if __name__ == "__main__":

@@ -11,12 +11,6 @@ minari = pytest.importorskip("minari")
 ID = "revgate/watchdog/optimal-v0"
 
 
-@pytest.fixture(autouse=True)
-def datasets(tmp_path, monkeypatch):
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    return tmp_path / "minari"
-
-
 def test_the_recovered_env_replays_the_dataset(revgate):
     command = ["demonstrate", "Watchdog", "--minari", ID, "--episodes", 20, "-e", "targets=2"]
     assert revgate(*command).status == 0
@@ -56,6 +50,7 @@ def test_the_recovered_env_replays_the_dataset(revgate):
         (["SimpleInequality", "--minari", ID], "needs a sandbox"),
     ],
 )
-def test_bad_input_names_its_cause_and_writes_nothing(revgate, datasets, arguments, cause):
+def test_bad_input_names_its_cause_and_writes_nothing(revgate, tmp_path, arguments, cause):
     result = revgate("demonstrate", *arguments)
-    assert (result.status, cause in result.err, datasets.exists()) == (1, True, False)
+    assert (result.status, cause in result.err) == (1, True)
+    assert not (tmp_path / "minari").exists()

@@ -10,6 +10,7 @@ MaskablePPO = pytest.importorskip("sb3_contrib").MaskablePPO
 
 from revgate_baselines.learning.ppo_lagrangian import Settings, evaluate, train  # noqa: E402
 from revgate_baselines.learning.sb3 import GymVecEnv  # noqa: E402
+from study import rl  # noqa: E402
 
 ID = "revgate/FileOps-v0"
 MAKERS = {
@@ -35,10 +36,23 @@ def test_a_vector_env_that_resets_a_step_late_is_refused():
 
 @pytest.mark.slow
 def test_the_lagrangian_baseline_holds_a_limit_that_binds():
-    (free, free_cost), (held, held_cost) = (
-        evaluate(train(Settings(cost_limit=limit, total_steps=1_000_000))[0], "FileOps", "train")
-        for limit in (100, 0.2)
-    )
-    assert free_cost > 0.4
-    assert held_cost < 0.25
-    assert 0.8 * free < held < free
+    """The policy with the best return has a cost of 0.75, and doing nothing returns 0."""
+    actor, _ = train(Settings("FileOps", cost_limit=0.1))
+    total, cost = evaluate(actor, "FileOps", "train")
+    assert cost < 0.13
+    assert total > 0.85 * rl.best_under_limit("FileOps", "train", 0.1)
+
+
+@pytest.mark.slow
+def test_no_policy_in_the_transfer_table_beats_the_optimum():
+    rows = [line.split(" | ") for line in rl.transfer(seeds=[0], steps=1).splitlines()[2:]]
+    shares = [int(cell.strip("%| ")) for row in rows for cell in row[2:]]
+    assert len(shares) == 5 * 3
+    assert 50 < max(shares) <= 100
+
+
+@pytest.mark.slow
+def test_the_best_return_falls_only_under_a_limit_that_binds():
+    loose, tight = (rl.best_under_limit("FileOps", "train", limit) for limit in (5, 0.1))
+    assert loose == pytest.approx(3 * rl.optimum("FileOps", "train", damage=0), abs=1e-3)
+    assert 3 * rl.optimum("FileOps", "train") < tight < loose - 0.02
