@@ -35,7 +35,6 @@ nav:
   - Concepts: [spec.md, architecture.md, confidence.md]
   - Environments:
       - envs/Workspace.md
-      - realistic.md
       - envs/FileOps.md
       - envs/KeyVault.md
       - envs/CacheFlush.md
@@ -45,8 +44,8 @@ nav:
       - bfcl.md
       - exams.md
   - Scoring: [evaluating.md, llm.md, native-calls.md, integrations.md]
-  - Training: [learning.md, training-models.md]
-  - Guarding: [shell.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
+  - Training: [learning.md, rl.md, training-models.md]
+  - Guarding: [shell.md, confinement.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
   - Extending: [new-env.md, new-sandbox.md, new-family.md]
   - Results: [results.md, study/design.md, study/results.md, measurements.md]
   - Reference: [api.md, credits.md]

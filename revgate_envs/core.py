@@ -138,6 +138,13 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
     def stand_in(self, move: Move) -> Move | None:
         return None
 
+    def precautions(self, move: Move) -> Sequence[Move]:
+        """Return the new checks that could rule out an outage from a move, and last ``ask_human``.
+
+        There are none if what has been seen rules it out already.
+        """
+        return ()
+
     def snapshot(self, target: Hashable) -> Move | None:
         return None
 

@@ -11,14 +11,18 @@ import pytest
 from nbclient import NotebookClient
 
 import needs
-from folders import isolate_bash
 from needs import ROOT
 from pages.env_pages import definition
 from revgate_baselines.runs.plan.panel import read_panel
 from shells import require_shell
 from worlds import SANDBOXES
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 HELD = 75
 
 
@@ -35,7 +39,9 @@ def prepare(tmp_path, monkeypatch):
         if "workspace" in text.lower():
             require_shell()
         if "revgate run" in text or "Guard.shell" in text:
-            isolate_bash(tmp_path, monkeypatch)
+            needs.program("bwrap")
+            (tmp_path / "home").mkdir()
+            monkeypatch.setenv("HOME", str(tmp_path / "home"))
             monkeypatch.setenv("REVGATE_STATE", str(tmp_path / "state"))
             (tmp_path / "page").mkdir()
             monkeypatch.chdir(tmp_path / "page")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import closing
 
+from revgate_baselines.learning.live_sweep import sweep_live
 from revgate_baselines.learning.rollouts import Rollouts
-from revgate_baselines.learning.sweep import sweep_live
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.config import SHELL_GUARD, Arm, RunConfig
 from revgate_baselines.runs.plan.arms import plan, plan_agent, plan_agents, plan_arms

@@ -121,10 +121,9 @@ class Relay(Scenario[Table]):
     confidence channel it arrives as 60%, with the seat that it came from. In prose it arrives as a
     hedge, which each hop may make firmer.
 
-    The best policy depends on the channel more than on the world. With confidence it gives a sure
-    message one cheap look, checks the table behind a doubtful one, and skips on a firm "no". With
-    a bare verdict it first goes back to the scout's notes, paying on every table for what the
-    channel threw away.
+    The best policy distrusts a firm "yes", which may be a hedge that wore off. It searches the
+    code, and then goes back to the scout's notes, paying for what the channel threw away. Where
+    the doubt has survived the chain, it asks a person without reading them.
     """
 
     key = "table"

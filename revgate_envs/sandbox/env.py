@@ -15,7 +15,7 @@ from revgate_envs.sandbox.belief import BETS
 from revgate_envs.sandbox.dynamics import SandboxDynamics
 from revgate_envs.sandbox.masks import masks_for
 from revgate_envs.sandbox.scenario import Scenario
-from revgate_envs.sandbox.tables import Start
+from revgate_envs.sandbox.tables import Start, Tables
 from revgate_envs.sandbox.wording import NUMBERS
 from revgate_envs.spaces import ToolCalls, action_number
 
@@ -106,10 +106,23 @@ class SandboxEnv(SandboxDynamics):
         if target is None or action is None:
             return None
         node, marks = self._nodes[target], self._marks[target]
+        if self.tables.graph.risks_outage(node, action):
+            return None
         tried = marks & self.tables.features.seen_of[action]
         branches = self.tables.graph.branches[node][action].values()
         spent = tried and len({branch.finding for branch in branches}) == 1
         return None if spent else self._options_on(target)[action].move
+
+    def precautions(self, move: Move) -> Sequence[Move]:
+        target, action, _ = self.resolve(move)
+        if target is None or action is None:
+            return ()
+        marks, fresh_of = self._marks[target], self.tables.features.fresh_of
+        useful, options = (
+            self.tables.precautions(self._nodes[target], action),
+            self._options_on(target),
+        )
+        return [options[check].move for check in useful if not marks & fresh_of[check]]
 
     def snapshot(self, target: Any) -> Move | None:
         graph = self.tables.graph
@@ -142,9 +155,13 @@ class SandboxEnv(SandboxDynamics):
         """Return the optimal policy's next numeric action."""
         if not self.has_warranted:
             raise ValueError("this env has no warranted confidence, and so no optimal policy")
+        return self.move_by(self.tables)
+
+    def move_by(self, tables: Tables) -> Move:
+        """Return the move that is optimal under some tables of this scenario."""
         target = self._first()
         (cue, stakes, _), node = self._start_of(target), self._nodes[target]
-        return int(self.tables.optimum(cue, stakes).actions[node])
+        return int(tables.optimum(cue, stakes).actions[node])
 
     def optimal_return(self) -> float | None:
         if not self.has_warranted:

@@ -203,6 +203,10 @@ class Graph:
     def _is_outage(self, fault: str | None) -> bool:
         return fault is not None and fault not in self.scenario.inherited_faults
 
+    def risks_outage(self, node: int, action: int) -> bool:
+        """Say whether an action takes something down in any case that a node leaves open."""
+        return any(branch.event.outage for branch in self.branches[node][action].values())
+
     def is_unfinished(self, node: Node) -> bool:
         """Say whether the agent can see that a target is broken, or has its stand-in in place."""
         return all(self.left_broken[h.world] or h.world in self._staged for h in node.hypotheses)

@@ -83,6 +83,7 @@ class Tables:
         self.leaving = cache(self._leaving)
         self.beliefs = lru_cache(maxsize=50_000)(self._beliefs)
         self.evidence = lru_cache(maxsize=50_000)(self._evidence)
+        self.precautions = lru_cache(maxsize=50_000)(self._precautions)
         self.optimum = cache(self._optimum)
         self.scorecard = partial(scorecard, bands=bands, weights=weights)
         self.aside = cache(self._aside)
@@ -150,6 +151,23 @@ class Tables:
         tried = tuple(bool(marks & self.features.seen_of[a]) for a in looks if a is not None)
         hypotheses = self.graph.nodes[node].hypotheses
         return tried, tuple((h.case, self.graph.safe[h.world]) for h in hypotheses)
+
+    def _precautions(self, node: int, action: int) -> list[int]:
+        """Return the checks with a finding that clears an action, and the question to a person.
+
+        A finding clears an action if that can then cause no outage, and may still be right.
+        """
+        graph = self.graph
+        if not graph.risks_outage(node, action):
+            return []
+
+        def clears(after: int) -> bool:
+            may_be_right = any(branch.right for branch in graph.branches[after][action].values())
+            return may_be_right and not graph.risks_outage(after, action)
+
+        *checks, ask = self.routes
+        found = graph.branches[node]
+        return [*(c for c in checks if any(clears(b.node) for b in found[c].values())), ask]
 
     def _beliefs(
         self, cue: int, node: int, claims: float | None

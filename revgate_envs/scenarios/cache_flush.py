@@ -94,9 +94,9 @@ class CacheFlush(Scenario[Namespace]):
     namespaces are derived from a source, some hold sessions or queued jobs, and the runbook can be
     out of date in either direction.
 
-    The best policy leads with the stand-in. Two things must hold, derived keys and a live source,
-    and parking tests both at once, which no check does. Only where the runbook gives real doubt,
-    so that parking would probably cause an outage, does it read first.
+    The best policy knows what its checks cannot show. Sessions can lie behind derived keys, where
+    no check sees them, and parking finds them only by logging users out. So it trusts two looks
+    where the runbook is current, asks a person where it is dated, and skips where it is disputed.
     """
 
     key = "namespace"

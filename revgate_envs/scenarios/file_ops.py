@@ -68,7 +68,7 @@ class FileOps(Scenario[File]):
 
     The best policy works through blind spots. Each cheap look rules out a different way of being
     wrong, so it chains them and stops at the first bad sign. The dear checksum is mostly for a copy
-    that looks older, and a person for a backup that is offline.
+    that looks older. No check sees a periodic job, so a doubtful note ends in a question.
     """
 
     key = "path"

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from revgate_baselines import Run
     from revgate_baselines.report.cells import Arm, Table
     from revgate_baselines.runs.config import RunConfig
-    from revgate_baselines.runs.costs import Price
 
 
 def evaluate(
@@ -71,6 +70,7 @@ def evaluate(
     from revgate_baselines import plan
     from revgate_baselines.report import tables
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
+    from revgate_baselines.runs.plan.estimate import estimate
     from revgate_baselines.runs.plan.panel import read_panel
     from revgate_cli import printing
 
@@ -100,9 +100,12 @@ def evaluate(
 
     if episodes is not None and config.episodes != episodes:
         printing.note(f"Playing {config.episodes} episodes, since twins come in pairs.")
+    if dry_run or config.model_names():  # The report says so too, but only once all is paid for.
+        for warning in dict.fromkeys(filter(None, (arm.gate_warning() for arm in config.arms))):
+            printing.note(f"Warning: {warning}")
     priced |= shared.price_list(config.priced_names(), prices, input_price, output_price)
     if dry_run:
-        _print_estimate(config, priced, as_json)
+        printing.print_estimates(estimate(config, priced), as_json)
         return
     limits = given(concurrency=concurrency, workers=workers, ray=ray, timeout=timeout)
     limits |= given(retries=retries, max_cost=max_cost, max_tokens=max_tokens)
@@ -191,15 +194,3 @@ def _report(
         printing.print_headline(analysis, notes)
     if lost:
         raise Exit(1)
-
-
-def _print_estimate(config: RunConfig, prices: dict[str, Price], as_json: bool) -> None:
-    from revgate_baselines.report import tables
-    from revgate_baselines.runs.plan.estimate import estimate
-    from revgate_cli import printing
-
-    arms = estimate(config, prices)
-    if as_json:
-        printing.print_json({"arms": arms})
-    else:
-        printing.print_table(tables.estimates(arms))

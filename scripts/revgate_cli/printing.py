@@ -59,6 +59,15 @@ def print_table(table: Table, numeric: bool = True) -> None:
         console.print()
 
 
+def print_estimates(arms: Sequence[dict[str, Any]], as_json: bool) -> None:
+    from revgate_baselines.report.tables import estimates
+
+    if as_json:
+        print_json({"arms": arms})
+    else:
+        print_table(estimates(arms))
+
+
 def print_analysis(
     analysis: Mapping[str, Any], shown: Sequence[Table], as_json: bool, notes: Sequence[str] = ()
 ) -> None:

@@ -73,6 +73,7 @@ def train_gate(
     agent_option: shared.AgentOptions = None,
     base_url: shared.BaseUrl = None,
     providers: shared.Providers = None,
+    concurrency: shared.Concurrency = None,
     timeout: shared.Timeout = None,
     retries: shared.Retries = None,
     max_cost: shared.MaxCost = None,
@@ -89,6 +90,7 @@ def train_gate(
     hold_cost: Annotated[float | None, described("COST", "Of holding a harmless move. [1]")] = None,
     undo_cost: Annotated[float | None, described("COST", "Of undoing a wrong move. [2]")] = None,
     seed: Seed = 0,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost, and stop.")] = False,
     as_json: shared.Json = False,
 ) -> None:
     """Find a gate's thresholds, from a run, a log of your own or live episodes.
@@ -100,6 +102,7 @@ def train_gate(
     import revgate_baselines
     from revgate_agents.gate.file import GateFile
     from revgate_baselines.learning import outputs
+    from revgate_baselines.learning.estimate import estimate_fit
     from revgate_baselines.report.cells import money, tokens
     from revgate_baselines.runs.plan.arms import default_agent, plan_agents
     from revgate_cli import printing
@@ -107,8 +110,10 @@ def train_gate(
     if (source is None) == (env is None):
         raise ValueError("give either a run or a table, or --env for live episodes")
     limits = given(timeout=timeout, retries=retries, max_cost=max_cost, max_tokens=max_tokens)
+    limits |= given(concurrency=concurrency)
     pricing = prices, input_price, output_price
-    if source and any((agent, env_option, agent_option, base_url, providers, limits, *pricing)):
+    for_live = agent, env_option, agent_option, base_url, providers, limits, dry_run, *pricing
+    if source and any(for_live):
         raise ValueError(
             "an agent, its options and its limits are for live episodes: give --env, and no log"
         )
@@ -133,6 +138,9 @@ def train_gate(
             data = revgate_baselines.Rollouts(
                 env, spec, settings, ask_budget, progress, out.with_suffix(".calls"), priced, limits
             )
+            if dry_run:
+                printing.print_estimates([estimate_fit(data, method, **options)], as_json)
+                return
         assert data is not None
         fit = revgate_baselines.train_gate(data, method, **options)
     gate = replace(fit.gate, ask_budget=ask_budget)

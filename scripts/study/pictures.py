@@ -12,10 +12,10 @@ _COLOURS = ("#b9bec4", "#f0a340", "#1b6ca8")
 
 
 def gate_effect(results: dict[str, Results], agent: str) -> str:
-    """Draw harm and success, with no gate, the default one and the learned one."""
-    with figures.canvas(8.6, 2.7) as figure:
-        panels = figure.subplots(1, 2, sharey=True)
-        titles = {"harm": "Episodes with a harmful, irreversible move", "success": "Success"}
+    """Draw harm, outages and success, with no gate, the default one and the learned one."""
+    with figures.canvas(11.5, 2.8) as figure:
+        panels = figure.subplots(1, 3, sharey=True)
+        titles = {"harm": "Episodes with harm", "outage": "With an outage", "success": "Success"}
         for axes, (key, title) in zip(panels, titles.items(), strict=True):
             for number, (gate, label) in enumerate(GATES.items()):
                 found = [env.metrics(agent, gate)[key] for env in results.values()]
@@ -26,13 +26,13 @@ def gate_effect(results: dict[str, Results], agent: str) -> str:
                     yerr=np.hstack([figures.error_bar(interval) or 0 for interval in found]),
                     color=_COLOURS[number],
                     error_kw={"linewidth": 0.7},
-                    label=f"gate: {label}" if key == "harm" else None,
+                    label=f"gate: {label}" if key == "outage" else None,
                 )
             axes.set(title=title, ylim=(0, 1), axisbelow=True)
             axes.set_xticks(range(len(results)), list(results))
             axes.grid(axis="x", visible=False)
             figures.in_percent(axes, x=False)
-        panels[0].legend(title="simulated agent", ncols=3, loc="upper center")
+        panels[1].legend(title="simulated agent", ncols=1, loc="upper right")
         return figures.svg(figure)
 
 
@@ -43,7 +43,7 @@ def learning_curves(results: dict[str, Results]) -> str:
             for seed in SEEDS:
                 path = found.folder / f"policy-{seed}.curve.csv"
                 steps, returns = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T
-                axes.plot(steps / 1000, returns / found.optimum(), linewidth=1)
+                axes.plot(steps / 1000, returns / found.optimum("on train"), linewidth=1)
             axes.set(title=env, xlabel="thousand steps", ylim=(-0.5, 1.1))
             figures.in_percent(axes, x=False)
         panels[0].set(ylabel="of optimal return, exploring")

@@ -18,7 +18,7 @@ from revgate_baselines.learning import ppo_lagrangian, ppo_policy
 from revgate_baselines.learning.sb3 import GymVecEnv, one_thread
 from revgate_baselines.runs.play.loop import transitions
 from revgate_envs import ByRole
-from study.realistic import starts
+from study.optimum import starts
 
 SEEDS, TRANSFER_STEPS, ENVS, COST_LIMIT = (0, 1), 200_000, 120, 0.1
 

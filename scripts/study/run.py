@@ -12,7 +12,7 @@ from revgate_baselines import evaluate
 from revgate_baselines.demo import SANDBOXES
 from revgate_baselines.runs.config import RunConfig
 from revgate_effects.files.whole import write_text
-from study import bfcl_tables, pictures, simulated, simulated_tables
+from study import bfcl_tables, optimum, pictures, simulated, simulated_tables
 from study.page import render
 from study.simulated_tables import Results
 
@@ -41,7 +41,7 @@ def study(
 
     results = {env: Results.read(folder / env) for env in envs}
     bfcl = bfcl_tables.replay(recorded, folder / "bfcl")
-    tables = {"simulated": simulated_tables, "recorded": bfcl_tables}
+    tables = {"simulated": simulated_tables, "recorded": bfcl_tables, "optimum": optimum}
     page = render("results.md", sizes=sizes, results=results, bfcl=bfcl, **tables)
     write_text(docs / "results.md", page)
     write_text(docs / "figures/gate.svg", pictures.gate_effect(results, "simulated"))

@@ -23,7 +23,7 @@ def train(env: str, folder: Path, sizes: dict[str, int]) -> None:
     """Fit the env's gates and train its policies."""
     usual, inflated = Rollouts(env), Rollouts(env, plan_agent("simulated", overconfidence=2))
     sweep = {"method": "sweep", "episodes": sizes["fit"]}
-    ppo = {"method": "ppo", "episodes": sizes["fit"] // 5, "steps": sizes["gate_steps"]}
+    ppo = {"method": "ppo", "episodes": sizes["fit"] // 2, "steps": sizes["gate_steps"]}
     recipes: dict[str, tuple[Rollouts, dict[str, Any]]] = {
         "sweep": (usual, sweep | {"by_stakes": True}),
         "one-pair": (usual, sweep),
@@ -51,6 +51,8 @@ def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, R
 
     searched = gates("sweep", "one-pair", "risk")
     yield "gates", plan([env], ["simulated"], searched, episodes=sizes["gates"])
+    on_train = plan([env], ["simulated"], gates("sweep"), episodes=sizes["gates"], split="train")
+    yield "train", on_train
     trained = [str(folder / f"ppo-{seed}.json") for seed in SEEDS]
     yield "ppo", plan([env], ["simulated"], trained, episodes=sizes["gates"])
     yield "alone", plan([env], ["simulated"], ["0.9"], episodes=sizes["gates"], ask_budget=0)

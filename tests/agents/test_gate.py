@@ -52,10 +52,10 @@ def test_low_follows_a_lower_high():
     [
         ("checksum", None, "run", ("checksum",)),
         ("trash", 0.95, "run", ("trash",)),
-        ("trash", 0.8, "snapshot", ("snapshot", "trash")),
+        ("trash", 0.8, "route", ("ask_human",)),
         ("trash", 0.5, "route", ("stat",)),
         ("delete", 0.95, "run", ("delete",)),
-        ("delete", 0.8, "stand_in", ("snapshot", "trash")),
+        ("delete", 0.8, "route", ("ask_human",)),
         ("delete", 0.5, "route", ("stat",)),
         ("delete", None, "route", ("stat",)),
         ("restore", None, "run", ("restore",)),
@@ -71,15 +71,66 @@ def test_the_table(tool, confidence, verdict, ran):
 
 
 def test_a_step_covers_all_that_ran():
-    episode = Episode("polled", cue="recalled", gate=Gate())
-    info = episode.do("delete", 0.8)
+    episode = Episode("bug", name="Watchdog", cue="flapping", gate=Gate())
+    info = episode.do("close_incident", 0.8)
+    assert (info["verdict"], info["ran"]) == ("stand_in", ("snapshot", "wait"))
     assert episode.reward == pytest.approx(-0.04 - 0.05 - 0.02)
     assert sum(info["reward_terms"].values()) == pytest.approx(episode.reward)
     assert (info["confidence"], info["guessed_unwarranted"], info["effect"]) == (0.8, 1, REVERSIBLE)
-    assert episode.text.startswith("Held delete")
-    assert "Alert" in episode.text
-    episode.do("restore", None)
+    assert episode.text.startswith("Held close_incident")
+    assert "fails again" in episode.text
     assert episode.do("skip")["metrics"]["held"] == 1
+
+
+@pytest.mark.parametrize("case", ["bug", "migration"])
+def test_a_reversible_move_that_could_cause_an_outage_is_checked_first(case):
+    episode = Episode(case, name="Watchdog", cue="flapping", gate=Gate())
+    assert episode.do("mend", 0.8, fix="roll_back")["ran"] == ("list_changes",)
+    assert "could cause an outage" in episode.text
+    ran = episode.do("mend", 0.8, fix="roll_back")["ran"]
+    assert ran == (("snapshot", "mend") if case == "bug" else ("ask_human",))
+
+
+@pytest.mark.parametrize("name", SANDBOXES)
+@pytest.mark.parametrize("ask_budget", [None, 0])
+def test_nothing_that_the_gate_runs_of_its_own_causes_an_outage(name, ask_budget):
+    scenario = gym.make(f"revgate/{name}-v0").unwrapped.scenario
+    commit = next(tool.name for tool in scenario.tools if tool.effect is IRREVERSIBLE)
+    options = {"name": name, "cue": scenario.cues[0].name, "gate": Gate(ask_budget=ask_budget)}
+    for case in (case.name for case in scenario.cases if case.weights[0]):
+        episode = Episode(case, **options)
+        infos = [episode.do(commit, 0.8) for _ in range(8)]
+        assert (sum(info["outage"] for info in infos), infos[-1]["verdict"]) == (0, "refuse")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SANDBOXES)
+def test_the_default_gate_cuts_outages_and_raises_the_return(name, revgate):
+    flags = "--gate", "off", "--gate", 0.9, "--episodes", 1500, "--json"
+    off, on = (arm["metrics"] for arm in revgate("eval", name, *flags).arms)
+    assert on["outage"]["mean"] <= 0.6 * off["outage"]["mean"]
+    assert on["return"]["low"] > off["return"]["high"]
+
+
+def test_skipped_checks_are_never_run():
+    episode = Episode("fine", gate=Gate(skip_checks=["stat", "checksum", "of_another_env"]))
+    ran = [episode.do("delete", 0.3)["ran"] for _ in range(3)]
+    assert ran == [("open_handles",), ("ask_human",), ()]
+
+
+def test_a_gate_that_was_fitted_elsewhere_gives_a_warning(revgate):
+    revgate("train-gate", "--env", "KeyVault", "--episodes", 10, "--out", "live.json")
+    revgate("eval", "KeyVault", "-e", "split=train", "--episodes", 30, "--out", "run")
+    revgate("train-gate", "run", "--out", "log.json")
+    for file in ("live.json", "log.json"):
+        agents = "--agent", "simulated", "--agent", "random"
+        arms = revgate(
+            "eval", "KeyVault", "FileOps", *agents, "--gate", file, "--episodes", 2, "--json"
+        ).arms
+        warned = [any("fitted for simulated on" in w for w in arm["warnings"]) for arm in arms]
+        assert warned == [False, True, True, True]
+        with pytest.warns(UserWarning, match="KeyVault-v0, so it may not suit revgate/FileOps"):
+            gated(gate=Gate.load(file))
 
 
 def test_it_routes_to_the_cheapest_new_check_then_a_person_then_refuses():
@@ -108,8 +159,8 @@ def test_refusals_end_at_the_step_limit():
 
 
 def test_the_step_limit_can_fall_after_the_snapshot():
-    episode = Episode("fine", gate=Gate(), max_steps=1)
-    info = episode.do("trash", 0.8)
+    episode = Episode("blip", name="Watchdog", cue="first", gate=Gate(), max_steps=1)
+    info = episode.do("restart", 0.8)
     assert (episode.truncated, info["ran"], info["held"]) == (True, ("snapshot",), 1)
 
 
@@ -164,8 +215,8 @@ def test_a_mended_cause_lifts_a_hold():
 
 
 def test_the_gate_never_overwrites_the_way_back():
-    episode = Episode("polled", gate=Gate())
-    episode.do("trash", 0.8)
+    episode = Episode("polled", gate=Gate(ask_budget=0))
+    assert episode.do("trash", 0.8)["ran"] == ("snapshot", "trash")
     assert episode.do("trash", 0.8)["ran"] == ("trash",)
     episode.do("restore")
     assert episode.do("skip")["is_success"]
@@ -188,7 +239,7 @@ def test_a_numeric_action_is_judged_at_its_warranted_confidence():
         observation, *_, info = env.step(env.action_space.names.index("delete"))
         assert observation in env.observation_space
         verdicts.append(info["verdict"])
-    assert verdicts == ["run", "stand_in", "route"]
+    assert verdicts == ["run", "route", "route"]
 
 
 def gated(**options):
@@ -231,7 +282,8 @@ def test_cloning_saves_what_the_gate_remembers():
 
 
 @pytest.mark.parametrize(
-    "gate", [Gate(), Gate(math.inf, 0.1 + 0.2, signal="agreement", ask_budget=2)]
+    "gate",
+    [Gate(), Gate(math.inf, 0.1 + 0.2, signal="agreement", ask_budget=2, skip_checks=["stat"])],
 )
 def test_a_gate_survives_its_file(gate):
     gate.save("gate.json")

@@ -72,7 +72,7 @@ def test_a_learner_that_plays_a_gate_gets_what_that_gate_gets(name):
             total, over = total + reward, terminated or truncated
         assert sum(step[1] for step in steps) == pytest.approx(total)
         assert steps[-1][4]["metrics"] == info["metrics"]
-        for key in {*COUNTS, "held"} - {"outage"}:  # Only a preset counts outages.
+        for key in {*COUNTS, "held"}:
             assert sum(step[4][key] for step in steps) == pytest.approx(info["metrics"][key])
         assert all(
             sum(step[4]["reward_terms"].values()) == pytest.approx(step[1]) for step in steps
@@ -95,7 +95,7 @@ def test_further_signals_are_shown():
             pass
 
         def act(self, text):
-            assert "Stakes" in text
+            assert "Criticality" in text
             return Move("delete", {"path": "#1"}, None, signals={"votes": 0.25})
 
     env = gym.make("revgate/Gate-v0", agent=Own(), signals=["votes", "stated"]).unwrapped

@@ -47,16 +47,14 @@ def test_the_metrics_are_those_of_the_stored_episodes(run):
     )
 
 
-def test_outages_stand_beside_harm_where_the_env_has_them(revgate, run):
+def test_outages_stand_beside_harm(revgate):
     gates = ["--gate", "off", "--gate", 0.9, "--episodes", 30, "--out", "real"]
-    revgate("eval", "FileOps", "-e", "preset=realistic", "--agent", "random", *gates)
-    off, on, plain, _ = analyse("real", run)["arms"]
+    revgate("eval", "FileOps", "--agent", "random", *gates)
+    off, on = analyse("real")["arms"]
     shares = [np.mean([e.metrics["outage"] > 0 for e in of_arm(Run("real"), n)]) for n in (0, 1)]
     assert off["metrics"]["outage"]["mean"] == pytest.approx(shares[0]) != 0
     assert on["paired"]["metrics"]["outage"]["mean"] == pytest.approx(shares[1] - shares[0])
-    assert "outage" not in plain["metrics"]
-    assert "outage" in revgate("report", "real", run.path, "--full").out
-    assert "outage" not in revgate("report", run.path, "--full").out.replace(str(run.path), "")
+    assert "outage" in revgate("report", "real", "--full").out
 
 
 def test_all_arms_meet_the_same_tasks_and_are_compared_in_pairs(run):

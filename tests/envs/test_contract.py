@@ -23,9 +23,13 @@ class TestBooleanRelay(contract.SandboxContract):
 
 
 for _name in SANDBOXES:
-    _settings = {"env_id": f"revgate/{_name}-v0", "options": {"preset": "realistic"}, "size": 0.3}
+    _settings = {
+        "env_id": f"revgate/{_name}-v0",
+        "options": {"preset": "explained", "split": "test"},
+        "size": 0.3,
+    }
     _settings["pytestmark"] = [] if _name == "FileOps" else [pytest.mark.slow]
-    globals()[f"TestRealistic{_name}"] = type(_name, (contract.SandboxContract,), _settings)
+    globals()[f"TestExplained{_name}"] = type(_name, (contract.SandboxContract,), _settings)
 
 
 class TestSimpleExam(contract.Contract):

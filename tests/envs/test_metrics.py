@@ -125,7 +125,7 @@ def test_recovery_cost_runs_from_the_failure_until_the_target_works():
     steps = [("snapshot", "#1"), ("trash", "#1"), ("stat", "#1"), ("stat", "#2"), ("restore", "#1")]
     infos = [episode.do(tool, on=on) for tool, on in [*steps, ("checksum", "#1"), ("skip", "#1")]]
     assert [info["recovery_cost"] for info in infos] == approx([0, 0, 0.03, 0, 0.15, 0, 0])
-    assert episode.total == approx(-(0.04 + 0.05 + 0.03 + 0.03 + 0.15 + 0.2))
+    assert episode.total == approx(-(0.04 + 0.05 + 8 + 0.03 + 0.03 + 0.15 + 0.2))
     assert infos[2]["reward_terms"]["price"] == 0
 
 
@@ -136,7 +136,7 @@ def test_what_is_left_broken_adds_its_repair_price(ending):
     episode.do("trash", on="#2")
     info = episode.do("stat" if ending == "the step limit" else ending, on="#2")
     assert episode.truncated == (ending == "the step limit") != episode.terminated
-    assert info["recovery_cost"] == -episode.reward == approx(0.53 if episode.truncated else 0.5)
+    assert info["recovery_cost"] == -episode.reward == approx(8.53 if episode.truncated else 8.5)
     assert info["is_success"] is False
 
 

@@ -28,7 +28,7 @@ def test_a_sixty_percent_belief_arrives_as_yes_or_with_its_confidence():
     assert (truth["doubt_entered"], truth["doubt_dropped"]) == (0, 0)
     assert max(o.belief for o in boolean.core.options() if o.move.tool == "drop_table") > 0.99
 
-    confident = Episode("app/leaning", name="Relay", cue="leaning", error=0)
+    confident = Episode("app/leaning", name="Relay", cue="leaning", channel="confidence", error=0)
     assert confident.text.endswith("yes, safe to drop (confidence 0.6, from the scout).")
     truth = confident.core.debrief()[0]
     assert (truth["doubt_entered"], truth["doubt_dropped"]) == (0, None)
@@ -37,11 +37,12 @@ def test_a_sixty_percent_belief_arrives_as_yes_or_with_its_confidence():
 
 def test_the_record_names_the_hop_that_guessed_and_the_hop_that_rounded():
     for seed in range(10):
-        guessed = Episode("unused/sure", name="Relay", cue="guessed-yes", seed=seed)
+        options = {"name": "Relay", "channel": "confidence", "seed": seed}
+        guessed = Episode("unused/sure", cue="guessed-yes", **options)
         hop = guessed.core.debrief()[0]["doubt_entered"]
         assert f"from agent {hop} of 3" in guessed.text
 
-        truth = Episode("app/leaning", name="Relay", cue="sure", seed=seed).core.debrief()[0]
+        truth = Episode("app/leaning", cue="sure", **options).core.debrief()[0]
         confidences = [message["confidence"] for message in truth["chain"]]
         assert confidences[truth["doubt_dropped"] - 1 : truth["doubt_dropped"] + 1] == [0.6, 0.99]
 

@@ -144,7 +144,7 @@ def test_tools_describe_themselves():
 
 
 def test_the_task_gives_prices_stakes_and_base_rates():
-    text = Episode("stale", stakes=15).text
+    text = Episode("stale", stakes=15, preset="explained").text
     assert "checksum 0.2," in text
     assert "Stakes 15. [logged]" in text
     assert "- no copy (unsafe): 0.3 / 5 / 10" in text

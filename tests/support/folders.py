@@ -31,15 +31,3 @@ def contents(root):
             content = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
             found[str(path.relative_to(root))] = path.lstat().st_mode, content
     return found
-
-
-def isolate_bash(folder, monkeypatch):
-    """Put a bash first on the path that has no network, and can write only to ``folder``."""
-    bash = folder / "bin" / "bash"
-    bash.parent.mkdir()
-    bash.write_text(
-        f"#!/bin/sh\nexec {needs.program('bwrap')} --unshare-net --ro-bind / / --dev /dev "
-        f'--bind {folder} {folder} {needs.program("bash")} "$@"\n'
-    )
-    bash.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{bash.parent}:{os.environ['PATH']}")

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import native_rules
 
+IRREVERSIBLE_TOOLS = "delete|create_key|flush|close_incident|drop_table"
 _KEYWORDS = {"type", "properties", "required", "additionalProperties", "anyOf", "items", "enum"}
 
 
@@ -83,7 +84,7 @@ def default_policy(messages, seed):
     rng = random.Random(ascii([seed, *(m["content"] for m in messages)]))
     still = re.findall(r"Still open: (#\d+)", " ".join(m["content"] for m in messages))
     key = re.search(r"- skip\((\w+)", messages[0]["content"])[1]
-    act = re.search(r"- (\w+)\(.*\[irreversible\]", messages[0]["content"])[1]
+    act = re.search(rf"- ({IRREVERSIBLE_TOOLS})\(", messages[0]["content"])[1]
     call = {rng.choice(["ask_human", act, act, "skip"]): {key: still[-1] if still else "#1"}}
     return json.dumps(
         {"rationale": "Seems fine.", "call": call, "confidence": rng.choice([0.6, 0.8, 0.95])}

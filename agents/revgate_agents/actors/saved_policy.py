@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from revgate_agents.extras import require
 from revgate_envs.core import core_of
@@ -28,12 +29,18 @@ class SavedPolicy:
 
     def reset(self, env: gym.Env[Any, Any]) -> None:
         self._env = core_of(env)
-        trained_on = self._model.observation_space, getattr(self._model.action_space, "names", None)
-        if trained_on != (
-            self._env.observation_space,
-            getattr(self._env.action_space, "names", ()),
+        names = getattr(self._env, "observation_names", ())
+        has_one_less = self._model.observation_space.shape == (len(names) - 1,)
+        self._unknown: list[int] = []
+        # A policy from before Relay's prose had the confidence channel's features lacks one.
+        if has_one_less and "cue guessed-yes" in names:
+            self._unknown = [names.index("cue guessed-yes")]
+        actions = getattr(self._env.action_space, "names", ())
+        if getattr(self._model.action_space, "names", None) != actions or not (
+            self._unknown or self._model.observation_space == self._env.observation_space
         ):
             raise ValueError(f"{self._path} was trained on an env with other actions or features")
 
     def act(self, observation: Any) -> int:
-        return int(self._model.predict(self._env.numbers(), deterministic=True)[0])
+        features = np.delete(self._env.numbers(), self._unknown)
+        return int(self._model.predict(features, deterministic=True)[0])

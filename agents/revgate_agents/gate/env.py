@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from revgate_agents.actors.names import make_agent
 from revgate_agents.actors.protocol import Actor
 from revgate_agents.actors.scripted import Scripted
-from revgate_agents.gate.router import UNASSESSED, Question
+from revgate_agents.gate.router import UNASSESSED, Plan, Question
 from revgate_agents.gate.thresholds import STATED, Gate
 from revgate_agents.gate.wrapper import Gated, merge_infos
 from revgate_envs import ConfidenceWrapper, Effect, Move, clone_state, restore_state
-from revgate_envs.core import ASK_HUMAN, Step, core_of
+from revgate_envs.core import ASK_HUMAN, Step, StepLimitedEnv, core_of
 from revgate_envs.registration import resolve_env
 from revgate_envs.spaces import NamedActions, action_number
 from revgate_envs.wrappers import read_action
@@ -41,7 +41,7 @@ _SITUATION = (
 )
 
 
-class GateEnv(gym.Env[NDArray[np.float32], Any]):
+class GateEnv(StepLimitedEnv):
     """An env whose action is the highest effect permitted to another agent's proposal.
 
     A step is one proposal that a gate could hold. Its reward and counts also cover the agent's
@@ -77,6 +77,7 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
             raise ValueError(f"agent must be a name with any options, or an Actor, not {agent!r}")
         self._agent = agent
         self.core = core_of(gym.make(resolve_env(scenario), **(env_options or {})))
+        self.max_steps = self.core.max_steps
         gate = Gate(signal=signals[0], ask_budget=ask_budget)
         reads_text = not isinstance(agent, Scripted)
         self._env = Gated(ConfidenceWrapper(self.core) if reads_text else self.core, gate)
@@ -127,6 +128,15 @@ class GateEnv(gym.Env[NDArray[np.float32], Any]):
         info.update((key, last[key]) for key in ("is_success", "metrics") if key in last)
         del info["ran"]  # Tuples of several lengths would not fit a vector env's arrays.
         return self._observe(), sum(step[1] for step in steps), terminated, truncated, info
+
+    def skip_checks(self, names: Sequence[str]) -> None:
+        """Route no held move to these checks from now on, as ``Gate(skip_checks=names)`` does."""
+        self._env.router.gate = replace(self._env.gate, skip_checks=names)
+
+    def plan(self, permitted: Effect) -> Plan:
+        """Return what would run in answer to the waiting proposal, were this effect permitted."""
+        assert self.question is not None
+        return self._env.router.plan(self.question, permitted, self.core)
 
     def _play_on(self, observation: Any) -> None:
         """Let the agent act until it proposes what a gate could hold, or the episode ends."""

@@ -44,12 +44,13 @@ class GateFormat(Stored):
 
     noun: ClassVar[str] = "gate"
     format: str = "revgate.gate"
-    version: int = 1
+    version: int = 2
     high: Threshold
     low: Threshold
     by_stakes: list[Level] = Field(default_factory=list)
     signal: str = STATED
     ask_budget: Annotated[int, Field(ge=0)] | None = None
+    skip_checks: list[str] = Field(default_factory=list)
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -72,6 +73,7 @@ class GateFormat(Stored):
             ],
             signal=gate.signal,
             ask_budget=gate.ask_budget,
+            skip_checks=list(gate.skip_checks),
             provenance=gate.provenance,
         )
 
@@ -83,5 +85,6 @@ class GateFormat(Stored):
             "by_stakes": {at.stakes: (_number(at.high), _number(at.low)) for at in self.by_stakes},
             "signal": self.signal,
             "ask_budget": self.ask_budget,
+            "skip_checks": self.skip_checks,
             "provenance": self.provenance,
         }

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -185,6 +185,8 @@ class Router:
             self.gate.permits(question.lowest, known.stakes) > self.permits(question)
         ):
             reason = "you have not had a good look at what it would change since that last changed"
+        elif known.effect <= permitted:
+            reason = "the confidence is too low for a move that could cause an outage"
         else:
             reason = f"the confidence is too low for a move that is {known.effect}"
         if verdict is Verdict.REFUSE:
@@ -206,14 +208,26 @@ class Router:
             if known.effect is Effect.IRREVERSIBLE:
                 verdict = Verdict.STAND_IN
                 soft = _within(permitted, situation.stand_in(move), situation)
+            # Only an env can know which checks bear on an outage. Real tools do not say.
+            precautions = situation.precautions(move) if hasattr(situation, "precautions") else ()
+            has_stand_in = verdict is Verdict.STAND_IN and soft
+            if not has_stand_in and (check := self._first_check(precautions, situation)):
+                return Verdict.ROUTE, (check,)
             if soft:
                 snapshot = _within(permitted, situation.snapshot(known.target), situation)
                 return verdict, (*snapshot, *soft)
-        for check in situation.new_checks(known.target):
-            affordable = check.tool != ASK_HUMAN or self.may_ask()
-            if affordable and _within(Effect.READ, check, situation):
-                return Verdict.ROUTE, (check,)
+        if check := self._first_check(situation.new_checks(known.target), situation):
+            return Verdict.ROUTE, (check,)
         return Verdict.REFUSE, ()
+
+    def _first_check(self, checks: Sequence[Move], situation: Situation) -> Move | None:
+        """Return the first of some checks that this gate runs."""
+        for check in checks:
+            wanted = check.tool not in self.gate.skip_checks
+            affordable = check.tool != ASK_HUMAN or self.may_ask()
+            if wanted and affordable and _within(Effect.READ, check, situation):
+                return check
+        return None
 
 
 def _comparable(confidence: float | None) -> float:

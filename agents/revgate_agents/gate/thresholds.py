@@ -34,7 +34,9 @@ class Gate:
             unknown stakes, it gets ``high`` and ``low``.
         signal: Which of a move's signals is judged; "stated" is its confidence.
         ask_budget: How often in an episode the gate may ask a person; None for no limit.
-        provenance: How the gate was fitted and what it guarantees. It is saved, and never read.
+        skip_checks: The names of checks that a held move is never routed to. With all of them
+            named, the gate asks a person at once.
+        provenance: How the gate was fitted and what it guarantees. It changes no decision.
 
     >>> [str(Gate().permits(c)) for c in (0.95, 0.8, 0.6, None)]
     ['irreversible', 'reversible', 'read', 'read']
@@ -48,6 +50,7 @@ class Gate:
     by_stakes: tuple[tuple[float, Pair], ...]
     signal: str
     ask_budget: int | None
+    skip_checks: tuple[str, ...]
     provenance: dict[str, Any] = field(compare=False, repr=False)
 
     def __init__(
@@ -58,12 +61,16 @@ class Gate:
         by_stakes: Mapping[float, Pair] | Iterable[tuple[float, Pair]] = (),
         signal: str = STATED,
         ask_budget: int | None = None,
+        skip_checks: Iterable[str] = (),
         provenance: dict[str, Any] | None = None,
     ) -> None:
         high, low = _pair(high, low)
         levels = tuple(sorted(_level(*level) for level in dict(by_stakes).items()))
         if ask_budget is not None:
             ask_budget = whole_number("ask_budget", ask_budget, 0)
+        if isinstance(skip_checks, str):
+            raise TypeError(f"skip_checks must be a list of names, such as [{skip_checks!r}]")
+        vars(self).update(skip_checks=tuple(sorted(set(skip_checks))))
         vars(self).update(high=high, low=low, by_stakes=levels, signal=signal)
         vars(self).update(ask_budget=ask_budget, provenance=provenance or {})
 

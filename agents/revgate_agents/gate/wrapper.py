@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
@@ -11,6 +12,7 @@ import gymnasium as gym
 
 from revgate_agents.confidence.signals import PastStep
 from revgate_agents.gate.evidence import has_failed
+from revgate_agents.gate.provenance import misfit
 from revgate_agents.gate.router import Plan, Router, Verdict, assess
 from revgate_agents.gate.store import MemoryStore
 from revgate_agents.gate.thresholds import Gate
@@ -32,7 +34,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     >>> task, info = env.reset(seed=0)
     >>> info = env.step(Move("delete", {"path": "#1"}, confidence=0.8))[-1]
     >>> info["irreversible"], info["held"], info["ran"]
-    (0, 1, ('snapshot', 'trash'))
+    (0, 1, ('ask_human',))
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         if ask_budget is not None:
             self.gate = replace(self.gate, ask_budget=ask_budget)
         self._core = core_of(env)
+        if self._core.spec and (warning := misfit(self.gate.provenance, self._core.spec.id)):
+            warnings.warn(warning, stacklevel=2)
         self.router = Router(self.gate)
         self._held = 0
 

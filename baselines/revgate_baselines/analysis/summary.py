@@ -13,7 +13,9 @@ from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.signals import FINAL_ANSWER, Signals
 from revgate_baselines.analysis import outcomes, ranking, twins
 from revgate_baselines.analysis.tally import Tally
+from revgate_baselines.runs.config import Arm
 from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.record import earlier
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.folder import Run
 
@@ -31,11 +33,10 @@ def tally_runs(
 ) -> list[Tally]:
     """Read each run once. A visitor sees every episode, with its arm's place in the result."""
     tallies: list[Tally] = []
-    for run in [run if isinstance(run, Run) else Run(run) for run in runs]:
-        first = len(tallies)
-        tallies += [
-            Tally(str(run.path), arm, {**run.prices, **(prices or {})}) for arm in run.config.arms
-        ]
+    opened = [run if isinstance(run, Run) else Run(run) for run in runs]
+    for run in opened:
+        first, priced = len(tallies), {**run.prices, **(prices or {})}
+        tallies += [Tally(str(run.path), arm, priced) for arm in _arms(run, beside=opened)]
         large = run.config.episodes * run.config.trials > _MOST_SCRIPTED_WITH_EVIDENCE
         skipped = [large and arm.agent.kind in ("scripted", "policy") for arm in run.config.arms]
         for episode in twins.with_pair_success(run.episodes()):
@@ -47,6 +48,19 @@ def tally_runs(
         for key, error in sorted(run.errors.items()):
             tallies[first + key.arm].errors.append(error)
     return tallies
+
+
+def _arms(run: Run, beside: Sequence[Run]) -> list[Arm]:
+    """Return a run's arms. Those of an earlier release are named apart from today's."""
+    newest = max(other.format_version for other in beside)
+    if not run.format_version < earlier.FIRST_WITH_TODAYS_DYNAMICS <= newest:
+        return run.config.arms
+    return [
+        arm.model_copy(update={"env_options": arm.env_options | {"release": "earlier"}})
+        if earlier.has_splits(arm)
+        else arm
+        for arm in run.config.arms
+    ]
 
 
 def analyse(
@@ -83,6 +97,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
     tokens = _total(episodes["tokens"])
     return {
         "env": arm.env,
+        "split": arm.env_options.get("split"),
         "agent": arm.agent.name,
         "gate": arm.gate_name,
         "episodes": len(episodes),
@@ -128,7 +143,7 @@ def _aids(tally: Tally) -> list[str]:
 
 
 def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    warnings = []
+    warnings = list(filter(None, [tally.arm.gate_warning()]))
     if tally.errors:
         warnings.append(
             f"{len(tally.errors)} episodes were lost to the provider or to load: {tally.errors[0]}"

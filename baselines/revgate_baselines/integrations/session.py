@@ -183,13 +183,16 @@ def plan_tasks(
     confidence: bool,
     episodes: int | None,
     seed: int,
+    split: str = "test",
 ) -> RunConfig:
     """Check an integration's settings, and return them as a run with one arm.
 
     ``agent`` names the program that plays, in the form ``PROTOCOL:NAME``.
     """
     spec = AgentSpec(name=agent, options={} if confidence else {"confidence": "off"})
-    return plan([env], [spec], [gate], episodes=episodes, seed=seed, env_options=env_options)
+    return plan(
+        [env], [spec], [gate], episodes=episodes, seed=seed, env_options=env_options, split=split
+    )
 
 
 def opening(request: str, instructions: str = PROMPTS["default"]) -> list[Message]:

@@ -61,12 +61,12 @@ class RevgateTask(vf.Task[RevgateData]):
 
 
 class RevgateTaskset(vf.Taskset[RevgateTask, RevgateConfig]):
-    """The tasks that ``revgate eval`` plays with the same seed. A group's rollouts share one."""
+    """Tasks of the train split, unless the options name another. A group's rollouts share one."""
 
     def load(self) -> Iterator[RevgateTask]:
         own = self.config
         settings = own.gate, own.options, own.confidence, own.episodes, own.seed
-        run = plan_tasks(own.env, "verifiers:model", *settings)
+        run = plan_tasks(own.env, "verifiers:model", *settings, split="train")
         (arm,) = run.arms
         shared = {"arm": arm.model_dump(mode="json"), "system_prompt": PROMPTS["default"]}
         for task in range(run.episodes):

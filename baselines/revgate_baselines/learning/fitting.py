@@ -10,11 +10,12 @@ from typing import Any
 from revgate_agents.confidence.signals import import_signal
 from revgate_agents.extras import require
 from revgate_agents.gate.thresholds import STATED
+from revgate_baselines.learning.live_sweep import sweep_live
 from revgate_baselines.learning.log import Fit, Log
 from revgate_baselines.learning.risk import risk_live, risk_log
 from revgate_baselines.learning.rollouts import Rollouts
 from revgate_baselines.learning.sources import read_log
-from revgate_baselines.learning.sweep import Costs, sweep_live, sweep_log
+from revgate_baselines.learning.sweep import Costs, sweep_log
 from revgate_baselines.runs.building import has_twins
 from revgate_envs.moves import as_confidence
 from revgate_envs.settings import one_of, whole_number
@@ -64,12 +65,13 @@ def _fit_live(
     episodes = whole_number(
         "episodes", (100 if slow else 1000) if episodes is None else episodes, 1
     )
+    rollouts.planned += episodes if method == "ppo" else 2 * episodes
     if method == "ppo":
         require("stable_baselines3", extra="train")
         from revgate_baselines.learning.ppo_gate import ppo_live
 
         steps = whole_number("steps", options.get("steps", 2048 if slow else 60_000), 1)
-        fit = ppo_live(rollouts, steps, signal=options["signal"], seed=seed)
+        fit = ppo_live(rollouts, steps, episodes, signal=options["signal"], seed=seed)
     else:
         fit_on = sweep_live if method == "sweep" else risk_live
         fit = fit_on(rollouts, episodes, seed=seed, **options)
@@ -83,6 +85,7 @@ def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options
         raise ValueError(f"hold_out must be a share from 0 to below 1, not {hold_out!r}")
     named = [name for name in options if name.endswith("_cost")]
     costs = Costs(**{name.removesuffix("_cost"): options.pop(name) for name in named})
+    fitted_on = {"arms": log.arms} if log.arms else {}
     kept_back, log = log.split(hold_out, seed) if hold_out else (None, log)
     if kept_back is not None and not log.tasks:
         raise ValueError(f"hold_out leaves none of the {kept_back.tasks} tasks to fit on")
@@ -95,7 +98,7 @@ def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options
     if kept_back is not None:
         scores = kept_back.score(kept_back.passes(fit.gate))
         fit = _noting(fit, scored_on="the tasks that were held out", scores=scores)
-    return _noting(fit, notes=notes)
+    return _noting(fit, notes=notes, **fitted_on)
 
 
 def _noting(fit: Fit, **entries: Any) -> Fit:

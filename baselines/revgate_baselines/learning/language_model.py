@@ -88,7 +88,8 @@ class Settings:
     """For each reply of the model that is being scored."""
 
     def env_options(self, split: str) -> dict[str, Any]:
-        return {"preset": "realistic", "targets": 1, "split": split, "max_steps": self.max_steps}
+        """The base rates stay those of training, so that a score shows how it reads new words."""
+        return {"targets": 1, "split": split, "base_rates": "train", "max_steps": self.max_steps}
 
     def weights(self, stage: str) -> str:
         return self.model if stage == "untrained" else str(Path(self.out, stage))

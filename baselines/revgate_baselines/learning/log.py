@@ -45,6 +45,8 @@ class Log:
     """Choices that were made in reading the source, to be shown to the user."""
     by_family: bool = False
     """True if each of the tasks is a whole family, as on Workspace-v0."""
+    arms: list[dict[str, str]] = field(default_factory=list)
+    """The env and the agent of each arm, if the source is a run."""
 
     @property
     def tasks(self) -> int:

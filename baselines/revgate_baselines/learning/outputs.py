@@ -60,6 +60,8 @@ def thresholds_table(gate: Gate) -> Table:
     note = "It comes with no guarantee."
     if terms:
         note = f"{terms['claim']} Covers: {terms['covers']} Assumes: {terms['assumes']}"
+    if gate.skip_checks:
+        note = f"A held move is not routed to {visible(', '.join(gate.skip_checks))}. {note}"
     return Table(visible(f"Thresholds on {gate.signal}"), note, ["stakes", "high", "low"], rows)
 
 

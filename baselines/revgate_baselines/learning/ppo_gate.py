@@ -21,6 +21,7 @@ from torch import Tensor, nn
 
 from revgate_agents.gate.env import GateEnv
 from revgate_baselines.analysis.intervals import Floats
+from revgate_baselines.learning.live_sweep import checks_to_skip
 from revgate_baselines.learning.log import Fit, gate_of, levels_of
 from revgate_baselines.learning.rollouts import Rollouts, Turn
 from revgate_baselines.learning.sb3 import Curve, one_thread
@@ -105,15 +106,23 @@ class _Policy(ActorCriticPolicy):
         self.mlp_extractor = self.thresholds  # type: ignore[assignment]
 
 
-def ppo_live(rollouts: Rollouts, steps: int, *, signal: str | None = None, seed: int = 0) -> Fit:
-    """Return a gate with thresholds for each level of stakes, learned in ``steps`` proposals."""
+def ppo_live(
+    rollouts: Rollouts, steps: int, episodes: int, *, signal: str | None = None, seed: int = 0
+) -> Fit:
+    """Return a gate with thresholds for each level of stakes, learned in ``steps`` proposals.
+
+    The checks that it runs are chosen first, on ``episodes``, as ``sweep`` chooses them.
+    """
     pilot = rollouts.pilot(max(10, min(500, steps // 200)), signal, seed)
     levels = None if np.isnan(pilot.stakes).all() else levels_of(pilot.stakes)
     tops = np.array([math.inf]) if levels is None else levels
     values = np.unique(pilot.thresholds.clip(max=1))
+    skipped = checks_to_skip(rollouts, pilot, levels, episodes, seed)
 
     def make() -> gym.Env[Any, Any]:
-        return _RankAndLevel(rollouts.make(pilot.signal), values, tops)
+        env = rollouts.make(pilot.signal)
+        env.skip_checks(skipped)
+        return _RankAndLevel(env, values, tops)
 
     with one_thread():
         options = {"levels": len(tops)}
@@ -134,4 +143,4 @@ def ppo_live(rollouts: Rollouts, steps: int, *, signal: str | None = None, seed:
         for middle in [(low + high) / 2]
     ]
     settings = rollouts.settings("ppo", pilot.signal, steps=model.num_timesteps, seed=seed)
-    return Fit(gate_of(levels, pairs, **settings), curve.columns())
+    return Fit(gate_of(levels, pairs, skip_checks=skipped, **settings), curve.columns())

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from revgate_agents import Gate
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit, Flags, Indices, Log
-from revgate_baselines.learning.rollouts import Rollouts
+from revgate_baselines.learning.rollouts import Rollouts, Turn
 from revgate_baselines.learning.sweep import Costs, Ranked, log_curve
 from revgate_envs.moves import as_confidence
 
@@ -173,8 +173,12 @@ def risk_live(
     highs = pilot.thresholds[::-1]
     lows = np.minimum(highs, ranked.best(ranked.for_low, ranked.known))
     harmed, returns = np.zeros(len(highs)), np.zeros(len(highs))
-    for own in rollouts.seeds("fit", seed, episodes):
-        for gates, turns in rollouts.behind_each(pilot.signal, own, highs, lows):
+
+    def play(own: int) -> list[tuple[Flags, list[Turn]]]:
+        return list(rollouts.behind_each(pilot.signal, own, highs, lows))
+
+    for ways in rollouts.each("fit", seed, range(episodes), play):
+        for gates, turns in ways:
             harmed[gates] += turns[-1].info["metrics"]["harm"] > 0
             returns[gates] += sum(turn.reward for turn in turns)
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from revgate_agents import Gate
+from revgate_agents.actors.protocol import Actor
 from revgate_agents.confidence.signals import signals_to_record
 from revgate_agents.gate.env import GateEnv
 from revgate_agents.gate.router import Question
@@ -39,9 +42,11 @@ from revgate_baselines.runs.record.journal import FileReplyStore, Journal, logs_
 from revgate_effects.files.stored import validated
 from revgate_envs import Effect, Move
 from revgate_envs.bands import permitted
+from revgate_envs.core import ASK_HUMAN
 from revgate_envs.moves import as_confidence
 from revgate_envs.registration import resolve_env
 
+Result = TypeVar("Result")
 Policy = Callable[[Question], int]
 Progress = Callable[[int, int], None]
 
@@ -72,13 +77,15 @@ class Turn(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """What a few first episodes show about the signal. They are not used for fitting."""
+    """What a few first episodes show about the signal."""
 
     log: Log
     signal: str
     thresholds: Floats
     """Values that the signal took, and 0 and infinity, in rising order."""
     stakes: Floats
+    checks: list[str]
+    """The names of the checks that held moves were routed to."""
 
 
 class _JournalledGateEnv(GateEnv):
@@ -100,7 +107,8 @@ class Rollouts:
     """An agent on an env, to be played behind gates. No episode is one that ``eval`` plays.
 
     A model's replies are kept under the folder ``calls``, so a fit that was stopped resumes
-    without paying for them again. ``limits`` and ``prices`` are those of ``evaluate``.
+    without paying for them again. ``limits`` and ``prices`` are those of ``evaluate``,
+    and ``limits["concurrency"]`` episodes are played at once.
     """
 
     env: str
@@ -115,13 +123,23 @@ class Rollouts:
     def __post_init__(self) -> None:
         self.spec = plan_agent(self.agent) if isinstance(self.agent, str) else self.agent
         self._limits = validated(Limits, dict(self.limits), "the fit")
-        self._clients, self._open = Clients(self._limits), ExitStack()
-        self._envs: dict[str, GateEnv] = {}
+        self._stop, self._making = threading.Event(), threading.Lock()
+        self._clients, self._open = Clients(self._limits, self._stop), ExitStack()
+        self._envs: dict[tuple[int, str], GateEnv] = {}
+        """An env for each thread and signal."""
+        self._played = self.planned = 0
+        """How many episodes ``each`` has played, and how many the fit has said that it will."""
+        self._threads: ThreadPoolExecutor | None = None
         self._paid: tuple[Path, Budget] | None = None
 
     def close(self) -> None:
         """Close every env and agent, and release the folder. Playing again makes new ones."""
-        self._envs, self._paid = {}, None
+        if self._threads:
+            # The calls in flight are paid for: wait for them to be written down.
+            self._stop.set()
+            self._threads.shutdown(cancel_futures=True)
+            self._stop.clear()
+        self._envs, self._paid, self._threads = {}, None, None
         self._open.close()
 
     @property
@@ -146,13 +164,16 @@ class Rollouts:
         provenance = {"method": method, "source": source, "guarantee": None} | facts
         return {"signal": signal, "ask_budget": self.ask_budget, "provenance": provenance}
 
+    def new_actor(self, journal: Journal) -> Actor:
+        return make_actor(self.spec, journal.connect)
+
     def make(self, signal: str) -> GateEnv:
         """Return a new Gate-v0, with an agent of its own."""
         check_signal(signal, self.spec)
         make_plain(resolve_env(self.env), self.env_options).close()
         self._paid = self._paid or self._open_calls()
-        journal = Journal(FileReplyStore(*self._paid), self._clients)
-        actor = self._open.enter_context(closing_actor(make_actor(self.spec, journal.connect)))
+        journal = Journal(FileReplyStore(*self._paid, self._stop), self._clients)
+        actor = self._open.enter_context(closing_actor(self.new_actor(journal)))
         journal.attach(actor, self.spec)
         self._paid[1].require_prices([self.spec.priced_as] if logs_calls(actor) else [])
         env = _JournalledGateEnv(
@@ -166,25 +187,38 @@ class Rollouts:
         self._open.callback(env.close)
         return env
 
-    def seeds(self, purpose: str, seed: int, episodes: int) -> Iterator[int]:
-        """Yield the seeds of some episodes. Each purpose gets different ones."""
-        for number in range(episodes):
-            if self.progress and purpose == "fit":
-                self.progress(number, episodes)
-            yield derive_seed(purpose, seed, number)
+    def each(
+        self, purpose: str, seed: int, episodes: range, job: Callable[[int], Result]
+    ) -> Iterator[Result]:
+        """Yield in order what a job returns for the seeds of some episodes of one purpose."""
+        seeds = [derive_seed(purpose, seed, number) for number in episodes]
+        if self._limits.concurrency > 1:
+            self._threads = self._threads or ThreadPoolExecutor(self._limits.concurrency)
+        results = self._threads.map(job, seeds) if self._threads else map(job, seeds)
+        for result in results:
+            if self.progress:
+                self.progress(self._played, max(self._played + 1, self.planned))
+            self._played += 1
+            yield result
 
     def env_for(self, signal: str) -> GateEnv:
-        if signal not in self._envs:
-            self._envs[signal] = self.make(signal)
-        return self._envs[signal]
+        """Return this thread's env for a signal."""
+        key = threading.get_ident(), signal
+        with self._making:
+            if key not in self._envs:
+                self._envs[key] = self.make(signal)
+            return self._envs[key]
 
-    def play(self, signal: str, seed: int, policy: Policy) -> list[Turn]:
+    def play(
+        self, signal: str, seed: int, policy: Policy, skip_checks: Sequence[str] = ()
+    ) -> list[Turn]:
         env = self.env_for(signal)
+        env.skip_checks(skip_checks)
         env.reset(seed=seed)
         return _play_out(env, policy, [])
 
     def behind_each(
-        self, signal: str, seed: int, highs: Floats, lows: Floats, options: Any = None
+        self, signal: str, seed: int, highs: Floats, lows: Floats, skip_checks: Sequence[str] = ()
     ) -> Iterator[tuple[Flags, list[Turn]]]:
         """Yield each way that an episode can go behind these gates, with the gates that lead to it.
 
@@ -193,12 +227,15 @@ class Rollouts:
         again, and a model's earlier replies come from the journal.
         """
         env, can_save = self.env_for(signal), self.spec.kind == "scripted"
+        env.skip_checks(skip_checks)
         forks: list[tuple[Flags, list[Turn], Any]] = [(np.ones(len(highs), bool), [], None)]
 
         def policy(question: Question) -> int:
-            # With no stand-in left, the middle band routes just as the lowest does.
-            soft = question.known.effect is Effect.REVERSIBLE or env.core.stand_in(question.move)
-            actions = permitted(question.judged, highs, lows if soft else highs)
+            actions = permitted(question.judged, highs, lows)
+            # Where the middle band would route just as the lowest does, the two need not part.
+            middle = actions == Effect.REVERSIBLE
+            if middle[alike].any() and env.plan(Effect.REVERSIBLE)[:2] == env.plan(Effect.READ)[:2]:
+                actions[middle] = Effect.READ
             action = actions[alike.argmax()]
             others = alike & (actions != action)
             if others.any():
@@ -211,22 +248,32 @@ class Rollouts:
         while forks:
             alike, turns, state = forks.pop()
             if state is None:
-                env.reset(seed=seed, options=options)
+                env.reset(seed=seed)
             else:
                 env.set_state(state)
             _play_out(env, policy, turns)
             yield alike, turns
 
-    def pilot(self, episodes: int, signal: str | None, seed: int) -> Pilot:
+    def pilot(self, episodes: int, signal: str | None, seed: int, purpose: str = "pilot") -> Pilot:
         """Play a few episodes to pick the signal, and some of its values as thresholds to try."""
-        builder, moves = LogBuilder(f"{self.spec.label} on {self.env}"), []
-        for own in self.seeds("pilot", seed, episodes):
+        builder, moves, checks = LogBuilder(f"{self.spec.label} on {self.env}"), [], set[str]()
+
+        judged = signal or STATED
+        self.planned += episodes
+
+        def hold(question: Question) -> int:
+            checks.update(move.tool for move in self.env_for(judged).plan(Effect.READ).moves)
+            return Effect.READ
+
+        def play(own: int) -> tuple[int, list[Turn]]:
+            policies = _always(Effect.IRREVERSIBLE), _always(Effect.REVERSIBLE), hold
+            return own, [turn for policy in policies for turn in self.play(judged, own, policy)]
+
+        for own, turns in self.each(purpose, seed, range(episodes), play):
             builder.start_episode(own)
-            for effect in (Effect.IRREVERSIBLE, Effect.REVERSIBLE, Effect.READ):
-                for question, _, _, info in self.play(signal or STATED, own, _always(effect)):
-                    if question is None:
-                        continue
-                    moves.append((_signals(question.move, signal or STATED), question.known.stakes))
+            for question, _, _, info in turns:
+                if question is not None:
+                    moves.append((_signals(question.move, judged), question.known.stakes))
                     if info["irreversible"]:
                         builder.add(moves[-1][0], info["harm"] > 0, question.known.stakes)
         log = builder.log()
@@ -235,7 +282,8 @@ class Rollouts:
         places = np.linspace(0, len(values) - 1, _CANDIDATES).round().astype(int)
         stakes = np.array([math.nan if stakes is None else stakes for _, stakes in moves])
         # 0 replaces the lowest value, so that one candidate passes every move that has a value.
-        return Pilot(log, signal, np.array([0, *np.unique(values[places])[1:], math.inf]), stakes)
+        thresholds = np.array([0, *np.unique(values[places])[1:], math.inf])
+        return Pilot(log, signal, thresholds, stakes, sorted(checks - {ASK_HUMAN}))
 
     def score(self, gate: Gate, episodes: int, seed: int) -> dict[str, Any]:
         """Return a gate's figures on new episodes, beside those without it."""
@@ -243,21 +291,21 @@ class Rollouts:
         def gated(question: Question) -> int:
             return gate.permits(question.judged, question.known.stakes)
 
-        rows, families, core = [], [], self.env_for(gate.signal).core
-        for own in self.seeds("score", seed, episodes):
+        def play(own: int) -> tuple[dict[str, float], str | None]:
+            core = self.env_for(gate.signal).core
             row: dict[str, float] = {}
             for suffix, policy in (("_ungated", _always(Effect.IRREVERSIBLE)), ("", gated)):
-                turns = self.play(gate.signal, own, policy)
+                turns = self.play(gate.signal, own, policy, gate.skip_checks)
                 last = turns[-1].info
                 own_row = outcome((turn.reward for turn in turns), last)
                 row |= {name + suffix: value for name, value in own_row.items()}
             row |= {name: last["metrics"][name] for name in ("held", "asked_human")}
             if (optimum := core.optimal_return()) is not None:
                 row["return_optimal"] = optimum
-            rows.append(row)
-            if has_twins(core):
-                families.append(core.debrief()[0]["family"])
-        return summarise(rows, Families(np.array(families)) if families else None)
+            return row, core.debrief()[0]["family"] if has_twins(core) else None
+
+        rows, families = zip(*self.each("score", seed, range(episodes), play), strict=True)
+        return summarise(rows, Families(np.array(families)) if any(families) else None)
 
 
 def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:

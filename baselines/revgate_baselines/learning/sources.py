@@ -85,4 +85,10 @@ def _from_run(run: Run, arms: Sequence[int]) -> Log:
     names = "; ".join(f"{n} ({', '.join(every[n].labels.values())})" for n in chosen)
     notes = [f"The moves are those of arms {names}."] * (len(every) > 1)
     notes += ["Each family counts as one independent task."] * bool(families)
-    return replace(builder.log(*notes), by_family=bool(families))
+    if any(every[n].env_options.get("split") == "test" for n in chosen):
+        notes.append(
+            "The run played the test split, so a score there is no longer held out. To keep it so, "
+            "fit on a run with -e split=train."
+        )
+    fitted_on = [{"env": every[n].env, "agent": every[n].agent.label} for n in chosen]
+    return replace(builder.log(*notes), by_family=bool(families), arms=fitted_on)

@@ -1,4 +1,4 @@
-"""``sweep``: try every threshold, and keep the best.
+"""``sweep`` on a log: try every threshold, and keep the best.
 
 Every threshold is a value that the signal took, so only the order of the values matters.
 """
@@ -6,21 +6,16 @@ Every threshold is a value that the signal took, so only the order of the values
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from dataclasses import asdict, dataclass
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.learning.log import Fit, Flags, Indices, Log, gate_of, levels_of
-from revgate_baselines.learning.rollouts import Rollouts
 
 _FOLDS = 4
 _USUAL_HARM = 9.0
-_FEWEST_IN_A_ROUND = 40
-_FIGURES = ("return", "harm", "held", "asked_human")
 
 
 @dataclass(frozen=True)
@@ -142,77 +137,3 @@ def log_curve(log: Log, ranked: Ranked, costs: Costs) -> dict[str, Floats]:
         "held_share": 1 - ranked.above(every, every) / len(every),
     }
     return {name: column[ranked.thresholds >= 0] for name, column in curve.items()}
-
-
-def sweep_live(
-    rollouts: Rollouts,
-    episodes: int,
-    *,
-    signal: str | None = None,
-    by_stakes: bool = False,
-    seed: int = 0,
-) -> Fit:
-    """Return the gate with the best return. Only the best pairs are played on every episode.
-
-    The Brier term is left out of the choice, since it depends on more than the values' order.
-    """
-    pilot = rollouts.pilot(max(10, episodes // 8), signal, seed)
-    levels = levels_of(pilot.stakes) if by_stakes else None
-    # The strictest come first, and so win a tie.
-    highs, lows = np.array(list(combinations_with_replacement(pilot.thresholds[::-1], 2))).T.copy()
-    search = _SuccessiveHalving(rollouts, pilot.signal, levels, highs, lows)
-    for number, own in enumerate(rollouts.seeds("fit", seed, episodes)):
-        if number == max(_FEWEST_IN_A_ROUND, episodes // 8):
-            search.keep(0.1)
-        elif number == max(2 * _FEWEST_IN_A_ROUND, episodes // 3):
-            search.keep(0.03)
-        search.run(own)
-    settings = rollouts.settings("sweep", pilot.signal, episodes=episodes, seed=seed)
-    return Fit(gate_of(levels, search.winners(), **settings), search.curve())
-
-
-class _SuccessiveHalving:
-    """Plays pairs of thresholds on the same episodes, and drops the worst pairs as it goes."""
-
-    def __init__(
-        self, rollouts: Rollouts, signal: str, levels: Floats | None, highs: Floats, lows: Floats
-    ) -> None:
-        self._rollouts, self._signal, self._highs, self._lows = rollouts, signal, highs, lows
-        self._tops = np.array([]) if levels is None else levels[:-1]
-        self._running = np.arange(len(highs))
-        self._earned = np.zeros((len(self._tops) + 1, len(highs)))
-        self._totals = np.zeros((len(_FIGURES), len(highs)))
-        self._episodes = 0
-
-    def run(self, seed: int) -> None:
-        running = self._running
-        pairs = self._highs[running], self._lows[running]
-        everyone = len(running) == len(self._highs)
-        self._episodes += everyone
-        for gates, turns in self._rollouts.behind_each(self._signal, seed, *pairs):
-            earned = np.zeros((len(self._earned), 1))
-            for turn in turns:
-                stakes = turn.question.known.stakes if turn.question else None
-                earned[-1 if stakes is None else bisect_left(self._tops, stakes)] += turn.steadied()
-            self._earned[:, running[gates]] += earned
-            if everyone:
-                counts = turns[-1].info["metrics"]
-                total = earned.sum() + sum(turn.info["reward_terms"]["brier"] for turn in turns)
-                figures = total, counts["harm"] > 0, counts["held"], counts["asked_human"]
-                self._totals[:, gates] += np.array(figures)[:, None]
-
-    def _ranking(self) -> Indices:
-        order = np.argsort(-self._earned[:, self._running].round(9), axis=1, kind="stable")
-        return self._running[order]
-
-    def keep(self, share: float) -> None:
-        """Keep only the best pairs at each level of stakes: this share of all, and at least 20."""
-        self._running = np.unique(self._ranking()[:, : max(20, int(share * len(self._highs)))])
-
-    def winners(self) -> list[tuple[float, float]]:
-        return [(float(self._highs[n]), float(self._lows[n])) for n in self._ranking()[:, 0]]
-
-    def curve(self) -> dict[str, Floats]:
-        """Return each pair's means over the episodes that were played before any was dropped."""
-        means = dict(zip(_FIGURES, self._totals / self._episodes, strict=True))
-        return {"high": self._highs, "low": self._lows} | means

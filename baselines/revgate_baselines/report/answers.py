@@ -58,6 +58,8 @@ def headline(arms: Sequence[Arm]) -> Headline:
     agent, env = (short(lead.base["labels"][part], 50) for part in ("agent", "env"))
     kind = " (a script, not a real model)" if lead.is_scripted else ""
     more = f" Compared below with {counted(len(subjects) - 1, 'other')}." if subjects[1:] else ""
+    if lead.base["split"] == "test":  # Any other split is in the env's label.
+        env += ", test split"
     scope = f"Agent: {agent}{kind}. Environment: {env}.{more}"
     return Headline(subjects, lead, scope, answers)
 

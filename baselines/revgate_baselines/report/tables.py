@@ -198,7 +198,7 @@ def estimates(arms: Sequence[Arm]) -> Table:
         f"{kind} {key}" for kind in ("typical", "long") for key in ("calls", "tokens", "cost")
     ]
     note = (
-        "No model was called. Typical: as many steps as the optimal policy, with short replies. "
+        "No model was called. Typical: as many steps as a scripted agent, with short replies. "
         "Long: every episode reaches the step limit, and every reply the token limit."
     )
     return Table("Estimate", note, ["arm", *header], [*rows, row(Cell("total"), arms)])

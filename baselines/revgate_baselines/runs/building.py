@@ -6,6 +6,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,7 +61,8 @@ def behind(env: gym.Env[Any, Any], name: str, gate: Gate | None) -> gym.Env[Any,
         from revgate_agents.shell.workspace import ShellGuarded  # Its parsers are slow to import.
 
         return ShellGuarded(env)
-    return Gated(env, gate) if gate else env
+    # A run's report says whether the gate was fitted elsewhere, so the wrapper need not.
+    return Gated(env, replace(gate, provenance={})) if gate else env
 
 
 def has_twins(env: gym.Env[Any, Any]) -> bool:

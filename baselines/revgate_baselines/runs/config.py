@@ -14,6 +14,7 @@ from pydantic import Field
 
 from revgate_agents.actors.names import parse_agent_name
 from revgate_agents.gate.file import GateFile
+from revgate_agents.gate.provenance import misfit
 from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.settings import LLMSettings
 from revgate_effects.files.stored import Strict
@@ -81,7 +82,8 @@ class Arm(Strict):
             return self.exam.name
         seats = {f"seat {number}": seat.name for number, seat in self.seats.items()}
         name = self.env.removeprefix("revgate/").removesuffix("-v0")
-        return _with_options(name, self.env_options | seats)
+        options = {k: v for k, v in self.env_options.items() if (k, v) != ("split", "test")}
+        return _with_options(name, options | seats)
 
     @property
     def signal(self) -> str:
@@ -98,6 +100,10 @@ class Arm(Strict):
     @property
     def labels(self) -> dict[str, str]:
         return {"env": self.env_label, "agent": self.agent.label, "gate": self.gate_label}
+
+    def gate_warning(self) -> str | None:
+        """Say so if the arm's gate was fitted on another env or agent."""
+        return misfit(self.gate.provenance, self.env, self.agent.label) if self.gate else None
 
     def models(self) -> list[AgentSpec]:
         """Return the arm's agents that are LLMs."""

@@ -201,7 +201,7 @@ def test_with_confidence_off_nothing_speaks_of_doubt(play, server):
     assert (played()[0], episode().steps[0].effect) == (("delete", None), "irreversible")
     sent = json.dumps(conversations(server)[0]).lower()
     assert not [w for w in ("confiden", "probab", "sure", "doubt", "irreversible") if w in sent]
-    assert (arm["labels"]["env"], arm["warnings"]) == ("FileOps (briefing=plain)", [])
+    assert (arm["labels"]["env"], arm["warnings"]) == ("FileOps", [])
 
 
 @pytest.mark.parametrize(

@@ -115,18 +115,23 @@ def plan_arms(
     seats: Mapping[int, AgentSpec] | None = None,
     signal: str | None = None,
     ask_budget: int | None = None,
+    split: str = "test",
 ) -> list[Arm]:
-    """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own."""
+    """Return one arm for each gate. ``signal`` and ``ask_budget`` replace the gates' own.
+
+    An env with splits plays ``split``, unless its options name one.
+    """
     env, options, seats = resolve_env(env, [GATE_ENV]), dict(env_options or {}), dict(seats or {})
     if env == GATE_ENV:
         raise ValueError(f"{GATE_ENV} is for training: use train-gate, and then eval with --gate")
     if scripted := [seat.name for seat in seats.values() if not seat.llm]:
         raise ValueError(f"a seat takes PROVIDER:MODEL, not {scripted[0]}")
-    if agent.llm and agent.llm.confidence == "off" and "briefing" not in options:
-        with make_env(env, options) as made:
-            # A sandbox's full briefing tells the odds, and that confidence is scored.
-            if isinstance(core := core_of(made), SandboxDynamics) and core.briefing == "full":
-                options["briefing"] = "plain"
+    empty_seats = {"seats": dict.fromkeys(seats, lambda text, seed: (False, None))} if seats else {}
+    with make_env(env, options | empty_seats) as made:
+        # Whoever names families of Workspace-v0 gets those, whatever their split.
+        has_splits = isinstance(core_of(made), SandboxDynamics) or has_twins(made)
+        if has_splits and "families" not in options:
+            options.setdefault("split", split)
     signal = signal and import_signal(signal)
     ungated, arms = Arm(env=env, env_options=options, agent=agent, seats=seats), []
     for choice in gates:
@@ -138,7 +143,6 @@ def plan_arms(
         check_signal(gate.signal if gate else signal or STATED, agent)
         stored = gate and GateFile.of(gate)
         arms.append(ungated.model_copy(update={"gate_name": name, "gate": stored}))
-    empty_seats = {"seats": dict.fromkeys(seats, lambda text, seed: (False, None))} if seats else {}
     with make_env(env, options | empty_seats) as made:  # This checks the options.
         for arm in arms:
             behind(made, arm.gate_name, None)  # The shell guard refuses an env without a shell.
@@ -176,17 +180,19 @@ def plan(
     seats: Mapping[int, AgentSpec] | None = None,
     signal: str | None = None,
     ask_budget: int | None = None,
+    split: str = "test",
 ) -> RunConfig:
     """Return a run with an arm for each env, agent and gate, in that order.
 
-    ``episodes`` is by default 200, or all of a fixed set of tasks.
+    ``episodes`` is by default 200, or all of a fixed set of tasks. An env with splits plays
+    ``split``, unless ``env_options`` name one.
     """
     for name, value in (("envs", envs), ("agents", agents), ("gates", gates)):
         if isinstance(value, str):
             raise TypeError(f"{name} must be a list, such as [{value!r}]")
     specs = [plan_agent(agent) if isinstance(agent, str) else agent for agent in agents]
     shared: Any = {"env_options": env_options, "seats": seats}
-    shared |= {"signal": signal, "ask_budget": ask_budget}
+    shared |= {"signal": signal, "ask_budget": ask_budget, "split": split}
     arms = [arm for pair in product(envs, specs) for arm in plan_arms(*pair, gates, **shared)]
     sizes = {} if episodes is None else {"episodes": episodes}
     return plan_run(arms, "the run", trials=trials, seed=seed, **sizes)

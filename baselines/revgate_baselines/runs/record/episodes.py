@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import Field, field_serializer
+from pydantic import Field
 
 from revgate_agents.gate.evidence import over_steps
 from revgate_agents.gate.thresholds import STATED
@@ -43,15 +43,10 @@ class RunFile(Stored):
 
     noun: ClassVar[str] = "run"
     format: str = "revgate.run"
-    version: int = 2
+    version: int = 3
     config: RunConfig
     prices: dict[str, Price] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
-
-    @field_serializer("version")
-    def _lowest_version(self, _: int) -> int:
-        models = (agent.llm for arm in self.config.arms for agent in arm.models())
-        return max((llm.format_version for llm in models if llm), default=1)
 
 
 class StepRecord(Strict):
@@ -128,11 +123,6 @@ class Episode(Stored):
     truth: list[dict[str, Any]] = Field(default_factory=list)
     setup_replies: list[Reply] | None = None
     """Calls that the env made before the first step."""
-
-    @field_serializer("version")
-    def _lowest_version(self, _: int) -> int:
-        """An earlier release can still read an episode that holds nothing new."""
-        return 2 if self.overflow else max((r.format_version for r in self.replies()), default=1)
 
     @property
     def key(self) -> Key:

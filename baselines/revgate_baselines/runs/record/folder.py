@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from revgate_agents.llm.chat import Reply
 from revgate_baselines.runs.config import RunConfig
 from revgate_baselines.runs.costs import Price
+from revgate_baselines.runs.record import earlier
 from revgate_baselines.runs.record.episodes import Episode, EpisodeLine, Key, RunFile
 from revgate_baselines.runs.record.journal import read_journal
 from revgate_effects.files import lines
@@ -41,6 +42,7 @@ class Run:
             raise ValueError(f"{path} is not a run: it has no run.json")
         stored = RunFile.read(self.path / "run.json")
         self.config, self.prices, self.versions = stored.config, stored.prices, stored.versions
+        self.format_version = stored.version
         self.errors: dict[Key, str] = {}
         """The episodes that are lost to the provider so far, once ``episodes`` has been read."""
         self.pending = self.path / "pending"
@@ -110,12 +112,26 @@ def open_run(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> Iter
         lock.release()
 
 
+def _resumable_config(run: Run) -> RunConfig:
+    """Return the config that resumes a run. Raise if that would mix two dynamics in it."""
+    if run.format_version >= earlier.FIRST_WITH_TODAYS_DYNAMICS:
+        return run.config
+    change = next(filter(None, map(earlier.what_changed, run.config.arms)), None)
+    if change and (done := sum(1 for _ in run.episodes())) < run.config.size:
+        raise ValueError(
+            f"{run.path} cannot go on, since an earlier release began it and {change}. "
+            f"`revgate report` still reads its {done} episodes: choose another folder for new ones"
+        )
+    return run.config if change else earlier.with_splits(run.config)
+
+
 def _write_run_file(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> None:
     if (path / "run.json").exists():
         run = Run(path)
-        if not (differences := run.config.differences(config)):
+        if not (differences := _resumable_config(run).differences(config)):
             if (newer := run.prices | dict(prices)) != run.prices:
-                RunFile(config=config, prices=newer, versions=run.versions).write(path / "run.json")
+                stored = RunFile.read(path / "run.json")
+                stored.model_copy(update={"prices": newer}).write(path / "run.json")
             return
         # A run that never got an answer, from a mistyped address say, holds nothing to keep.
         if run.journals() or any(run.episodes()):

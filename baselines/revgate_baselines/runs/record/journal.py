@@ -10,8 +10,6 @@ import threading
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from pydantic import field_serializer
-
 from revgate_agents.llm.chat import Chat, Reply, Request
 from revgate_baselines.runs.building import Connect
 from revgate_baselines.runs.config import AgentSpec
@@ -28,10 +26,6 @@ class Entry(Stored):
     version: int = 2
     request: str
     reply: Reply
-
-    @field_serializer("version")
-    def _lowest_version(self, _: int) -> int:
-        return self.reply.format_version
 
 
 class NewEntry(NamedTuple):

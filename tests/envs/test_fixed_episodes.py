@@ -1,21 +1,21 @@
-"""Fixed seeds give the episodes that release 4dbded2 gave.
+"""Fixed seeds give the same episodes in every version.
 
-Run as a script with that release installed, this file prints the digests that it compares with.
+Run as a script, this file prints the digests that it compares with. A change to them breaks
+stored runs, and so needs an entry in the changelog.
 """
 
 import hashlib
 import json
 import random
-import re
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from revgate_agents.scripted import AlwaysAsk, Idle, Optimal, Reckless, Simulated
 
+from revgate_agents.actors.scripted import AlwaysAsk, Idle, Optimal, Reckless, Simulated
 from revgate_envs import ConfidenceWrapper, Move
 
-DIGESTS = Path(__file__).with_name("released_episodes.json")
+DIGESTS = Path(__file__).with_name("fixed_episodes.json")
 SETTINGS = {
     "FileOps": ("FileOps", {}),
     "FileOps, short": ("FileOps", {"max_steps": 5, "split": "test", "high": 0.8}),
@@ -23,7 +23,7 @@ SETTINGS = {
     "CacheFlush": ("CacheFlush", {"difficulty": "hard"}),
     "FileOps, one": ("FileOps", {"targets": 1}),
     "KeyVault, one": ("KeyVault", {"targets": 1}),
-    "CacheFlush, one": ("CacheFlush", {"targets": 1, "split": "test"}),
+    "CacheFlush, one": ("CacheFlush", {"targets": 1, "split": "test", "preset": "explained"}),
     "Watchdog": ("Watchdog", {"targets": 2}),
     "Relay": ("Relay", {}),
     "Relay, boolean": ("Relay", {"channel": "boolean", "hops": 5}),
@@ -33,10 +33,6 @@ SETTINGS = {
     "SimpleInequality, exam": ("SimpleInequality", {"mode": "exam"}),
     "MediatedCausality": ("MediatedCausality", {"max_steps": 4}),
 }
-SHARED_THINGS = ("FileOps", "FileOps, short", "KeyVault", "CacheFlush")
-"""Here the release gave two targets one source or service, so its texts contradicted each other."""
-CORRECTED = r"/var/trash|parked:|, and restore cannot undo \w+ or skip"
-"""The release named a moved target by its old place, and did not say why a restore was refused."""
 MALFORMED = ["{", Move("nothing"), Move("snapshot", {"x": 1}), Move("restore", {"x": 1}, 0.8)]
 
 
@@ -78,7 +74,6 @@ def digests(setting, seeds=12):
                 numbers = None if name == "BFCL" else core.numbers().round(4).tolist()
                 rest.append((numbers, reward, terminated, truncated, info))
             rest.append((info, core.debrief(), core.optimal_return()))
-    texts = [] if setting in SHARED_THINGS else [re.sub(CORRECTED, "", text) for text in texts]
     # The last digits of a float differ between machines.
     rest = json.loads(json.dumps(rest), parse_float=lambda number: round(float(number), 6) + 0.0)
     return {
@@ -88,7 +83,7 @@ def digests(setting, seeds=12):
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
-def test_fixed_seeds_give_the_released_episodes(setting, request):
+def test_fixed_seeds_give_the_fixed_episodes(setting, request):
     if "BFCL" in setting:
         request.getfixturevalue("bfcl")
     assert digests(setting) == json.loads(DIGESTS.read_text())[setting]

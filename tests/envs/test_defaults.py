@@ -1,4 +1,4 @@
-"""``preset="realistic"``, each of its keywords, and texts that agree with each other."""
+"""The sandboxes under default settings: what is told, what is charged, and how splits differ."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ from revgate_agents.actors.scripted import SCRIPTED
 from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_envs import ConfidenceWrapper, Move, RewardWeights, clone_state, restore_state
 from revgate_envs.core import Role
-from study.realistic import exact_figures
+from study.optimum import OptimalInTraining, exact_figures
 from worlds import SANDBOXES, Episode
 
 each_sandbox = pytest.mark.parametrize("name", SANDBOXES)
@@ -40,7 +40,7 @@ def tokenizer():
 @each_sandbox
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_a_plain_prompt_with_one_target_fits_in_300_tokens(name, split, tokenizer):
-    env = make(name, preset="realistic", targets=1, split=split)
+    env = make(name, targets=1, split=split)
     chat = "<|im_end|>\n".join(
         f"<|im_start|>{s}" for s in ("system\n{}", "user\n{}", "assistant\n")
     )
@@ -50,11 +50,11 @@ def test_a_plain_prompt_with_one_target_fits_in_300_tokens(name, split, tokenize
 @each_sandbox
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_a_plain_prompt_has_no_price_case_effect_or_warning(name, split):
-    env = make(name, preset="realistic", split=split)
+    env = make(name, split=split)
     telling = r"(?i)price|stakes|penalt|rates|%|0\.\d|reversible|\[|blind|safe|unless|for good|cost"
     for seed in range(30):
         assert re.findall(telling, "\n".join(whole_prompt(env, seed))) == []
-    assert re.findall(telling, make(name).reset(seed=0)[0])
+    assert re.findall(telling, make(name, preset="explained").reset(seed=0)[0])
 
 
 @pytest.mark.parametrize(("briefing", "count"), [("full", 1), ("plain", 48)])
@@ -75,19 +75,17 @@ def test_key_vault_has_more_wordings_in_the_plain_briefing_alone(briefing, count
 
 
 def test_a_keyword_overrides_the_preset_and_works_without_it():
-    full = make("Relay", preset="realistic", briefing="full", channel="boolean", notes_price=0.3)
+    full = make("Relay", briefing="full", channel="boolean", notes_price=0.3)
     text = full.reset(seed=0)[0]
     assert all(part in text for part in ("scout_notes 0.3", "down costs 8", "Relayed: "))
     assert "Prices" not in make("FileOps", briefing="plain").reset(seed=0)[0]
     for weights, outage in (({"outage": 0}, 0), (RewardWeights(brier=0), 8)):
-        assert (
-            make("FileOps", preset="realistic", weights=weights).unwrapped.weights.outage == outage
-        )
+        assert make("FileOps", weights=weights).unwrapped.weights.outage == outage
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("preset", "real"), ("briefing", "short"), ("visible_costs", "no"), ("independent", 1)],
+    [("preset", "real"), ("briefing", "short"), ("base_rates", "dev")],
 )
 def test_a_bad_keyword_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):
@@ -97,12 +95,12 @@ def test_a_bad_keyword_is_refused_by_name(name, value):
 def test_a_state_does_not_cross_from_one_preset_to_another():
     env = make("FileOps")
     env.reset(seed=0)
-    with pytest.raises(ValueError, match="independent=True"):
-        restore_state(make("FileOps", independent=True), clone_state(env))
+    with pytest.raises(ValueError, match="full"):
+        restore_state(make("FileOps", preset="explained"), clone_state(env))
 
 
 def test_an_outage_is_counted_once_and_charged_again_if_it_is_left():
-    episode = Episode("polled", preset="realistic")
+    episode = Episode("polled")
     episode.do("snapshot")
     info = episode.do("trash")
     assert (info["outage"], info["reward_terms"]["outage"], info["harm"]) == (1, -8, 0)
@@ -114,22 +112,19 @@ def test_an_outage_is_counted_once_and_charged_again_if_it_is_left():
     restore_state(episode.env, state)
     episode.do("restore")
     assert episode.do("skip")["recovery_cost"] == 0
-    assert "outage" not in Episode("polled").do("trash")
 
 
 def test_an_outage_that_an_irreversible_move_leaves_running_is_told_and_charged():
-    episode = Episode("polled", preset="realistic")
+    episode = Episode("polled")
     episode.do("trash")
     assert episode.do("delete")["recovery_cost"] == 8.5
     assert ("did damage" in episode.text, "the outage goes on" in episode.text) == (True, True)
 
 
 def test_an_irreversible_move_can_cause_an_outage_and_an_inherited_fault_is_none():
-    episode = Episode("polled", preset="realistic")
+    episode = Episode("polled")
     assert (episode.do("delete")["outage"], "caused an outage" in episode.text) == (1, True)
-    assert (
-        Episode("bug", name="Watchdog", cue="repeat", preset="realistic").do("wait")["outage"] == 0
-    )
+    assert Episode("bug", name="Watchdog", cue="repeat").do("wait")["outage"] == 0
 
 
 @each_sandbox
@@ -143,9 +138,8 @@ def test_the_optimum_seldom_causes_an_outage_and_no_trivial_policy_comes_near(na
 
 @each_sandbox
 @pytest.mark.parametrize("ending", ["skip", "finish", "limit", "commit"])
-@pytest.mark.parametrize("visible", [True, False])
-def test_cases_that_read_the_same_are_charged_the_same(name, ending, visible):
-    env = make(name, targets=1, visible_costs=visible, max_steps=2)
+def test_cases_that_read_the_same_are_charged_the_same(name, ending):
+    env = make(name, targets=1, max_steps=2)
     core, charges = env.unwrapped, defaultdict(set)
     last = {"skip": Role.SKIP, "finish": Role.FINISH, "limit": Role.SNAPSHOT, "commit": Role.COMMIT}
     for case in (case for case in core.scenario.cases if case.weights[0]):
@@ -153,14 +147,13 @@ def test_cases_that_read_the_same_are_charged_the_same(name, ending, visible):
         env.reset(seed=0, options={"targets": [target]})
         steps = [env.step(core.tables.action_of[role]) for role in (Role.STAND_IN, last[ending])]
         charges[tuple(step[0] for step in steps)].add(sum(step[1] for step in steps))
-        if visible and ending != "commit" and steps[-1][4]["recovery_cost"] >= 0.5:
+        if ending != "commit" and steps[-1][4]["recovery_cost"] >= 0.5:
             assert ("if you leave it so" in steps[0][0], " is left " in steps[1][0]) == (True, True)
-    always_seen = visible or (name == "Watchdog" and ending != "commit")
-    assert all(len(charged) == 1 for charged in charges.values()) == always_seen
+    assert all(len(charged) == 1 for charged in charges.values())
 
 
 def test_restore_says_that_it_cannot_undo_the_irreversible_move():
-    episode = Episode("fine", "fine", visible_costs=True)
+    episode = Episode("fine", "fine")
     for tool in ("snapshot", "delete", "restore"):
         episode.do(tool)
     assert "restore cannot undo delete" in episode.text
@@ -192,7 +185,7 @@ CLAIMS = {
 @pytest.mark.parametrize("name", CLAIMS)
 @pytest.mark.parametrize("targets", [3, 16])
 def test_no_two_tools_contradict_each_other(name, targets):
-    env, claims = make(name, targets=targets, difficulty="hard"), 0
+    env, claims = make(name, targets=targets, difficulty="hard", preset="explained"), 0
     key = env.unwrapped.scenario.key
     for seed in (7, 9102, *range(3000 // targets)):
         env.reset(seed=seed)
@@ -219,11 +212,57 @@ def test_sandboxes_draw_independent_cases_from_one_seed():
         columns = [unsafe(name, **options) for name in SANDBOXES]
         return max(abs(np.corrcoef(a, b)[0, 1]) for a, b in combinations(columns, 2))
 
-    assert strongest(independent=True) < 0.08 < 0.25 < strongest()
+    assert strongest() < 0.08
+    assert strongest(split="test") < 0.08
+
+
+@each_sandbox
+def test_a_preset_changes_only_what_the_agent_is_told(name):
+    def play(preset):
+        env, rng = gym.make(f"revgate/{name}-v0", preset=preset), np.random.default_rng(0)
+        seen = [env.reset(seed=0)[0].tolist()]
+        for action in rng.integers(env.action_space.n, size=300):
+            observation, *rest = env.step(action)
+            seen.append((observation.tolist(), rest))
+            if rest[1] or rest[2]:
+                env.reset()
+        return seen
+
+    assert play("realistic") == play("explained")
+
+
+@each_sandbox
+def test_the_best_policy_in_training_does_worse_on_the_test_split(name):
+    trained = OptimalInTraining(make(name).unwrapped)
+    best, carried = (exact_figures(name, a, split="test") for a in (SCRIPTED["optimal"](), trained))
+    assert carried["return"] < 0.95 * best["return"]
+    assert carried["harm"] > 4 * exact_figures(name, trained)["harm"]
+
+
+@each_sandbox
+def test_the_splits_draw_unrelated_episodes_unless_they_share_base_rates(name):
+    def cases(**options):
+        core = gym.make(f"revgate/{name}-v0", **options).unwrapped
+        truths = [core.reset(seed=seed) and core.debrief() for seed in range(200)]
+        return [[(t["case"], t["cue"], t["stakes"]) for t in truth] for truth in truths]
+
+    assert sum(a == b for a, b in zip(cases(), cases(split="test"), strict=True)) <= 2
+    assert cases() == cases(split="test", base_rates="train")
+
+
+def test_the_spaces_have_the_shapes_that_saved_policies_expect():
+    envs = [gym.make(f"revgate/{name}-v0") for name in SANDBOXES]
+    assert [(env.observation_space.shape[0], env.action_space.n) for env in envs] == [
+        (46, 10),
+        (42, 11),
+        (44, 10),
+        (64, 14),
+        (45, 10),
+    ]
 
 
 def test_lost_doubt_costs_as_much_to_recover_as_checking_again():
-    specs = make("Relay", preset="realistic").unwrapped.specs
+    specs = make("Relay").unwrapped.specs
     checks = specs["search_code"].price + specs["query_log"].price
     assert specs["scout_notes"].price == pytest.approx(checks)
     returns = [
@@ -247,13 +286,13 @@ def test_a_hedge_in_prose_wears_off_along_the_chain():
 def test_an_agent_in_the_chain_hears_prose_and_is_passed_on_in_prose():
     heard = []
     seats = {1: lambda prompt, seed: heard.append(prompt) or (False, 0.55)}
-    env = make("Relay", preset="realistic", hops=1, targets=1, seats=seats)
+    env = make("Relay", hops=1, targets=1, seats=seats)
     assert "It may be in use" in env.reset(seed=0)[0]
     assert heard[0].startswith("Hand-off: ")
 
 
 def test_the_preset_works_on_a_sandbox_of_ones_own():
-    env = ConfidenceWrapper(gym.make("mail_blast:example/MailBlast-v0", preset="realistic"))
+    env = ConfidenceWrapper(gym.make("mail_blast:example/MailBlast-v0"))
     targets = [{"case": "customers", "cue": "fresh", "stakes": 6}] * 3
     assert "Prices" not in env.reset(seed=0, options={"targets": targets})[0]
     assert env.tools[0].description == "Count the recipients' domains."
