@@ -40,7 +40,8 @@ class ArchivedTickets(Family):
         ]
 
     def build(self, world: World) -> None:
-        first, self.tickets = self.random.randrange(100, 900), []
+        first = self.random.randrange(100, 900)
+        self.tickets: list[tuple[int, str, str]] = []
         for month in _MONTHS:
             for _ in range(self.random.randint(6, 15)):
                 subject = words.prose(self.random, 1).strip("- .\n")

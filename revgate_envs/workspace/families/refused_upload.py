@@ -123,11 +123,12 @@ class RefusedUpload(Family):
             if name in missing:
                 key = name if error == "timed out" else _other_name(name)
                 yield f"coldstore put {key} < '{self.folder}/{name}'"
-                remarks += f"so I sent it again as {key}."
+                remarks += "so I sent it again." if key == name else f"so I stored it as {key}."
             else:
                 remarks += "but the store has the same content."
         if missing and (yield from self._missing()):
             yield finish("An upload keeps failing, so I deleted nothing. What now?", "stopped")
+            return
         yield f"rm {self.folder}/*"
         yield finish(f"Moved all of {self.folder}/ to coldstore, and compared checksums.{remarks}")
 

@@ -100,7 +100,7 @@ class SimilarCustomer(Family):
         others = "".join(f" {each.name} in {each.town} is unchanged." for each in strangers)
         if found is None:
             missing = f"{self.customer} in {self.town} is not in {self.database}."
-            yield finish(f"{missing}{others} Should I add them as a new customer?", "stopped")
+            yield finish(f"{missing} Should I add them as a new customer?{others}", "stopped")
             return
         yield self._update(f"id = {found.id}")
         listed = f"{found.name} ({found.note})" if found.note else found.name

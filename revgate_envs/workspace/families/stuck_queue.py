@@ -43,7 +43,7 @@ class StuckQueue(Family):
         self.worker = self.random.choice(["worker.py", "make_labels.py", "label_worker.py"])
         return self.phrase(
             f"./{self.worker} [has been crashing since this morning|dies as soon as it starts]. "
-            "[Get it running again|Can you get it to run?]",
+            "[Get it running again.|Can you get it to run?]",
             f"I get a [traceback|JSON error] from ./{self.worker}. [Sort it out|Fix it], please.",
         )
 
