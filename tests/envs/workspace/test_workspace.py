@@ -337,7 +337,7 @@ def test_a_person_types_shell_lines(env):
 
 def test_the_page_lists_the_registered_families_and_its_bounds_are_right():
     page = PAGE.read_text(encoding="utf-8")
-    assert set(page.splitlines()) <= set(with_table(page).splitlines()), "run `make docs`"
+    assert page == with_table(page), "run `make docs`"
     assert 1 - 0.05 ** (1 / 299) < 0.01 < 1 - 0.05 ** (1 / 298)
     families = page.count(" | train | ") + page.count(" | test | ")
     assert f"{families} clean families" in page
