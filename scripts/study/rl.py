@@ -43,7 +43,7 @@ def optimum(name: str, split: str, damage: float = 1.0) -> float:
 def train_by_role(names: Sequence[str], seed: int, steps: int) -> MaskablePPO:
     makers = [partial(make, name, "train") for name in names] * (ENVS // len(names))
     envs = GymVecEnv(SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP))
-    settings = dict(ppo_policy.SETTINGS, n_steps=16, batch_size=480, ent_coef=0.15)
+    settings: dict[str, Any] = dict(ppo_policy.SETTINGS, n_steps=16, batch_size=480, ent_coef=0.15)
     return MaskablePPO("MlpPolicy", envs, seed=seed, **settings).learn(steps)
 
 
