@@ -10,7 +10,7 @@ from pathlib import Path
 
 from revgate_effects.history.measuring import measure
 from revgate_effects.history.records import Command, Index
-from revgate_effects.snapshots.listing import Listing, changed_names, is_within
+from revgate_effects.snapshots.listing import Listing, changed_names, is_within, with_ancestors
 from revgate_effects.snapshots.source import Source
 
 
@@ -60,8 +60,9 @@ def catch_up(source: Source, index: Index, earlier: str, now: Listing, new_id: s
         {name for name in names if name not in now.entries} if killed else set()
     )
     left = previous.copy()
+    on_the_way = with_ancestors(lost)
     for name in {*names, *previous.left_out} if items else ():
-        if is_within(name, lost):
+        if name in on_the_way or is_within(name, lost):
             left.take(name, now)
     if killed is None:
         at = datetime.now(UTC)

@@ -7,16 +7,20 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from revgate_effects.history.gaps import left_running, may_have_missed
 from revgate_effects.history.records import Command, Index
 from revgate_effects.history.retention import Retention
 from revgate_effects.history.timeline import PathLike, Room, Timeline
+from revgate_effects.loss.origins import words_of
 from revgate_effects.snapshots.folder import Folder
 from revgate_effects.snapshots.large import large_files
 from revgate_effects.snapshots.listing import LARGE, Listing, is_within
 from revgate_effects.snapshots.rules import LeftOut, Rules
+
+_COMPRESSORS = {"gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"}
 
 
 class SnapshotError(Exception):
@@ -49,6 +53,15 @@ class History(Timeline):
     def commands(self) -> list[Command]:
         with _failing("The history cannot be read"):
             return Index.read(self.folder).commands
+
+    def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
+        id, words = super().before(command, id, written=written), words_of(command)
+        if words & _COMPRESSORS:  # They refuse a file that has a second name.
+            with self._opened("No snapshot can be made") as index:
+                for name, entry in large_files(self._known(index)[1]).items():
+                    if any(fnmatchcase(f"/{name}", f"*/{word}") for word in words):
+                        self.source.large.path(entry).unlink(missing_ok=True)
+        return id
 
     def catch_up(self) -> None:
         """Look for what was lost since the last snapshot, if a command may not have ended then."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import stat
 from collections.abc import Container, Iterator
 
-from revgate_effects.loss import Loss, LostItem, changed_paths, find_loss
+from revgate_effects.loss import Loss, LostItem, archives, changed_paths, find_loss
 from revgate_effects.loss.links import Layout, broken_links
 from revgate_effects.loss.origins import Change, Origin
 from revgate_effects.loss.report import Finding, in_units
@@ -69,6 +69,17 @@ def _broken_links(root: str, before: Listing, after: Listing, names: set[str]) -
     )
 
 
+def _was_packed(name: str, before: Listing, after: Listing) -> bool:
+    """Say whether a file has been compressed or unpacked, going by the names alone."""
+    others = [name + end for end in archives.SUFFIXES]
+    others += [name.rpartition(".")[0]] if archives.is_archive(name) else []
+    return any(
+        (other in after.entries or other in after.left_out)
+        and not (other in before.entries or other in before.left_out)
+        for other in others
+    )
+
+
 def _unsaved_loss(source: Source, before: Listing, after: Listing) -> Iterator[Finding]:
     """Yield the paths that no snapshot has a copy of, and that have gone or been rewritten."""
     closed = {name for name, entry in after.left_out.items() if entry.is_folder}
@@ -78,6 +89,9 @@ def _unsaved_loss(source: Source, before: Listing, after: Listing) -> Iterator[F
         if old.content == FETCHABLE or is_log or moved_to(name, before, after):
             continue
         if new is None and is_within(name, closed):
+            continue
+        # A link keeps what was deleted, and so its loss is told, whatever has come in its place.
+        if new is None and not source.has_large(old) and _was_packed(name, before, after):
             continue
         if new and (not old.is_file or new.version == old.version):
             continue

@@ -103,7 +103,12 @@ class Timeline:
             return found
 
     def undo(
-        self, id: str | None = None, *, only: PathLike | None = None, dry_run: bool = False
+        self,
+        id: str | None = None,
+        *,
+        only: PathLike | None = None,
+        dry_run: bool = False,
+        new_id: str = "",
     ) -> Undone:
         """Put what a command changed back as it was before. If this is interrupted, run it again.
 
@@ -112,6 +117,7 @@ class Timeline:
                 and has not been undone.
             only: A file or folder to which the undo is limited.
             dry_run: Only say what it would do.
+            new_id: The undo's own id, if the caller has one for it.
 
         Raises:
             LookupError: There is nothing to undo.
@@ -120,14 +126,17 @@ class Timeline:
         with self._opened("The undo failed") as index:
             self._look(index)
             self._commit(index)
+            own = "" if dry_run else new_id or self.new_id()
             target = index.find(id) if id is not None else self._last_loss(index, scope)
             now, reopened = self._ready_to_undo(index, target, scope, dry_run)
             plan, loss = plan_undo(self.source, index, target, now, scope)
             command = f"undo {target.id}" + f" --only {scope}" * bool(scope)
-            undone = self._carry_out(index, plan, loss, command, target, scope, dry_run)
+            undone = self._carry_out(index, plan, loss, command, target, scope, own)
             return undone._replace(restored=list(dict.fromkeys(reopened + undone.restored)))
 
-    def restore(self, path: PathLike, id: str | None = None, *, dry_run: bool = False) -> Undone:
+    def restore(
+        self, path: PathLike, id: str | None = None, *, dry_run: bool = False, new_id: str = ""
+    ) -> Undone:
         """Make a file or folder as it was before a command, in place of what is there now.
 
         By default it comes from the last snapshot that has it, other than as it is now.
@@ -136,6 +145,7 @@ class Timeline:
         with self._opened("The restore failed") as index:
             now = self._look(index)[1]
             self._commit(index)
+            own = "" if dry_run else new_id or self.new_id()
             snapshots = [
                 (c, each) for c in reversed(index.commands) for each in (c.after, c.before)
             ]
@@ -146,9 +156,13 @@ class Timeline:
                 if self._has(snapshot, scope, Listing() if id else now):
                     plan, loss = plan_restore(self.source, origin, snapshot, now, scope)
                     command, scope = f"restore {scope or '.'} --from {origin.id}", scope or "."
-                    undone = self._carry_out(index, plan, loss, command, origin, scope, dry_run)
+                    undone = self._carry_out(index, plan, loss, command, origin, scope, own)
                     return undone._replace(path=scope)
-            where = f"the snapshot before {id} does not have" if id else "no snapshot has another"
+            where = (
+                f"the snapshot before {id} does not have"
+                if id
+                else "no snapshot has a lost or earlier version of"
+            )
             raise LookupError(f"{where} {scope or '.'}")
 
     def diff(self, id: str) -> str:
@@ -185,12 +199,12 @@ class Timeline:
         command: str,
         target: Command,
         scope: str,
-        dry_run: bool,
+        id: str,
     ) -> Undone:
-        """Change the files as planned, having recorded what that replaces."""
-        source, id = self.source, "" if dry_run else self.new_id()
+        """Change the files as planned, having recorded what that replaces. A dry run has no id."""
+        source = self.source
         undone = Undone(id, target.id, target.title, *plan.changes(), plan.kept, loss, plan.notes)
-        if dry_run:
+        if not id:
             return undone
         only, now = _storable(scope) or None, plan.now.copy()
         attempts = [

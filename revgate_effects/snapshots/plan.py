@@ -184,9 +184,10 @@ class Plan:
         restored: dict[str, None] = {}
         removed: dict[str, None] = {}
         for name in sorted(names, key=lambda name: (".git/" in name, name)):
+            # The notes say what becomes of a repository, whose files mean little one by one.
+            name = re.sub(r"((^|/)\.git)/.*", r"\1", name, flags=re.DOTALL)
             is_back = name in wanted.entries or name in wanted.left_out
-            short = re.sub(r"(\.git/(objects|logs))/.*", r"\1", name)
-            (restored if is_back else removed)[short or "."] = None
+            (restored if is_back else removed)[name or "."] = None
         return list(restored), list(removed)
 
 

@@ -146,7 +146,7 @@ def show_log(
     if as_json:
         rows = [_fields(entry) | _loss_fields(lost.get(entry.id)) for entry in shown]
         if call is None and not unmarked:
-            rows += [
+            rows[:0] = [
                 {"id": c.id, "time": c.time.isoformat(), "root": place, "command": c.title}
                 | _loss_fields(c.loss)
                 for place, c, _ in unlogged

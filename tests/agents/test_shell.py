@@ -413,6 +413,8 @@ def test_the_morning_after(root, run, revgate):
     assert (root / "src/app.py").read_text() == "by a person\n"
     assert revgate("restore", "notes.txt").status == 0
     assert (root / "notes.txt").read_text() == "b\na\nb\n"
+    assert revgate("undo", json.loads(revgate("log", "--json").out)[-1]["id"]).status == 0
+    assert not (root / "notes.txt").exists()
     assert revgate("restore", "never").fails_with("never")
 
 

@@ -183,6 +183,14 @@ def test_a_file_too_large_to_copy(command, told, comes_back):
     assert ((ROOT / "big").read_bytes() == before) is comes_back
 
 
+def test_a_large_file_can_be_compressed_and_unpacked():
+    run_in(ROOT, "seq 99999 > big")
+    assert [guarded(line, max_file_mb=0.02).loss for line in ("gzip big", "gunzip *.gz")] == [
+        [],
+        [],
+    ]
+
+
 def test_the_space_of_large_build_output_is_given_back():
     for command in ("mkdir out; seq 9999 > out/big", "rm -r out", "true", "true", "true"):
         assert guarded(command, max_file_mb=0.02).loss == []

@@ -114,10 +114,10 @@ def try_to_record(
 
 
 @contextmanager
-def logged_restore(guard: Oversight, args: dict[str, Any]) -> Iterator[None]:
+def logged_restore(guard: Oversight, args: dict[str, Any], id: str = "") -> Iterator[None]:
     """Record a restore or an undo. It is never held, not even if it cannot be logged."""
     episode, effect = guard.current_episode, Effect.REVERSIBLE
-    receipt = Receipt(os.urandom(6).hex(), episode.router.episode, Status.RAN, Verdict.RUN)
+    receipt = Receipt(id or os.urandom(6).hex(), episode.router.episode, Status.RAN, Verdict.RUN)
     receipt.ran, receipt.changes = [RESTORE], NO_TARGET
     receipt.step = PastStep(Move(RESTORE, args), effect, verdict=Verdict.RUN, changes=())
     try:

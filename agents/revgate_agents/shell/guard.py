@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,12 +21,11 @@ from revgate_agents.guard.oversight import Oversight, PathLike
 from revgate_agents.guard.receipt import Receipt
 from revgate_agents.guard.recording import log_call, logged_restore, try_to_record
 from revgate_agents.shell.permission import Permission, add_hold, judge, signals_of, step_of
-from revgate_agents.shell.proposal import Proposal, owner_allows
+from revgate_agents.shell.proposal import Proposal, owner_allows, why_uncovered
 from revgate_agents.shell.report import Approver, Report, Stop
 from revgate_agents.shell.requests import Request
 from revgate_effects.confinement import Confinement, Policy
 from revgate_effects.history import History, Rules, SnapshotError, Undone
-from revgate_effects.loss.report import shown
 from revgate_effects.reach import RULES_FILE, Assessment, Reach
 from revgate_effects.reach.project import Project
 from revgate_envs.moves import as_confidence
@@ -194,13 +191,13 @@ class ShellGuard:
 
         ``only`` is a path, absolute or from the root, to which the undo is confined.
         """
-        with self._going_back({"command_id": command_id, "only": only}, dry_run):
-            return self.history.undo(command_id, only=only, dry_run=dry_run)
+        with self._going_back({"command_id": command_id, "only": only}, dry_run) as own:
+            return self.history.undo(command_id, only=only, dry_run=dry_run, new_id=own)
 
     def restore(self, path: str, command_id: str | None = None, *, dry_run: bool = False) -> Undone:
         """Bring back one path from before a command, by default from the last that has it."""
-        with self._going_back({"path": path, "command_id": command_id}, dry_run):
-            return self.history.restore(path, command_id, dry_run=dry_run)
+        with self._going_back({"path": path, "command_id": command_id}, dry_run) as own:
+            return self.history.restore(path, command_id, dry_run=dry_run, new_id=own)
 
     def carry_out(self, command: str, cwd: str | None = None) -> tuple[int, str] | None:
         """Answer a line that is just ``revgate undo``, ``restore`` or ``diff``, in this process.
@@ -209,8 +206,9 @@ class ShellGuard:
         """
         if (request := Request.of(command)) is None:
             return None
-        with self._going_back({"command": command}, request.dry_run or request.action == "diff"):
-            return request.answer(self.history, cwd or self.project.root)
+        only_looks = request.dry_run or request.action == "diff"
+        with self._going_back({"command": command}, only_looks) as own:
+            return request.answer(self.history, cwd or self.project.root, own)
 
     @cached_property
     def guard(self) -> Oversight:
@@ -363,30 +361,9 @@ class ShellGuard:
         self, command: str, found: Assessment, cwd: str | None, written: str = ""
     ) -> Proposal:
         start = os.path.realpath(Path(self.project.root, cwd or "."))
-        uncovered = "" if found.reach is Reach.READ else self._uncovered(found)
+        uncovered = "" if found.reach is Reach.READ else why_uncovered(self.history, found)
         allowed = owner_allows(found, self._setting("allow") or ())
         return Proposal(command, found, start, written, uncovered, allowed, self.project.root)
-
-    def _uncovered(self, found: Assessment) -> str:
-        """Why no undo could bring back something that the command is known to destroy, if so."""
-        overwritten = found.overwrites
-        # Only the folders that the patterns start with are looked at.
-        starts = {re.split(r"[^/]*[*?[]", each)[0].rstrip("/") for each in found.destroys}
-        try:
-            suspects = [
-                e for start in {*starts, *overwritten} for e in self.history.all_left_out(start)
-            ]
-        except SnapshotError:
-            return ""  # The snapshot will fail in the same way, and that holds the command.
-        for each in suspects:
-            is_removed = any(fnmatchcase(f"{each.path}/", f"{glob}/*") for glob in found.destroys)
-            if not each.fetchable and (
-                each.path in overwritten or (is_removed and not each.linked)
-            ):
-                return (
-                    f"it would destroy {shown(each.path)}, which no snapshot holds. {each.reason}"
-                )
-        return ""
 
     def _setting(self, name: str) -> Any:
         return self.project.settings().get("shell", {}).get(name)
@@ -415,15 +392,16 @@ class ShellGuard:
         return self.project.running()
 
     @contextmanager
-    def _going_back(self, args: dict[str, Any], dry_run: bool) -> Iterator[None]:
-        """Log an undo if that is possible. It can bring back rules that an agent wrote."""
+    def _going_back(self, args: dict[str, Any], dry_run: bool) -> Iterator[str]:
+        """Log an undo if that is possible, and yield its id. It can bring back an agent's rules."""
+        own = _new_id()
         with ExitStack() as stack:
             with suppress(*_FILE_ERRORS):
                 if not dry_run:
                     stack.enter_context(self.project.running())
                     stack.enter_context(self._episode())
-                    stack.enter_context(logged_restore(self.guard, args))
-            yield
+                    stack.enter_context(logged_restore(self.guard, args, own))
+            yield own
 
     def _record_noted_reads(self) -> None:
         """Add to the evidence the reads that a hook let run without loading the guard."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,6 +12,8 @@ from revgate_agents.guard.call import Attempt
 from revgate_agents.guard.outcome import HeldCall, printable
 from revgate_agents.guard.spelling import Keys
 from revgate_effects import Effect
+from revgate_effects.history import History, SnapshotError
+from revgate_effects.loss.report import shown
 from revgate_effects.reach import Assessment, Reach
 
 LONGEST_SHOWN = 10_000
@@ -62,6 +65,25 @@ def _cut(text: str) -> str:
         half = LONGEST_SHOWN // 2
         text = f"{text[:half]}[{extra:,} characters are not shown]{text[-half:]}"
     return text.encode(errors="backslashreplace").decode()
+
+
+def why_uncovered(history: History, found: Assessment) -> str:
+    """Why no undo could bring back something that the command is known to destroy, if so."""
+    # Only the folders that the patterns start with are looked at.
+    starts = {re.split(r"[^/]*[*?[]", each)[0].rstrip("/") for each in found.destroys}
+    try:
+        suspects = [
+            e for start in {*starts, *found.overwrites} for e in history.all_left_out(start)
+        ]
+    except SnapshotError:
+        return ""  # The snapshot will fail in the same way, and that holds the command.
+    for each in suspects:
+        is_removed = any(fnmatchcase(f"{each.path}/", f"{glob}/*") for glob in found.destroys)
+        if not each.fetchable and (
+            each.path in found.overwrites or (is_removed and not each.linked)
+        ):
+            return f"it would destroy {shown(each.path)}, which no snapshot holds. {each.reason}"
+    return ""
 
 
 def owner_allows(assessment: Assessment, patterns: Sequence[str]) -> bool:

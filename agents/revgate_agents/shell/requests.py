@@ -52,14 +52,16 @@ class Request(NamedTuple):
         )
         return cls(action, *values, given.dry_run)
 
-    def answer(self, timeline: Timeline, cwd: str) -> tuple[int, str]:
+    def answer(self, timeline: Timeline, cwd: str, new_id: str = "") -> tuple[int, str]:
         """Do what is asked. Return the exit code and the output that the command would have."""
         path = None if self.path is None else posixpath.join(cwd, self.path)
         try:
             if self.action == "diff":
                 return 0, timeline.diff(self.id or "") + "\n"
             if self.action == "restore":
-                return 0, timeline.restore(path or "", self.id, dry_run=self.dry_run).message + "\n"
-            return 0, timeline.undo(self.id, only=path, dry_run=self.dry_run).message + "\n"
+                undone = timeline.restore(path or "", self.id, dry_run=self.dry_run, new_id=new_id)
+            else:
+                undone = timeline.undo(self.id, only=path, dry_run=self.dry_run, new_id=new_id)
+            return 0, undone.message + "\n"
         except (LookupError, SnapshotError) as error:
             return 1, f"revgate: {error}\n"
