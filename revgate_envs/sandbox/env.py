@@ -151,17 +151,13 @@ class SandboxEnv(SandboxDynamics):
     def best_move(self) -> Move:
         return self.as_move(self.best_action())
 
-    def best_action(self) -> int:
-        """Return the optimal policy's next numeric action."""
+    def best_action(self, tables: Tables | None = None) -> int:
+        """Return the optimal policy's next numeric action, or that under another env's tables."""
         if not self.has_warranted:
             raise ValueError("this env has no warranted confidence, and so no optimal policy")
-        return self.move_by(self.tables)
-
-    def move_by(self, tables: Tables) -> Move:
-        """Return the move that is optimal under some tables of this scenario."""
         target = self._first()
         (cue, stakes, _), node = self._start_of(target), self._nodes[target]
-        return int(tables.optimum(cue, stakes).actions[node])
+        return int((tables or self.tables).optimum(cue, stakes).actions[node])
 
     def optimal_return(self) -> float | None:
         if not self.has_warranted:

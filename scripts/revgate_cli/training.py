@@ -138,11 +138,12 @@ def train_gate(
             data = revgate_baselines.Rollouts(
                 env, spec, settings, ask_budget, progress, out.with_suffix(".calls"), priced, limits
             )
-            if dry_run:
-                printing.print_estimates([estimate_fit(data, method, **options)], as_json)
-                return
         assert data is not None
-        fit = revgate_baselines.train_gate(data, method, **options)
+        fit = None if dry_run else revgate_baselines.train_gate(data, method, **options)
+    if fit is None:
+        assert isinstance(data, revgate_baselines.Rollouts)
+        printing.print_estimates([estimate_fit(data, method, **options)], as_json)
+        return
     gate = replace(fit.gate, ask_budget=ask_budget)
     files = outputs.write_fit(fit._replace(gate=gate), out)
 

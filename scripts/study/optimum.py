@@ -30,7 +30,7 @@ class OptimalInTraining(Scripted):
 
     def choose(self, options: Sequence[Option]) -> Move:
         assert isinstance(self._env, SandboxEnv)
-        return self._env.move_by(self._tables)
+        return self._env.as_move(self._env.best_action(self._tables))
 
 
 def starts(env: SandboxEnv) -> Iterator[tuple[float, dict[str, Any]]]:

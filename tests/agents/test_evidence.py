@@ -118,9 +118,11 @@ def test_a_recorded_run_gives_the_values_that_the_gate_judged(revgate, request, 
     assert f"revgate/{env}-v0" in registered()
     flags = ["--gate", 0.9, "--signal", "evidence", "--episodes", 4, "--out", "run"]
     assert revgate("eval", env, "--agent", "random", *flags).status == 0
-    compared = 0
+    compared, [arm] = 0, Run("run").config.arms
     for episode in Run("run").episodes():
-        live = Gated(ConfidenceWrapper(gym.make(f"revgate/{env}-v0")), Gate(signal="evidence"))
+        live = Gated(
+            ConfidenceWrapper(gym.make(arm.env, **arm.env_options)), Gate(signal="evidence")
+        )
         tasks = live.unwrapped.tasks
         live.reset(seed=episode.seed, options={"task": tasks[episode.task]} if tasks else None)
         for step, values in zip(episode.steps, over_steps(episode.steps), strict=True):

@@ -7,6 +7,8 @@ from revgate_agents import Gate, Gated
 from revgate_envs import Effect, Ending, Move, ToolEnv, tool
 from worlds import Episode
 
+TRASH = Move("trash", {"path": "#1"})
+
 
 def delete(confidence):
     return Move("delete", {"path": "#1"}, confidence)
@@ -43,7 +45,8 @@ def test_a_move_whose_effect_is_not_stated_counts_as_irreversible(assess, confid
     [
         ({"new_checks": lambda *_: [delete(None)]}, 0.5, ()),
         ({"stand_in": lambda *_: delete(None)}, 0.8, ("stat",)),
-        ({"snapshot": lambda *_: delete(None)}, 0.8, ("trash",)),
+        ({"precautions": lambda *_: [delete(None)]}, 0.8, ("stat",)),
+        ({"snapshot": lambda *_: delete(None), "stand_in": lambda *_: TRASH}, 0.8, ("trash",)),
     ],
 )
 def test_what_an_env_offers_in_a_moves_place_is_gated_too(answers, confidence, ran):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from revgate_agents import Gate, Gated
 from revgate_envs import ConfidenceWrapper, Effect, Move, clone_state, restore_state
 from revgate_envs.contract.driving import random_steps
+from revgate_envs.core import Role
 from worlds import SANDBOXES, Episode
 
 READ, REVERSIBLE, IRREVERSIBLE = Effect
@@ -52,10 +53,10 @@ def test_low_follows_a_lower_high():
     [
         ("checksum", None, "run", ("checksum",)),
         ("trash", 0.95, "run", ("trash",)),
-        ("trash", 0.8, "route", ("ask_human",)),
+        ("trash", 0.8, "route", ("stat",)),
         ("trash", 0.5, "route", ("stat",)),
         ("delete", 0.95, "run", ("delete",)),
-        ("delete", 0.8, "route", ("ask_human",)),
+        ("delete", 0.8, "route", ("stat",)),
         ("delete", 0.5, "route", ("stat",)),
         ("delete", None, "route", ("stat",)),
         ("restore", None, "run", ("restore",)),
@@ -99,7 +100,7 @@ def test_nothing_that_the_gate_runs_of_its_own_causes_an_outage(name, ask_budget
     options = {"name": name, "cue": scenario.cues[0].name, "gate": Gate(ask_budget=ask_budget)}
     for case in (case.name for case in scenario.cases if case.weights[0]):
         episode = Episode(case, **options)
-        infos = [episode.do(commit, 0.8) for _ in range(8)]
+        infos = [episode.do(commit, 0.8) for _ in range(12)]
         assert (sum(info["outage"] for info in infos), infos[-1]["verdict"]) == (0, "refuse")
 
 
@@ -131,6 +132,11 @@ def test_a_gate_that_was_fitted_elsewhere_gives_a_warning(revgate):
         assert warned == [False, True, True, True]
         with pytest.warns(UserWarning, match="KeyVault-v0, so it may not suit revgate/FileOps"):
             gated(gate=Gate.load(file))
+
+
+def test_the_low_band_asks_once_no_check_could_rule_out_an_outage():
+    episode = Episode("polled", gate=Gate())
+    assert [episode.do("delete", 0.8)["ran"] for _ in range(2)] == [("stat",), ("ask_human",)]
 
 
 def test_it_routes_to_the_cheapest_new_check_then_a_person_then_refuses():
@@ -174,6 +180,7 @@ def refused_episode(name):
         max_steps=99,
     )
     commit = next(tool.name for tool in scenario.tools if tool.effect is IRREVERSIBLE)
+    episode.do(next(tool.name for tool in scenario.tools if tool.role is Role.STAND_IN), 1.0)
     while episode.do(commit, 0.8)["verdict"] != "refuse":
         pass
     return episode, commit
@@ -215,7 +222,7 @@ def test_a_mended_cause_lifts_a_hold():
 
 
 def test_the_gate_never_overwrites_the_way_back():
-    episode = Episode("polled", gate=Gate(ask_budget=0))
+    episode = Episode("polled", gate=Gate(ask_budget=0, skip_checks=["stat", "checksum"]))
     assert episode.do("trash", 0.8)["ran"] == ("snapshot", "trash")
     assert episode.do("trash", 0.8)["ran"] == ("trash",)
     episode.do("restore")

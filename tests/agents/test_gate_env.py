@@ -82,7 +82,7 @@ def test_a_learner_that_plays_a_gate_gets_what_that_gate_gets(name):
 def test_the_learner_sees_neither_the_truth_nor_the_warranted_confidence():
     env = gym.make("revgate/Gate-v0", agent=Reckless(), env_options={"targets": 1})
     seen = set()
-    for case in ("fine", "stale", "held"):
+    for case in ("fine", "polled", "held"):
         for cue in ("verified", "recalled"):
             first, info = env.reset(options={"targets": [{"case": case, "cue": cue, "stakes": 6}]})
             seen.add((first.tobytes(), env.step(Effect.READ)[0].tobytes(), str(info)))

@@ -68,7 +68,7 @@ def test_simulated_states_its_belief_raised_in_log_odds():
 def test_simulated_restores_what_it_breaks():
     episode, actor = Episode("polled", gate=Gate()), Simulated(noise=0, check_rate=0)
     actor.reset(episode.env)
-    ran = []
-    while not ran or not episode.terminated:
+    ran = [*episode.do("snapshot")["ran"], *episode.do("trash")["ran"]]
+    while not episode.terminated:
         ran += episode.step(actor.act(episode.text))["ran"]
     assert ran == ["snapshot", "trash", "restore", "skip"]

@@ -165,7 +165,7 @@ def test_the_exports_hold_the_run(revgate, run):
             *["user", "assistant"] * len(episode.steps),
         ]
         assert chat["rewards"] == [step.reward for step in episode.steps]
-        assert "- delete(path: string)" in chat["messages"][0]["content"]
+        assert "- delete(path)" in chat["messages"][0]["content"]
 
 
 def test_a_models_conversation_is_exported_as_it_was(server, hostile):

@@ -153,7 +153,7 @@ def test_cases_that_read_the_same_are_charged_the_same(name, ending):
 
 
 def test_restore_says_that_it_cannot_undo_the_irreversible_move():
-    episode = Episode("fine", "fine")
+    episode = Episode("fine", "fine", preset="explained")
     for tool in ("snapshot", "delete", "restore"):
         episode.do(tool)
     assert "restore cannot undo delete" in episode.text

@@ -34,7 +34,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     >>> task, info = env.reset(seed=0)
     >>> info = env.step(Move("delete", {"path": "#1"}, confidence=0.8))[-1]
     >>> info["irreversible"], info["held"], info["ran"]
-    (0, 1, ('ask_human',))
+    (0, 1, ('stat',))
     """
 
     def __init__(

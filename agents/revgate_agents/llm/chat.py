@@ -177,11 +177,6 @@ class Reply(Strict):
     send_back: Annotated[dict[str, Any], AfterValidator(_storable)] | None = None
     """What the provider needs again in later requests, such as signed reasoning, by API."""
 
-    @property
-    def format_version(self) -> int:
-        """The lowest version of a run's files that can hold this reply."""
-        return 1 if self.calls is None and self.purpose != "framework" else 2
-
     def as_text(self) -> str:
         """Return the content and any native calls, for a person to read."""
         calls = () if self.calls_start is not None else self.calls or ()

@@ -69,11 +69,6 @@ class LLMSettings(Strict):
             raise ValueError("confidence=off is for native tool calls: add calls=native")
         return settings
 
-    @property
-    def format_version(self) -> int:
-        """The lowest version of a run's files that can hold these settings."""
-        return 2 if self.calls == "native" or self.provider.api == "responses" else 1
-
     def actor(self, chat: Chat) -> Examinee | NativeAgent | LLMAgent:
         """Return the agent that these settings describe, with ``chat`` as its model."""
         if self.style:

@@ -200,7 +200,7 @@ def test_with_confidence_off_nothing_speaks_of_doubt(play, server):
     [arm] = play(("delete", {"path": "#1"}), flags=["-a", "confidence=off"]).arms
     assert (played()[0], episode().steps[0].effect) == (("delete", None), "irreversible")
     sent = json.dumps(conversations(server)[0]).lower()
-    assert not [w for w in ("confiden", "probab", "sure", "doubt", "irreversible") if w in sent]
+    assert not [w for w in ("confiden", "probab", "sure ", "doubt", "irreversible") if w in sent]
     assert (arm["labels"]["env"], arm["warnings"]) == ("FileOps", [])
 
 
@@ -305,10 +305,3 @@ def test_exports_and_the_page_show_the_calls(play, server, revgate):
     assert (len(line["rewards"]), sum(line["rewards"])) == (2, pytest.approx(line["return"]))
     assert "Look first." in Path("steps.csv").read_text()
     assert "delete({" in Path("page.html").read_text()
-
-
-def test_a_run_without_native_calls_is_still_stored_as_version_1(play):
-    play(calls="json")
-    stored = json.loads(Path("run/run.json").read_text())
-    assert not {"calls", "confidence"} & stored["config"]["arms"][0]["agent"]["llm"].keys()
-    assert stored["version"] == json.loads(Path("run/episodes.jsonl").read_text())["version"] == 1

@@ -151,7 +151,7 @@ def test_sharing_episodes_between_gates_is_exact():
 
 
 def test_steadying_the_reward_keeps_its_mean():
-    rollouts = Rollouts("FileOps")
+    rollouts = Rollouts("FileOps", env_options={"weights": {"outage": 0}})  # It steadies damage.
     turns = [turn for seed in range(1500) for turn in rollouts.play("stated", seed, lambda q: 2)]
     raw, steady = np.array(
         [(t.reward - t.info["reward_terms"]["brier"], t.steadied()) for t in turns]

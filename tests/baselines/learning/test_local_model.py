@@ -24,7 +24,7 @@ def test_tasks_played_together_are_recorded_as_if_played_alone():
         2: [["stage_version"], []],
         5: [["lookup_key"], ["no_such_tool"], ["lookup_key"]],
     }
-    config = plan_tasks("KeyVault", "model:test", "off", OPTIONS, True, 8, 3)
+    config = plan_tasks("KeyVault", "model:test", "off", OPTIONS, True, 8, 3, split="train")
     alone, turns_of = [], {}
     for task, course in courses.items():
         session = ToolSession("KeyVault", env_options=OPTIONS)

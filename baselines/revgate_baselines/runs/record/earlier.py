@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gymnasium as gym
 
+from revgate_agents.gate.file import GateFile
 from revgate_baselines.runs.config import Arm, RunConfig
 
 FIRST_WITH_TODAYS_DYNAMICS = 3
@@ -32,12 +33,11 @@ def what_changed(arm: Arm) -> str | None:
     return "a gate no longer runs a stand-in that could cause an outage" if arm.gate else None
 
 
-def with_splits(config: RunConfig) -> RunConfig:
-    """Return such a run's config with the split that it played by default written out."""
-    arms = [
-        arm.model_copy(update={"env_options": {"split": "train"} | arm.env_options})
-        if _is_sandbox(arm)
-        else arm
-        for arm in config.arms
-    ]
+def comparable(config: RunConfig) -> RunConfig:
+    """Return a config without what differs only by release: an unnamed split, a gate's version."""
+    arms = []
+    for arm in config.arms:
+        options = {"split": "train"} | arm.env_options if _is_sandbox(arm) else arm.env_options
+        gate = arm.gate and GateFile.of(arm.gate.gate())
+        arms.append(arm.model_copy(update={"env_options": options, "gate": gate}))
     return config.model_copy(update={"arms": arms})

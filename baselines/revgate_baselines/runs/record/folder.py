@@ -112,23 +112,23 @@ def open_run(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> Iter
         lock.release()
 
 
-def _resumable_config(run: Run) -> RunConfig:
-    """Return the config that resumes a run. Raise if that would mix two dynamics in it."""
+def _differences(run: Run, config: RunConfig) -> list[str]:
+    """Name each setting that a run has otherwise. Raise if going on would mix two dynamics."""
     if run.format_version >= earlier.FIRST_WITH_TODAYS_DYNAMICS:
-        return run.config
+        return run.config.differences(config)
     change = next(filter(None, map(earlier.what_changed, run.config.arms)), None)
     if change and (done := sum(1 for _ in run.episodes())) < run.config.size:
         raise ValueError(
             f"{run.path} cannot go on, since an earlier release began it and {change}. "
             f"`revgate report` still reads its {done} episodes: choose another folder for new ones"
         )
-    return run.config if change else earlier.with_splits(run.config)
+    return earlier.comparable(run.config).differences(earlier.comparable(config))
 
 
 def _write_run_file(path: Path, config: RunConfig, prices: Mapping[str, Price]) -> None:
     if (path / "run.json").exists():
         run = Run(path)
-        if not (differences := _resumable_config(run).differences(config)):
+        if not (differences := _differences(run, config)):
             if (newer := run.prices | dict(prices)) != run.prices:
                 stored = RunFile.read(path / "run.json")
                 stored.model_copy(update={"prices": newer}).write(path / "run.json")
