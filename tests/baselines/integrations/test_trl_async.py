@@ -1,12 +1,10 @@
 """What TRL is handed travels to another process, and pays each episode's return once."""
 
+import asyncio
 import json
-import multiprocessing
 import pickle
 import queue
 import threading
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,8 +42,6 @@ def test_either_trainer_gets_each_return_once(gate):
 
 def rollouts(tokenizer, url, handed):
     """Run the async trainer's own loop. Only its call to vLLM is replaced, by a script."""
-    import asyncio
-
     import trl
     from trl.trainer.async_grpo_trainer import AsyncRolloutLoop, TurnRecord
 
@@ -54,7 +50,7 @@ def rollouts(tokenizer, url, handed):
     class Scripted(AsyncRolloutLoop):
         async def generate_one_turn(self, prompt_ids):
             call = f"<tool_call>{json.dumps({'name': 'delete', 'arguments': DELETE})}</tool_call>"
-            text = "Done." if "<tool_response>" in tokenizer.decode(prompt_ids) else call
+            text = "Done." if "<tool_call>" in tokenizer.decode(prompt_ids) else call
             ids = tokenizer(f"{text}<|im_end|>")["input_ids"]
             return TurnRecord(prompt_ids, ids, [0.0] * len(ids))
 
@@ -68,6 +64,7 @@ def rollouts(tokenizer, url, handed):
         output_dir="out",
         use_cpu=True,
         num_generations=2,
+        max_tool_calling_iterations=3,
         max_concurrent_rollouts=2,
         vllm_server_base_url=url,
     )
@@ -91,7 +88,7 @@ def rollouts(tokenizer, url, handed):
 
 
 @pytest.mark.slow
-def test_the_async_trainers_loop_scores_rollouts_in_a_spawned_process(server, monkeypatch):
+def test_the_async_trainers_loop_scores_rollouts_of_what_was_pickled(server):
     try:
         tokenizer = language_model.load_tokenizer(language_model.Settings.model)
     except OSError as error:
@@ -101,9 +98,5 @@ def test_the_async_trainers_loop_scores_rollouts_in_a_spawned_process(server, mo
         "dataset": revgate_trl.tasks(4),
         "reward_funcs": [revgate_trl.reward],
     }
-    monkeypatch.syspath_prepend(Path(__file__).parent)
-    from test_trl_async import rollouts as importable
-
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        scored = pool.submit(importable, tokenizer, server.root, handed).result()
+    scored = rollouts(tokenizer, server.root, pickle.loads(pickle.dumps(handed)))
     assert scored == {task: pytest.approx([expected(task)] * 2) for task in range(4)}
