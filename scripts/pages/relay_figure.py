@@ -25,7 +25,7 @@ def main() -> None:
     hops = range(1, MAX_HOPS + 1)
     metrics = {}
     for channel, length in product(CHANNELS, hops):
-        options = {"channel": channel, "hops": length}
+        options = {"channel": channel, "hops": length, "split": "train"}
         config = plan(["Relay"], ["simulated"], GATES, episodes=EPISODES, env_options=options)
         with tempfile.TemporaryDirectory() as folder:
             for arm in analyse(evaluate(config, folder))["arms"]:
