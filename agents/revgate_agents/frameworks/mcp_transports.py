@@ -51,11 +51,17 @@ def until_signalled() -> Iterator[None]:
     """Cancel the async code inside at SIGINT, SIGTERM or SIGHUP, so that it cleans up."""
     loop = asyncio.get_running_loop()
     with anyio.CancelScope() as scope, ExitStack() as stack:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+
+        def cancel(*received: object) -> None:
+            loop.call_soon_threadsafe(scope.cancel)
+
+        def terminate(*received: object) -> None:
+            signal.raise_signal(signal.SIGTERM)  # uvicorn ends its connections only at the others.
+
+        for name, handler in {"SIGINT": cancel, "SIGTERM": cancel, "SIGHUP": terminate}.items():
             number = getattr(signal, name, None)  # Windows has no SIGHUP, and nohup ignores it.
             if number and signal.getsignal(number) is not signal.SIG_IGN:
-                previous = signal.signal(number, lambda *_: loop.call_soon_threadsafe(scope.cancel))
-                stack.callback(signal.signal, number, previous)
+                stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
 
 
