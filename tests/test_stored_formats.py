@@ -30,8 +30,8 @@ MODELS = {
 
 def documents():
     for path in sorted(SAMPLES.rglob("*.json*")):
-        if path.name == "shell-rules.json":
-            continue  # A hook reads it without pydantic, and the shell guard's tests open it.
+        if path.name == "shell-rules.json" or path.parent.name == "hooks":
+            continue  # A hook reads these without pydantic, and its tests or the guard's open them.
         text = path.read_text(encoding="utf-8")
         yield from map(json.loads, text.splitlines() if path.suffix == ".jsonl" else [text])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 from revgate_effects.snapshots.listing import Entry, Listing
@@ -31,7 +32,8 @@ def stale_names(root: str, known: Listing) -> list[str]:
     with open(reader, "rb") as answer:
         stale = _stale_among(root, islice(entries, half, None), known.time)
         *others, end = os.fsdecode(answer.read()).split("\0")
-    os.waitpid(child, 0)
+    with suppress(ChildProcessError):  # A program that ignores SIGCHLD has no child to wait for.
+        os.waitpid(child, 0)
     return stale + (
         others if end == "end" else _stale_among(root, islice(entries, half), known.time)
     )

@@ -39,7 +39,10 @@ def main(_isolated):
     return Checkout()
 
 
-@pytest.mark.parametrize("later", [f"{COMMIT}; git tag v1", f"{COMMIT}; git tag v1; {GC}"])
+@pytest.mark.parametrize(
+    "later",
+    [pytest.param(f"{COMMIT}; git tag v1", marks=pytest.mark.slow), f"{COMMIT}; git tag v1; {GC}"],
+)
 @pytest.mark.parametrize(
     ("command", "look"),
     [
@@ -129,6 +132,7 @@ def test_a_commit_made_while_a_script_ran_stays_and_what_the_script_dropped_come
     assert main.is_sound()
 
 
+@pytest.mark.slow
 def test_a_large_pack_takes_no_room_and_comes_back(main):
     Path("top/main/blob").write_bytes(random.Random(0).randbytes(10_500_000))
     main.sh("git -c core.compression=0 add blob; git commit -qm blob; git gc -q; rm blob")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from revgate_agents.gate import Gate
+from revgate_agents.gate.provenance import misfit
 from revgate_agents.gate.router import Router
 from revgate_agents.gate.store import MemoryStore, Store
 from revgate_agents.guard.audit import AuditLog
@@ -62,6 +64,8 @@ class Oversight:
         if root := getattr(checkpoint, "root", None):
             self.require_files_outside(root)
         self.gate = gate if isinstance(gate, Gate) else Gate() if gate is None else Gate.load(gate)
+        if warning := misfit(self.gate.provenance, "real tools"):
+            warnings.warn(warning, stacklevel=2)
         self.gate_is_default = gate is None
         self.checkpoint, self.checks, self.ask, self.shadow = checkpoint, [*checks], ask, shadow
         self.declared_checks = [*checks]

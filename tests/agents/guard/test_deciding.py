@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from desk import Desk, FakeCheckpoint
-from revgate_agents import Guard, ToolFailure
+from revgate_agents import Gate, Guard, ToolFailure
 from revgate_agents.guard.call import Call
 
 
@@ -151,3 +151,9 @@ def test_a_reported_failure_is_no_success_and_no_evidence():
     assert (outcome.ran, bool(outcome), str(outcome)) == (True, False, "no such file")
     assert not desk.do("delete", 0.95)
     assert list(desk.guard.log.calls())[1].error == "ToolFailure"
+
+
+def test_a_gate_that_was_fitted_on_an_env_gives_a_warning():
+    fitted = {"source": {"env": "revgate/FileOps-v0", "agent": "simulated"}}
+    with pytest.warns(UserWarning, match="FileOps-v0, so it may not suit real tools"):
+        Guard(Gate(provenance=fitted))
