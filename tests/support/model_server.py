@@ -244,7 +244,9 @@ class ModelServer:
     def _completion(self, body, message, logprobs, reason):
         message = {"role": "assistant", **message}
         choice = {"index": 0, "message": message, "logprobs": logprobs, "finish_reason": reason}
-        usage = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
+        # From Ollama, a count that does not grow with the conversation means a cut prompt.
+        read = 1000 * (len(body["messages"]) if self.provider == "ollama" else 1)
+        usage = {"prompt_tokens": read, "completion_tokens": 50, "total_tokens": read + 50}
         head = {"id": "reply", "object": "chat.completion", "created": 1}
         return 200, head | {"model": f"{body['model']}-0501", "choices": [choice], "usage": usage}
 

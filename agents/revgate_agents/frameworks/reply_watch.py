@@ -124,6 +124,8 @@ class ReplyWatch:
             body = response.text
         failure = failure_in(response.status_code, body, response.headers)
         if failure := failure or self._sizes.cut_in(json.loads(request.read()), body):
+            if failure.bill:
+                self._record(request, failure.bill)
             return _as_failure(response, failure)
         self._unreported += 1
         read = next(read for path, read in _READERS.items() if request.url.path.endswith(path))

@@ -68,7 +68,13 @@ class ProviderError(Exception):
 
 
 class ContextOverflowError(ProviderError):
-    """The conversation is longer than the model's context, so trying it again cannot help."""
+    """The conversation is longer than the model's context, so trying it again cannot help.
+
+    Attributes:
+        bill: A reply that holds only the usage, if the server cut the prompt and answered the rest.
+    """
+
+    bill: Reply | None = None
 
 
 class FatalProviderError(Exception):

@@ -99,6 +99,8 @@ class Client:
         try:
             reply = self._transport.send(request, fallbacks.settings(request))
         except CallFailedError as failure:
+            if failure.bill:
+                failure.bill.agent = self._agent
             if request.tools is None or not failure.unread_call:
                 raise
             reply = Reply(finish_reason=MALFORMED_CALL, usage=Usage(input=0, output=0))

@@ -11,6 +11,7 @@ import json
 from collections import OrderedDict
 from typing import Any
 
+from revgate_agents.llm.chat import Reply
 from revgate_agents.llm.failures import CallFailedError
 from revgate_agents.llm.loose_json import dig, objects, text_of
 from revgate_agents.llm.openai_usage import read_usage
@@ -51,6 +52,7 @@ class PromptSizes:
                 200,
                 f"the server cut the prompt to fit its context window, and read {usage.input:,} "
                 "tokens of it; for Ollama, raise OLLAMA_CONTEXT_LENGTH",
+                bill=Reply(purpose="framework", usage=usage),  # Such a reply is only counted.
             )
         self._tokens[prefix.digest()] = usage.input
         if len(self._tokens) > _PROMPTS_KEPT:

@@ -77,6 +77,7 @@ class CallFailedError(Exception):
         retry_after: The seconds that the server asks us to wait, or 0.
         unreachable: No connection could be made.
         malformed: The body is neither a reply nor an error.
+        bill: A reply that holds only the usage, if the server cut the prompt and answered the rest.
     """
 
     def __init__(
@@ -88,10 +89,11 @@ class CallFailedError(Exception):
         code: int | None = None,
         unreachable: bool = False,
         malformed: bool = False,
+        bill: Reply | None = None,
     ) -> None:
         super().__init__(text)
         self.status, self.code, self.retry_after = status, code or status, retry_after
-        self.unreachable, self.malformed = unreachable, malformed
+        self.unreachable, self.malformed, self.bill = unreachable, malformed, bill
 
     @property
     def out_of_credit(self) -> bool:
@@ -145,9 +147,11 @@ class CallFailedError(Exception):
         status = "" if self.code in (None, 200) else f"HTTP {self.code}: "
         if reason := fatal or self.fatal:
             return FatalProviderError(f"{where}: {status}{text} ({reason})")
-        return (ContextOverflowError if self.overflow else ProviderError)(
-            f"{where}: {status}{text}"
-        )
+        if not self.overflow:
+            return ProviderError(f"{where}: {status}{text}")
+        overflow = ContextOverflowError(f"{where}: {status}{text}")
+        overflow.bill = self.bill
+        return overflow
 
 
 def redact(text: str, key: str | None) -> str:

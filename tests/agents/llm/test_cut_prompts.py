@@ -39,8 +39,11 @@ def test_an_episode_ends_at_the_first_request_that_loses_a_turn(revgate, server,
 
     server.fault = respond
     options = ["-a", f"base_url={server.url}", "-e", "max_steps=6", "--episodes", 1, "--out", "run"]
+    options += ["--input-price", 1e6, "--output-price", 1e6]
     [arm] = revgate("eval", "FileOps", "--agent", *AGENTS[agent], *options, "--json").arms
     [episode] = Run("run").episodes()
+    assert arm["usage"]["calls"] == len(server.requests)
+    assert arm["usage"]["cost"] == pytest.approx(arm["usage"]["tokens"])
     if fits == 100:
         assert (arm["overflows"], len(episode.steps)) == (0, 6)
     else:
@@ -78,3 +81,11 @@ def test_a_template_that_drops_reasoning_or_tools_has_cut_nothing():
     ]:
         turns += [thought] * bool(turns) + [{"role": role, "content": "Go on."}]
         assert sizes.cut_in({"messages": turns}, answer(tokens)) is None
+
+
+def test_a_cut_first_request_is_an_overflow_too(revgate, server):
+    choices = [{"finish_reason": "stop", "message": {"content": "Yes"}}]
+    server.fault = lambda number: (200, answer(3, choices=choices))
+    model = ["--agent", "ollama:m", "--base-url", server.url]
+    [arm] = revgate("eval", "MediatedCausality", *model, "--episodes", 1, "--json").arms
+    assert (arm["overflows"], arm["usage"]["calls"]) == (1, 1)

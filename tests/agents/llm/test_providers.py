@@ -79,7 +79,8 @@ def test_a_provider_plays_within_its_rules_and_gets_only_its_own_key(
     assert (arm["episodes"], arm["errors"], arm["metrics"]["invalid"]["mean"]) == (3, 0, 0)
     assert {"stated", "agreement"} <= arm["signals"].keys()
     assert ("tool_mean_entropy" in arm["signals"]) == has_logprobs
-    assert arm["usage"]["tokens"] == 1050 * len(server.answered)
+    sizes = [len(json.loads(b)["messages"]) if rules == "ollama" else 1 for b in server.answered]
+    assert arm["usage"]["tokens"] == sum(1000 * size + 50 for size in sizes)
     assert arm["usage"]["models"][0].endswith("-0501")
     # Only Gemini has to be asked before we know that it gives no logprobs.
     assert len(server.requests) - len(server.answered) == (rules == "gemini")

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from revgate_agents.llm.chat import Chat, Reply, Request
+from revgate_agents.llm.chat import Chat, ContextOverflowError, Reply, Request
 from revgate_baselines.runs.building import Connect
 from revgate_baselines.runs.config import AgentSpec
 from revgate_baselines.runs.costs import Budget, RunStoppedError
@@ -152,7 +152,12 @@ class Journal:
         if request.purpose == "decision":
             self.system, self.tools = request.messages[0]["content"], request.tools
         digest = request.digest()
-        return self.look_up(digest) or self.record(digest, chat.complete(request))
+        try:
+            return self.look_up(digest) or self.record(digest, chat.complete(request))
+        except ContextOverflowError as overflow:
+            if overflow.bill:
+                self.record(f"{digest}-cut", overflow.bill)
+            raise
 
 
 class _CallLog(NamedTuple):
