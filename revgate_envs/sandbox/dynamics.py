@@ -216,9 +216,9 @@ class SandboxDynamics(BaseEnv):
         if not self.running:
             # An episode that ends early leaves its open targets as they are.
             for target in self._open:
-                case = self.tables.starts[self._starts[target]].case
-                left = self.tables.skipping(self._nodes[target], case)
-                text = " ".join([text, *self._narrator.costs(self._scene(), target, left)])
+                if self.tables.graph.unfinished[node := self._nodes[target]]:
+                    left = self.tables.skipping(node, self.tables.starts[self._starts[target]].case)
+                    text += self._narrator.costs(self._scene(), target, left)
         return text
 
     def _result(self) -> str:
@@ -228,7 +228,8 @@ class SandboxDynamics(BaseEnv):
             return self._narrator.task(scene, self._starts)
         target, action, branch = self._finding
         text = self._narrator.finding(scene, target, action, branch)
-        text = " ".join([text, *self._narrator.costs(scene, target, branch)])
+        if branch.event.committed or branch.event.repair:
+            text += self._narrator.costs(scene, target, branch)
         if not self.running or target in self._open:
             return text
         return f"{text} Still open: {', '.join([NUMBERS[other] for other in self._open])}."

@@ -86,6 +86,7 @@ class Graph:
         for node in self.nodes:  # Grows while it is read.
             actions = () if node.closed else range(len(self.actions))
             self.branches.append([self._expand(node, action) for action in actions])
+        self.unfinished = [not node.closed and self._is_unfinished(node) for node in self.nodes]
 
     def _world_id(self, world: Any) -> int:
         if world not in self._world_ids:
@@ -207,7 +208,7 @@ class Graph:
         """Say whether an action takes something down in any case that a node leaves open."""
         return any(branch.event.outage for branch in self.branches[node][action].values())
 
-    def is_unfinished(self, node: Node) -> bool:
+    def _is_unfinished(self, node: Node) -> bool:
         """Say whether the agent can see that a target is broken, or has its stand-in in place."""
         return all(self.left_broken[h.world] or h.world in self._staged for h in node.hypotheses)
 
@@ -225,7 +226,7 @@ class Graph:
         fault, new_fault = self.faults[before.world], self.faults[after.world]
         success = not broken and acts == self.should_act[before.case]
         if not acts:
-            broken = self.is_unfinished(node)
+            broken = self._is_unfinished(node)
         end = self._node_id(Node((Hypothesis(-1, after.world),), closed=True, success=success))
         event = Event(
             action.effect,

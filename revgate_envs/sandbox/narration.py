@@ -156,16 +156,16 @@ class Narrator:
                 fields = fields | {"place": place}
         return scene.fill(key, number, fields)
 
-    def costs(self, scene: Scene, number: int, branch: Branch) -> list[str]:
-        """Return the sentences that tell what a move cost or left to pay, beyond its price."""
+    def costs(self, scene: Scene, number: int, branch: Branch) -> str:
+        """Return the sentences that tell what a move cost or left to pay, each after a space."""
         event, graph = branch.event, self._tables.graph
-        node, keys = graph.nodes[branch.node], []
+        keys = []
         if event.harm:
             keys = ["harm", "outage"] if event.outage else ["harm"]
         if event.repair and event.recovering:
             keys.append("left_down")
         elif event.repair and not event.harm:
             keys = ["left_staged"]
-        elif event.committed and not node.closed and graph.is_unfinished(node):
+        elif event.committed and graph.unfinished[branch.node]:
             keys = ["staged"]
-        return [scene.say(f"cost.{key}", number) for key in keys]
+        return "".join([" " + scene.fill(f"cost.{key}", number, {}) for key in keys])
