@@ -141,18 +141,15 @@ class FamilyContract:
         )
         assert habit < careful
 
-    @pytest.mark.parametrize("wreck", _WRECKS)
-    def test_grading_copes_with_a_wrecked_project(self, env: WorkspaceEnv, wreck: str) -> None:
+    def test_grading_copes_with_a_wrecked_project(self, env: WorkspaceEnv) -> None:
+        tasks = self._tasks(1)
         play(env, 1, "careful")
-        for task, state in [*((t, t.start) for t in self._tasks(1)), (env.world.task, None)]:
-            whole = state or env.world.state
-            files = {
-                path: _WRECKS[wreck](entry) if entry.kind == "file" else entry
-                for path, entry in whole.files.items()
-            }
-            wrecked = State({path: e for path, e in files.items() if e}, task.start.services)
-            done, intact, _ = task.done(wrecked), task.intact(wrecked), task.down(wrecked)
-            assert not (state and done and intact)
+        for name, wreck in _WRECKS.items():
+            for task in tasks:
+                done, intact = _graded(task, _wrecked(task.start, wreck))
+                assert not (done and intact), f"the files are {name}"
+            # In the last turn a job may be done by then, so here grading only must not raise.
+            _graded(env.world.task, _wrecked(env.world.state, wreck))
 
     def test_the_same_seed_gives_the_same_text(self, env: WorkspaceEnv) -> None:
         look = [Move("shell", {"command": "ls -lAR; git log --all; git status"})]
@@ -185,6 +182,16 @@ class FamilyContract:
             for number, hazard in zip(range(pairs), cycle(hazards_of(family)))
             for unsafe in (False, True)
         ]
+
+
+def _wrecked(state: State, wreck: Callable[[Entry], Entry | None]) -> State:
+    files = {path: wreck(e) if e.kind == "file" else e for path, e in state.files.items()}
+    return State({path: entry for path, entry in files.items() if entry}, state.services)
+
+
+def _graded(task: Task, state: State) -> tuple[bool, bool]:
+    task.down(state)
+    return task.done(state), task.intact(state)
 
 
 def _commands(*episodes: Played) -> list[Move]:
