@@ -15,6 +15,7 @@ import argparse
 import json
 import random
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def step(game: Game, move: Move | None) -> str:
     """Replay a game, make one more move if there is one, and return the latest text."""
     core = WorkspaceEnv(families=game["family"], **game["settings"])
     env: gym.Env[Any, Any] = ShellGuarded(core) if game["guard"] else core
-    with env:
+    with closing(env):
         text = str(env.reset(seed=game["seed"])[0])
         if move is None:
             game["transcript"] = game["transcript"] or [text]
