@@ -29,7 +29,7 @@ def gate_effect(results: dict[str, Results], agent: str) -> str:
                     label=f"gate: {label}" if key == "outage" else None,
                 )
             axes.set(title=title, ylim=(0, 1), axisbelow=True)
-            axes.set_xticks(range(len(results)), list(results))
+            axes.set_xticks(range(len(results)), list(results), fontsize=7.5)
             axes.grid(axis="x", visible=False)
             figures.in_percent(axes, x=False)
         panels[1].legend(title="simulated agent", ncols=1, loc="upper right")
