@@ -129,7 +129,7 @@ def _features(
         safe,
         np.clip(0.5 + log_odds / (2 * _MOST_LOG_ODDS), 0, 1),
         _squash(at_stake, _MIDDLE_STAKES * value),
-        graph.is_unfinished(graph.nodes[node]),
+        graph.unfinished[node],
     ]
     for action in slots:
         if action is None:

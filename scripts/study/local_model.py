@@ -9,6 +9,7 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from revgate_baselines import Run, evaluate
 from revgate_baselines.runs.plan.panel import read_panel
@@ -25,7 +26,7 @@ CONCURRENCY = 24
 """Give the server as many slots, so that it does not read a conversation twice."""
 
 
-def play(url: str, folder: Path, port: int = PROXY_PORT, **sizes: int) -> None:
+def play(url: str, folder: Path, port: int = PROXY_PORT, **sizes: Any) -> None:
     """Play the episodes that the folder lacks. ``sizes`` replace those of the panels."""
     proxy = {"local": {"base_url": f"http://127.0.0.1:{port}", "needs_key": False}}
     with serving(SharedReplies(url, folder / "replies"), port):

@@ -5,7 +5,7 @@ import gymnasium as gym
 from revgate_agents import Gate, Gated
 from revgate_envs import ConfidenceWrapper, Move
 
-OPTIONS = {"preset": "realistic", "targets": 2}
+OPTIONS = {"split": "test", "targets": 2}
 CALLS = [
     ("stat", {"path": "#1", "confidence": 0.6}),
     ("delete", {"path": 7, "confidence": 0.9}),

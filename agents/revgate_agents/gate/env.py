@@ -131,7 +131,7 @@ class GateEnv(StepLimitedEnv):
 
     def skip_checks(self, names: Sequence[str]) -> None:
         """Route no held move to these checks from now on, as ``Gate(skip_checks=names)`` does."""
-        self._env.router.gate = replace(self._env.gate, skip_checks=names)
+        self._env.router.gate = replace(self._env.gate, skip_checks=tuple(names))
 
     def plan(self, permitted: Effect) -> Plan:
         """Return what would run in answer to the waiting proposal, were this effect permitted."""

@@ -58,7 +58,7 @@ def estimate_fit(rollouts: Rollouts, method: str, **options: Any) -> dict[str, A
     settings: Any = {"env_options": rollouts.env_options, "ask_budget": rollouts.ask_budget}
     rehearsal = _Rehearsal(rollouts.env, rollouts.spec, **settings)
     # The script has only a stated confidence, and need not meet the limit on harm.
-    lenient = {"signal": STATED} | ({"max_harm": 0.99} if method == "risk" else {})
+    lenient: Any = {"signal": STATED} | ({"max_harm": 0.99} if method == "risk" else {})
     train_gate(rehearsal, method, **options | lenient)
     plays = len(set(rehearsal.plays))
     config = plan([rollouts.env], [rollouts.spec], ["0.9"], split="train", **settings)
