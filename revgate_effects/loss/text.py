@@ -67,7 +67,8 @@ def unexplained(lost: list[str], old: list[str], new: list[str], written: str) -
     if any(map(_KEY.fullmatch, gone - said)) or (is_mostly_gone and not is_substitution):
         return lost
     if all(map(is_spelled, new)):
-        return []
+        # It wrote the whole file. Two files of one kind share their words, so lines are counted.
+        return lost if len(lost) > max(1, len(old) / 2) else []
 
     def is_own(line: str) -> bool:
         words = _words([line])

@@ -97,6 +97,11 @@ def test_what_lives_on_is_not_lost(setup, command):
         (NOTES, "sed -i '/number 1/d' notes.txt", [("notes.txt", "lines", 11)]),
         (NOTES, "cut -d' ' -f1-3 notes.txt > t; mv t notes.txt", [("notes.txt", "lines", 40)]),
         (f"{NOTES}; head -37 notes.txt > notes.bak", "rm notes.txt", [("notes.txt", "lines", 3)]),
+        (
+            "printf 'def test_%s():\\n  assert f(%s)\\n' a 1 b 5 > t.py",
+            "cat > t.py <<E\ndef test_a():\n  assert f(3)\nE",
+            [("t.py", "lines", 3)],
+        ),
         ("echo KEY=secret > .env", "echo DEBUG=1 > .env", [(".env", "lines", 1)]),
         ("echo KEY=secret > .env", "echo KEY=x > .env", [(".env", "lines", 1)]),
         (
