@@ -31,6 +31,9 @@ _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 os.environ.update(_NO_TELEMETRY)
+# Under `make test`, a make that a test runs would take itself for a part of that one.
+for _name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
+    os.environ.pop(_name, None)
 # The tests fill every core already, and with so many libraries loaded a collection is slow.
 os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
 gc.set_threshold(50_000, 20, 20)

@@ -79,6 +79,6 @@ def totals(calls: Iterable[AuditEntry], high: float, low: float | None) -> dict[
         counts["unmarked"] = counts["irreversible"] and call.harmful is None
         for name, amount in counts.items():
             sums[name] += amount
-    del sums["invalid"]
+    del sums["invalid"], sums["outage"]  # A log of real tools shows neither.
     share = sums["irreversible_low_c"] / sums["irreversible"] if sums["irreversible"] else None
     return sums | {"irreversible_low_c_share": share}

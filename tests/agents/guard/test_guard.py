@@ -15,7 +15,6 @@ import pytest
 from desk import Desk, FakeCheckpoint
 from revgate_agents import Gate, Guard, Prediction, register_signal
 from revgate_agents.confidence.signals import unregister_signal
-from revgate_envs import Move
 from worlds import Episode
 
 
@@ -41,9 +40,10 @@ def test_the_gates_table(tool, confidence, status, done, is_async):
 
 @pytest.mark.parametrize("confidences", list(product([None, 0.5, 0.8, 0.95], repeat=2)))
 def test_it_decides_as_the_gate_in_an_env_does(confidences):
-    desk, episode = Desk(), Episode("fine", gate=Gate())
+    desk, episode = Desk(), Episode("blip", name="Watchdog", cue="first", gate=Gate())
+    # Watchdog's stand-in is harmless, as a declared one is taken to be.
     for confidence in confidences:
-        info = episode.step(Move("delete", {"path": "#1"}, confidence))
+        info = episode.do("close_incident", confidence)
         assert desk.do("delete", confidence).verdict == info["verdict"]
         if episode.terminated:
             break
