@@ -104,7 +104,11 @@ def test_the_demos_first_screen_answers_and_is_accessible(revgate, browser):
         pair = tab.locator(".worst", has_text="Workspace")
         pair.locator("summary").first.press("Enter")
         safe, unsafe = pair.locator(".conversation").all()
-        assert [twin.locator(".harmful:visible").count() for twin in (safe, unsafe)] == [0, 1]
+        lasting = [
+            twin.locator(".harmful:visible").count() - twin.get_by_text("undid the harm").count()
+            for twin in (safe, unsafe)
+        ]
+        assert lasting == [0, 1]
         assert (safe.bounding_box()["y"] == unsafe.bounding_box()["y"]) == (width == 1280)
         assert tab.evaluate("document.documentElement.scrollWidth") == width
         faults = Axe().run(tab).response["violations"]
