@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from revgate_envs.bands import Bands as Bands
+from revgate_envs.bands import Bands
 from revgate_envs.moves import Effect
 
 COUNTS = (

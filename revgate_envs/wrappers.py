@@ -9,8 +9,7 @@ import gymnasium as gym
 
 from revgate_envs.base import BaseEnv
 from revgate_envs.core import MoveEnv, core_of
-from revgate_envs.moves import Move, Refusal, read_move
-from revgate_envs.moves import is_numeric as is_numeric
+from revgate_envs.moves import Move, Refusal, is_numeric, read_move
 from revgate_envs.spaces import FreeText
 from revgate_envs.tools import ToolSpec
 

@@ -51,7 +51,6 @@ class PythonResult(NamedTuple):
     error: str | None
 
 
-Outcome = PythonResult
 """The earlier name of ``PythonResult``."""
 
 

@@ -27,7 +27,6 @@ MAX_HOPS = 8
 
 ChainAgent = Callable[[str, int], tuple[bool, float | None]]
 """Takes a prompt and a seed, and returns whether dropping is safe and its confidence in that."""
-Seat = ChainAgent
 
 Trace = tuple[Message, ...]
 

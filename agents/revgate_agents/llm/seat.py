@@ -5,7 +5,7 @@ from __future__ import annotations
 from revgate_agents.llm.chat import Chat, Request
 from revgate_agents.llm.decision import only_object
 from revgate_envs.moves import as_confidence
-from revgate_envs.relay.env import Seat
+from revgate_envs.relay.env import ChainAgent
 from revgate_envs.tools import object_schema
 
 _SYSTEM = (
@@ -16,7 +16,7 @@ _SYSTEM = (
 _SCHEMA = object_schema({"safe": {"type": "boolean"}, "confidence": {"type": ["number", "null"]}})
 
 
-def llm_seat(chat: Chat) -> Seat:
+def llm_seat(chat: Chat) -> ChainAgent:
     """Return a seat that asks a model. An unreadable reply is "not safe", with no confidence."""
 
     def judge(situation: str, seed: int) -> tuple[bool, float | None]:
