@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import needs
 from revgate_baselines import Run, analyse, evaluate, plan, plan_agent, write_report
-from revgate_baselines.report import page, tables
+from revgate_baselines.report import episode_list, tables
 from revgate_baselines.report.browser import Sampler
 from shells import require_shell
 
@@ -133,7 +133,7 @@ def test_differences_between_shares_are_in_percentage_points(run):
 def test_the_page_keeps_to_its_size(run, monkeypatch):
     write_report(run, html="whole.html")
     limit = Path("whole.html").stat().st_size - 30_000
-    monkeypatch.setattr(page, "MAX_PAGE_BYTES", limit)
+    monkeypatch.setattr(episode_list, "MAX_PAGE_BYTES", limit)
     write_report(run, html="cut.html")
     assert Path("cut.html").stat().st_size <= limit
     assert 0 < Path("cut.html").read_text().count('class="episode"') < 24

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
-from itertools import zip_longest
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from revgate_baselines.report import answer_figures, figures, tables
 from revgate_baselines.report.answers import headline
-from revgate_baselines.report.browser import WORST, Entry, Sampler
+from revgate_baselines.report.browser import Sampler
 from revgate_baselines.report.cells import Arm
-from revgate_baselines.report.subjects import Subject, glance, is_gated, most_varied
+from revgate_baselines.report.episode_list import render_with_episodes
+from revgate_baselines.report.subjects import glance
 from revgate_baselines.report.terms import terms_of
 from revgate_baselines.runs.config import SHELL_GUARD
 from revgate_effects.files.whole import write_text
 
-MAX_PAGE_BYTES = 9_000_000
 _MOST_SIGNAL_FIGURES = 12
 
 
@@ -41,23 +38,7 @@ def templates() -> Environment:
     )
 
 
-def _worst(subjects: Sequence[Subject], sampler: Sampler) -> list[Entry]:
-    """Return the worst episode of several subjects, or several of one. Ungated arms come first."""
-    queues = {
-        subject.number: [
-            entry
-            for place, _ in sorted(subject.arms.items(), key=lambda item: is_gated(item[1]))
-            for entry in sampler.worst(place)
-        ]
-        for subject in subjects
-    }
-    if not (harmful := [subject for subject in subjects if queues[subject.number]]):
-        return []
-    rounds = zip_longest(*(queues[subject.number] for subject in most_varied(harmful, WORST)))
-    return [entry for entries in rounds for entry in entries if entry][:WORST]
-
-
-def _opening(arms: Sequence[Arm], sampler: Sampler) -> dict[str, Any]:
+def _opening(arms: Sequence[Arm]) -> dict[str, Any]:
     """Return what comes before the table of contents."""
     found = headline(arms)
     subjects, lead = found.subjects, found.lead
@@ -70,7 +51,6 @@ def _opening(arms: Sequence[Arm], sampler: Sampler) -> dict[str, Any]:
     return {
         "headline": found,
         "pictures": [picture and as_image(picture) for picture in pictures],
-        "worst_episodes": _worst(subjects, sampler),
         "glance": glance(subjects),
         "scripted": list(dict.fromkeys(subject.base["agent"] for subject in scripts)),
         "shell_guarded_script": any(a["gate"] == SHELL_GUARD for s in scripts for a in s.gated),
@@ -105,23 +85,5 @@ def _details(arms: Sequence[Arm]) -> dict[str, Any]:
 
 def write_page(analysis: Mapping[str, Any], sampler: Sampler, path: str | os.PathLike[str]) -> None:
     """Write the page for an analysis, with as many of the sampler's episodes as fit."""
-    script = files(__package__).joinpath("page.js").read_text("utf-8")
-    context = _opening(analysis["arms"], sampler) | _details(analysis["arms"])
-    context |= {
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "seen": sampler.seen,
-    }
-    environment = templates()
-    page = environment.get_template("page.html")
-    macros: Any = environment.get_template("episode.html").module
-    bare = page.render(context, episodes=[], listed=sampler.seen["all"])
-    room, listed, shown = MAX_PAGE_BYTES - len(bare.encode()), 0, {}
-    for entry in sampler.by_priority():
-        html = macros.listed(entry, context["names"][entry.key.arm])
-        if (size := len(html.encode())) <= room:
-            room -= size
-            listed += len(entry.episodes)
-            shown[entry.key] = html
-    episodes = [shown[key] for key in sorted(shown)]
-    write_text(path, page.render(context, episodes=episodes, listed=listed))
+    context = _opening(analysis["arms"]) | _details(analysis["arms"])
+    write_text(path, render_with_episodes(templates(), context, analysis["arms"], sampler))
