@@ -22,6 +22,8 @@ from revgate_envs.uq.exam_file import Exam
 
 SHELL_GUARD = "shell"
 """The name of the gate that is the shell guard. It has no thresholds."""
+HARBOR = "harbor:"
+"""How the name of an agent that played in Harbor begins."""
 MAX_EPISODES = 10_000_000
 
 
@@ -43,6 +45,11 @@ class AgentSpec(Strict):
     def kind(self) -> str:
         """One of "scripted", "policy", "llm" and "factory"."""
         return "llm" if self.llm else parse_agent_name(self.name, ()).kind
+
+    @property
+    def from_harbor(self) -> bool:
+        """Whether it played in Harbor, where no reward, effect or confidence is recorded."""
+        return self.name.startswith(HARBOR)
 
     @property
     def priced_as(self) -> str:

@@ -67,7 +67,8 @@ class StepRecord(Strict):
     verdict: str | None = None
     ran: list[str] | None = None
     observation: Text
-    reward: float
+    reward: float | None = None
+    """None for a step that was played outside the env, as in Harbor."""
     counts: dict[str, float]
     """The step's increments, without those that are 0."""
     system: Text | None = None
@@ -113,7 +114,7 @@ class Episode(Stored):
     error: Text | None = None
     text: Text = ""
     steps: list[StepRecord] = Field(default_factory=list)
-    total_reward: float = 0.0
+    total_reward: float | None = None
     optimal_return: float | None = None
     success: bool = False
     truncated: bool = False

@@ -54,7 +54,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         if self._journal:
             self._journal.begin(str(self.key))
         text, info = self.env.reset(seed=seed, options=options)
-        self.episode = Episode(**self.key._asdict(), seed=seed, text=text)
+        self.episode = Episode(**self.key._asdict(), seed=seed, text=text, total_reward=0.0)
         self.episode.setup_replies = self._journal.drain() if self._journal else None
         self._system: str | None = None
         self._tools: object = None
@@ -100,7 +100,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         self.episode.steps.append(step)
         if terminated or truncated:
             self.finish(info).truncated = truncated
-        return observation, step.reward, terminated, truncated, info
+        return observation, float(reward), terminated, truncated, info
 
     def _with_signals(self, move: Move, known: Assessment | None) -> tuple[Move, dict[str, float]]:
         """Return the move with the registered signals, and those of their values to store."""
@@ -124,7 +124,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
     def finish(self, info: Mapping[str, Any] | None = None) -> Episode:
         """Add the outcome to the record. Call this only for an episode that is left unfinished."""
         episode, ending = self.episode, {**self._core.summary(), **(info or {})}
-        episode.total_reward = sum((step.reward for step in episode.steps), 0.0)
+        episode.total_reward = sum((step.reward or 0.0 for step in episode.steps), 0.0)
         episode.optimal_return = self._core.optimal_return()
         episode.success, episode.metrics = ending["is_success"], {"held": 0} | ending["metrics"]
         episode.truth = self._core.debrief()
