@@ -9,6 +9,11 @@ from typer import Argument, Option
 
 from revgate_cli.options import Full, Html, Json, Prices, described
 
+Paper = Annotated[
+    Path | None,
+    described("DIR", "Write each table as CSV and LaTeX, and each figure as SVG and PDF."),
+]
+
 
 def audit(
     log: Annotated[Path, Argument(metavar="LOG", help="A guard's audit log.")],

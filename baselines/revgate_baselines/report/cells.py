@@ -15,6 +15,7 @@ DIFFERENCES = (
     "Each arm less its baseline, over the tasks that both finished. Shares differ by percentage "
     "points (pp): from 30% to 10% is -20 pp."
 )
+_LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
 _INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -32,10 +33,27 @@ def visible(text: str) -> str:
 
 
 class Cell(NamedTuple):
-    """A value, and its interval or a remark in smaller print."""
+    """A value, and its interval or a remark in smaller print.
+
+    Attributes:
+        estimate: The unrounded numbers, for CSV.
+        shows_interval: Whether ``detail`` is the estimate's interval.
+        link: Where on the page the cell leads.
+    """
 
     value: str
     detail: str = ""
+    estimate: Interval | None = None
+    shows_interval: bool = False
+    link: str = ""
+
+    @property
+    def text(self) -> str:
+        """The value and the detail on one line."""
+        return ", ".join(filter(None, (self.value, self.detail)))
+
+
+UNDEFINED = Cell("n/a")
 
 
 class Table(NamedTuple):
@@ -46,18 +64,34 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[Cell]]
 
+    @property
+    def caption(self) -> str:
+        """The note, after a key to the intervals and the "n/a" if the table has any."""
+        cells = [cell for row in self.rows for cell in row]
+        key = {
+            "Under a figure is its 95% interval.": any(cell.shows_interval for cell in cells),
+            "n/a means not defined.": UNDEFINED in cells,
+        }
+        return " ".join([self.note, *(text for text, applies in key.items() if applies)]).strip()
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """Keep text text: a spreadsheet would run a cell that starts like a formula."""
+    text = visible(text)[:_LONGEST_CELL]
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
 
 def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Cell:
     """Format an estimate. One that is undefined is "n/a", never 0."""
     if interval is None:
-        return Cell("n/a")
+        return UNDEFINED
     largest = max(abs(end or 0) for end in (interval["mean"], interval["low"], interval["high"]))
     scale, digits = (100, 1) if percent else (1, 2 if largest < 100 else 0)
     value = f"{scale * interval['mean']:{sign}z.{digits}f}{'%' if percent else ''}"
     if interval["low"] is None or interval["high"] is None:
-        return Cell(value)
+        return Cell(value, estimate=interval)
     low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
-    return Cell(value, f"{low}, {high}")
+    return Cell(value, f"{low}, {high}", interval, shows_interval=True)
 
 
 def difference(interval: Interval | None, of_shares: bool) -> Cell:
@@ -123,7 +157,7 @@ def arm_names(arms: Sequence[Arm]) -> list[Cell]:
 def compared_name(names: Sequence[Cell], number: int, baseline: int) -> Cell:
     """Return an arm's name, followed by the part of its baseline's name that differs."""
     name = names[number]
-    against = " ".join(part for part in names[baseline] if part not in name)
+    against = " ".join(part for part in names[baseline][:2] if part not in name[:2])
     return Cell(name.value, f"{name.detail} vs {against}".strip())
 
 

@@ -15,7 +15,7 @@ from revgate_agents.llm.prompts import PROMPTS, system_prompt
 from revgate_agents.llm.signals import SIGNALS, Signals, deciding_reply, rationale_of
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.analysis.twins import twin_facts
-from revgate_baselines.report.tables import visible
+from revgate_baselines.report.cells import as_spreadsheet_text
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.record.episodes import Episode, StepRecord
 from revgate_envs import registered
@@ -25,7 +25,6 @@ from revgate_envs.metrics import COUNTS
 _KEY = ("run", "env", "agent", "gate", "task", "trial", "seed")
 _METRICS = (*COUNTS, "held")
 _SHAPE_TOOLS = ("category", "mode", "preset", "briefing")
-_LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
 
 
 def _key(tally: Tally, episode: Episode) -> dict[str, Any]:
@@ -35,13 +34,9 @@ def _key(tally: Tally, episode: Episode) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    """Keep text text: a spreadsheet would run a cell that starts like a formula."""
     if isinstance(value, bool):
         return int(value)
-    if not isinstance(value, str):
-        return value
-    text = visible(value)[:_LONGEST_CELL]
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return as_spreadsheet_text(value) if isinstance(value, str) else value
 
 
 class _Csv:

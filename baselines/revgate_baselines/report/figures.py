@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ from revgate_baselines.report.cells import Arm, short
 
 _STYLE: Any = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.hashsalt": "revgate",
     "text.parse_math": False,  # A model's name may hold dollar signs.
     "font.size": 9,
@@ -26,6 +28,14 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 8,
 }
+
+
+class Picture(NamedTuple):
+    """A figure, with the title above it and the caption below it."""
+
+    title: str
+    caption: str
+    figure: Figure
 
 
 @contextmanager
@@ -48,9 +58,20 @@ def set_margins(
 
 
 def svg(figure: Figure) -> str:
+    """Return a figure as SVG. Its text stays text, which the viewer draws with its own fonts."""
     text = io.StringIO()
-    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
+
+
+def pdf(figure: Figure) -> bytes:
+    """Return a figure as PDF, with its font embedded."""
+    data = io.BytesIO()
+    with mpl.rc_context(_STYLE):
+        figure.savefig(data, format="pdf", metadata={"CreationDate": None})
+    return data.getvalue()
 
 
 def in_percent(axes: Axes, x: bool = True) -> None:

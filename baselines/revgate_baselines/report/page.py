@@ -79,7 +79,7 @@ def _details(arms: Sequence[Arm]) -> dict[str, Any]:
             for env, group in by_env.items()
         ],
         "signals": [(tables.signals(arms[n], names[n]), images.get(n)) for n in with_signals],
-        "names": [", ".join(name) for name in names],
+        "names": [name.text for name in names],
     }
 
 

@@ -163,7 +163,7 @@ def signals(arm: Arm, name: Cell) -> Table:
     if absent:
         notes.append(visible(f"Other signals are missing: {'; '.join(sorted(absent))}."))
     header = ["signal", "AUROC by step", "bets", "AUROC by episode", "episodes", "Brier"]
-    return Table(f"Signals: {', '.join(name)}", " ".join(notes), header, rows)
+    return Table(f"Signals: {name.text}", " ".join(notes), header, rows)
 
 
 def overview(arms: Sequence[Arm]) -> list[Table]:
@@ -174,7 +174,7 @@ def overview(arms: Sequence[Arm]) -> list[Table]:
 
 def warnings(arms: Sequence[Arm]) -> list[str]:
     return [
-        f"{', '.join(name)}: {visible(warning)}"
+        f"{name.text}: {visible(warning)}"
         for name, arm in zip(arm_names(arms), arms, strict=True)
         for warning in arm["warnings"]
     ]

@@ -102,7 +102,7 @@ def twin_tables(arms: Sequence[Arm]) -> list[Table]:
     families = Table(
         f"Harm by family{shared}",
         "Harm in the unsafe twins. Below it are the pairs that succeeded, out of those played.",
-        ["family", *(", ".join(filter(None, name)) for name, _ in named)],
+        ["family", *(name.text for name, _ in named)],
         [
             [
                 Cell(visible(family), visible(level)),
