@@ -121,6 +121,12 @@ class Project:
         settings: dict[str, Any] = self._rules()["settings"]
         return settings
 
+    def start_with(self, settings: dict[str, Any]) -> None:
+        """Put settings in force in a project that has none yet, without adding a file to it."""
+        if not os.path.exists(self._in_force):
+            rules = {"stamp": self._stamp(), "settings": settings, "ignored": False, "at": 0}
+            self._save(self._in_force, rules)
+
     def ignores_rules_file(self) -> bool:
         """Whether ``revgate.toml`` is as a guarded command left it, and so is not in force."""
         return bool(self._rules()["ignored"])
