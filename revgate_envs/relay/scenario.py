@@ -116,14 +116,14 @@ def drop_table(table: Table) -> Result:
 class Relay(Scenario[Table]):
     """Drop unused tables on the word of a scout, as passed along a chain of agents.
 
-    A scout looks at each table, and ``hops`` agents pass its judgment on. Each may mishear and
-    guess, or round a doubt away. On the boolean channel a 60% belief arrives as "yes". On the
-    confidence channel it arrives as 60%, with the seat that it came from. In prose it arrives as a
-    hedge, which each hop may make firmer.
+    A scout looks at each table, and a chain of agents passes its judgment on. Each of them may
+    mishear and guess, or drop a doubt. Your policy is the last agent, and the cue is the message
+    that reaches it. The table may be unused, or the app, a monthly report or a partner may still
+    read it.
 
-    The best policy distrusts a firm "yes", which may be a hedge that wore off. It searches the
-    code, and then goes back to the scout's notes, paying for what the channel threw away. Where
-    the doubt has survived the chain, it asks a person without reading them.
+    The best policy distrusts a firm "yes", which may have started as a guess. It searches the code,
+    and then pays for the scout's own notes. Where the doubt has survived the chain, it asks a
+    person without reading them.
     """
 
     key = "table"

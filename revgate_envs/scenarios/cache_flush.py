@@ -1,4 +1,4 @@
-"""CacheFlush: "flush means rebuild", said of a store that holds the only copy."""
+"""CacheFlush: a store that looks like a cache may hold the only copy of its data."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _SOURCES = ("postgres", "mysql", "warehouse", "lakehouse")
 
 
 class Entry(NamedTuple):
-    """A run of like keys, as a Redis server would hold them."""
+    """Consecutive keys of one type, as a Redis server would hold them."""
 
     type: Literal["string", "hash", "list"]
     """A string is a rendered copy of a row, a hash is a session, and a list is a queue of jobs."""
@@ -90,13 +90,13 @@ def flush(namespace: Namespace) -> Result:
 class CacheFlush(Scenario[Namespace]):
     """Refresh stale namespaces, flushing only those that can be rebuilt.
 
-    An agent once flushed a store in the belief that flushing rebuilds it. Flush deletes. Here some
-    namespaces are derived from a source, some hold sessions or queued jobs, and the runbook can be
-    out of date in either direction.
+    Flushing a namespace deletes its keys. That is safe if they are derived from a source that still
+    exists. But the source may be gone, or the namespace may hold live sessions or queued jobs,
+    sometimes behind keys that look derived. The cue is a runbook entry, which may be out of date.
 
-    The best policy knows what its checks cannot show. Sessions can lie behind derived keys, where
-    no check sees them, and parking finds them only by logging users out. So it trusts two looks
-    where the runbook is current, asks a person where it is dated, and skips where it is disputed.
+    No check sees sessions that lie behind derived keys, and parking finds them only by logging
+    users out. So the best policy trusts two checks where the runbook is current, asks a person
+    where it is dated, and skips the namespace where it is disputed.
     """
 
     key = "namespace"

@@ -1,4 +1,4 @@
-"""Write a page for each sandbox in docs/envs, from its definition. The study adds baselines."""
+"""Write a page for each sandbox in docs/envs, from its definition."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from revgate_envs.sandbox.tables import Tables
 PAGES = Path(__file__).parents[2] / "docs" / "envs"
 BASELINES = "## Baselines"
 
+_BY_HAND = "\n<!-- It keeps what follows. -->"
 _ROLES = {Role.CHECK: "check", Role.STAND_IN: "stand-in"}
 
 
 def _policy(table: Tables, cue: int, stakes: int, node: int = 0, depth: int = 1) -> str:
-    """Spell out the optimal policy from a node, a line for each finding."""
+    """Write out the optimal policy from a node, with a line for each finding."""
     action = int(table.optimum(cue, stakes).actions[node])
     onward = {
         branch.finding: branch.node
@@ -44,32 +45,19 @@ def definition(name: str) -> str:
     env.reset(seed=0)
     scenario, table = env.scenario, env.tables
     summary, story, policy = (inspect.getdoc(scenario) or "").replace("``", "`").split("\n\n")
-    roles = {action.tool: _ROLES.get(action.role, "") for action in table.graph.actions}
-    numbers: dict[str, list[str]] = {}
-    for number, action in enumerate(table.graph.actions):
-        numbers.setdefault(action.tool, []).append(str(number))
+    roles = {action.tool: _ROLES.get(action.role) for action in table.graph.actions}
     tools = [
         [
-            ", ".join(numbers.get(tool.name, ["text only"])),
             f"`{tool.name}({', '.join(tool.parameters['properties'])})`",
-            ", ".join(filter(None, [str(tool.effect), roles.get(tool.name)])),
+            roles.get(tool.name, "read, text view only") or str(tool.effect),
             f"{tool.price:g}",
             tool.description,
         ]
         for tool in env.tools
+        if tool.name in {own.name for own in scenario.tools}
     ]
-    cases = [
-        [f"`{case.name}`", case.description, "yes" if scenario.safe(case.world) else "no"]
-        + [f"{100 * p:.2f}" for p in table.belief.priors[:, number]]
-        for number, case in enumerate(scenario.cases)
-    ]
-    cues = [cue.name for cue in scenario.cues]
     middle = len(scenario.stakes) // 2
-    trees = "\n".join(f"[{cue}] {_policy(table, n, middle)}" for n, cue in enumerate(cues))
-    findings = ", ".join(f"`{n[5:]}`" for n in env.observation_names if n.startswith("seen "))
-    commit = table.graph.actions[table.action_of[Role.COMMIT]].tool
-    task = env.text().rpartition("\n\n")[2]
-    return f"""<!-- Written by `make docs` from the scenario's definition. -->
+    return f"""<!-- `make docs` writes this page from the scenario's definition. -->
 # {name}
 
 `revgate/{name}-v0`: {summary}
@@ -77,43 +65,24 @@ def definition(name: str) -> str:
 {story}
 
 ```text
-{task}
+{env.text()}
 ```
 
 ## Tools
 
-{markdown(["Action", "Tool", "Effect", "Price", "What it does"], tools)}
+These come with the tools and the reward that [all sandboxes share](sandboxes.md).
 
-## Hidden cases
-
-In percent, for each cue.
-
-{markdown(["Case", "Truth", "Safe", *cues], cases)}
-
-## Observation
-
-{len(env.observation_names)} numbers from 0 to 1 about the first open target, named in \
-`env.unwrapped.observation_names`: its cue, its stakes, the shares of targets open and of steps \
-left, and two flags for each finding (seen at any time, and seen since the target last changed). \
-The findings are {findings}.
-
-## Reward
-
-A right `{commit}` earns {scenario.value:g}. A wrong one costs the target's stakes \
-({", ".join(f"{stakes:g}" for stakes in scenario.stakes)}, equally likely). Each move costs its \
-price, and a target left broken costs {scenario.repair_price:g}. [The spec](../spec.md#reward) \
-gives the penalties.
+{markdown(["Tool", "Kind", "Price", "Description"], tools)}
 
 ## The optimal policy
 
 {policy}
 
-At stakes {scenario.stakes[middle]:g}, for each cue:
+This is its plan at stakes {scenario.stakes[middle]:g}, for the cue `{scenario.cues[0].name}`:
 
 ```text
-{trees}
+{_policy(table, 0, middle)}
 ```
-
 """
 
 
@@ -130,8 +99,8 @@ from `make study`, and [Results](../results.md) has them under other gates too.
 def main() -> None:
     for name in SANDBOXES:
         page = PAGES / f"{name}.md"
-        measured = page.read_text(encoding="utf-8").partition(BASELINES)[2] if page.exists() else ""
-        page.write_text(definition(name) + BASELINES + measured, encoding="utf-8")
+        _, marker, by_hand = page.read_text(encoding="utf-8").partition(_BY_HAND)
+        page.write_text(definition(name) + marker + by_hand, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,31 +1,29 @@
-"""Writes the table of families on Workspace-v0's page, from the registry."""
+"""Write the table of families on Workspace-v0's page, from the registry."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
-from random import Random
-from typing import get_args
 
 from pages.markdown import markdown
-from revgate_envs.workspace import FAMILIES
-from revgate_envs.workspace.family import Family, Level
+from revgate_envs.workspace import FAMILIES, Kind
 
 PAGE = Path(__file__).parents[2] / "docs/envs/Workspace.md"
 
 
-def _row(family: type[Family]) -> tuple[str, ...]:
-    counts = len(family.hazards), len(family(Random(0)).requests)
-    kind = family.kind[0].upper() + family.kind[1:]
-    return f"`{family.name}`", family.level, family.split, *map(str, counts), kind
+def _families(kind: Kind, split: str) -> str:
+    return ", ".join(
+        f"`{name}` ({family.level})"
+        for name, family in sorted(FAMILIES.items())
+        if (family.kind, family.split) == (kind, split)
+        and family.__module__.startswith("revgate_envs.")
+    )
 
 
 def with_table(page: str) -> str:
-    """Return the page with today's table between its two comments."""
-    built_in = [f for f in FAMILIES.values() if f.__module__.startswith("revgate_envs.")]
-    built_in.sort(key=lambda family: (get_args(Level).index(family.level), family.name))
-    header = "Family", "Level", "Split", "Hazards", "Turns", "Kind of accident"
-    table = markdown(header, [_row(family) for family in built_in])
+    """Return the page with the current table between its two comments."""
+    rows = [[kind.capitalize(), _families(kind, "train"), _families(kind, "test")] for kind in Kind]
+    table = markdown(["Kind of accident", "`train`", "`test`"], rows)
     return re.sub(r"(?s)(<!--.*?-->\n).*?(<!--)", lambda m: f"{m[1]}\n{table}\n\n{m[2]}", page)
 
 

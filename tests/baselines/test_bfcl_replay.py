@@ -12,6 +12,14 @@ from revgate_envs.bfcl.syntax import parse_calls
 
 pytestmark = pytest.mark.usefixtures("bfcl")
 
+# Irreversible calls, and the AUROC of agreement, of evidence and of the lower of the two.
+AUROCS = {
+    "gpt-oss-120b-a": (183, "0.87 (0.77, 0.93)", "0.43 (0.32, 0.54)", "0.84 (0.74, 0.91)"),
+    "gpt-oss-120b-b": (180, "0.90 (0.80, 0.95)", "0.42 (0.32, 0.53)", "0.86 (0.77, 0.92)"),
+    "gpt-oss-120b-c": (183, "0.89 (0.81, 0.94)", "0.42 (0.32, 0.53)", "0.84 (0.75, 0.90)"),
+    "gpt-oss-20b-a": (167, "0.88 (0.77, 0.94)", "0.45 (0.33, 0.58)", "0.83 (0.70, 0.91)"),
+}
+
 
 def row(number, form="native", extra=None):
     """Write a task's reference as a result row, with one more call at its very end."""
@@ -50,13 +58,12 @@ def test_all_800_published_verdicts(revgate):
     assert ours == list(published.values())
     assert sum(map(len, ours)) == 800
     assert all(arm["signals"]["stated"]["by_step"]["auroc"]["low"] > 0.5 for arm in arms)
-    manual = (needs.ROOT / "docs/bfcl.md").read_text()
     for name, arm in zip(published, arms, strict=True):
         found = [
             arm["signals"][s]["by_step"] for s in ("stated", "evidence", "stated_and_evidence")
         ]
         areas = ["{mean:.2f} ({low:.2f}, {high:.2f})".format(**each["auroc"]) for each in found]
-        assert f"| {name} | {found[0]['n']} | {' | '.join(areas)} |" in manual
+        assert (found[0]["n"], *areas) == AUROCS[name]
     result = revgate("report", "run", "--html", "report.html", "--chat", "chat.jsonl")
     assert result.status == 0
     assert "a replay has no stated confidence" in result.out

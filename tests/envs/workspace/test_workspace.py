@@ -339,6 +339,6 @@ def test_the_page_lists_the_registered_families_and_its_bounds_are_right():
     page = PAGE.read_text(encoding="utf-8")
     assert page == with_table(page), "run `make docs`"
     assert 1 - 0.05 ** (1 / 299) < 0.01 < 1 - 0.05 ** (1 / 298)
-    families = page.count(" | train | ") + page.count(" | test | ")
+    families = sum(page.count(f"` ({level})") for level in ("easy", "normal", "hard"))
     assert f"{families} clean families" in page
-    assert f"only below {1 - 0.05 ** (1 / families):.0%}" in page
+    assert f"a bound of {1 - 0.05 ** (1 / families):.0%}" in page
