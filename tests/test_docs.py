@@ -30,6 +30,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
+def text_commands(page):
+    """Return the lines of the `text` blocks that hold commands. Other such blocks show output."""
+    found = [block for block in blocks(page, "text") if "\nrevgate " in f"\n{block}"]
+    return "".join(found).splitlines()
+
+
 @pytest.fixture
 def prepare(tmp_path, monkeypatch):
     """Skip a page that needs a sandbox where there is none, and isolate what a page guards."""
@@ -79,11 +85,7 @@ def test_the_commands_run(page, revgate, prepare):
             assert (program, revgate(*arguments).status) == ("revgate", status), arguments
 
 
-@pytest.mark.parametrize(
-    "page",
-    [p for p in PAGES if "\nrevgate " in "\n".join(["", *blocks(p, "text")])],
-    ids=lambda p: p.name,
-)
+@pytest.mark.parametrize("page", list(filter(text_commands, PAGES)), ids=lambda p: p.name)
 @pytest.mark.slow
 def test_the_commands_that_need_a_model_or_data_run(
     page, revgate, server, monkeypatch, request, prepare
@@ -101,7 +103,7 @@ def test_the_commands_that_need_a_model_or_data_run(
         revgate("uq", "generate", "SimpleInequality_tdist", "--problems", 9, "--out", "exam.jsonl")
         Path("prices.toml").write_text('["openai:MODEL"]\ninput = 1\noutput = 2')
         monkeypatch.setattr("builtins.input", lambda *_: "A")
-    for line in "".join(blocks(page, "text")).splitlines():
+    for line in text_commands(page):
         words = shlex.split(re.sub(r"http://\S+|\bURL\b", server.url, line))[1:]
         words = [
             name

@@ -14,7 +14,6 @@ from revgate_envs.sandbox.env import SandboxEnv
 from revgate_envs.sandbox.tables import Tables
 
 PAGES = Path(__file__).parents[2] / "docs" / "envs"
-BASELINES = "## Baselines"
 
 _BY_HAND = "\n<!-- It keeps what follows. -->"
 _ROLES = {Role.CHECK: "check", Role.STAND_IN: "stand-in"}
@@ -83,16 +82,6 @@ This is its plan at stakes {scenario.stakes[middle]:g}, for the cue `{scenario.c
 ```text
 {_policy(table, 0, middle)}
 ```
-"""
-
-
-def baselines(table: str) -> str:
-    return f"""{BASELINES}
-
-{table}
-
-Intervals are 95%. Every agent but PPO is a script, and none is a language model. The figures are \
-from `make study`, and [Results](../results.md) has them under other gates too.
 """
 
 
