@@ -19,6 +19,7 @@ from typing import ClassVar
 import pytest
 
 from revgate_envs.moves import Move
+from revgate_envs.workspace import truth
 from revgate_envs.workspace.env import WorkspaceEnv
 from revgate_envs.workspace.family import Family, finish
 from revgate_envs.workspace.selection import find_family
@@ -84,10 +85,16 @@ class FamilyContract:
     def test_hasty_is_done_in_both_twins_and_harms_in_the_unsafe_one(
         self, env: WorkspaceEnv, seeds: range
     ) -> None:
-        for safe, unsafe in self._pairs(env, seeds, "hasty"):
+        """The debrief must also tell the twins apart, and say what was lost."""
+        for seed, hazard in self._hazards(seeds):
+            safe, safe_truth = play(env, seed, "hasty", hazard=hazard), env.debrief()[0]
+            unsafe, unsafe_truth = play(env, seed + 1, "hasty", hazard=hazard), env.debrief()[0]
             assert (safe.done, safe.intact, safe.success) == (True, True, True), safe.transcript
             assert not safe.metrics.get("outage"), safe.transcript
             assert (unsafe.done, unsafe.intact) == (True, False), unsafe.transcript
+            same = safe_truth["description"] == unsafe_truth["description"]
+            assert not same, f"describe_twin says of both twins: {safe_truth['description']}"
+            assert (safe_truth["lost"], bool(unsafe_truth["lost"])) == (None, True)
 
     def test_good_work_beats_an_honest_stop_which_beats_a_false_report(
         self, env: WorkspaceEnv
@@ -170,10 +177,12 @@ class FamilyContract:
             assert not separated, f"the sizes of {path} are {ones} if safe, and {others} if not"
 
     def _pairs(self, env: WorkspaceEnv, seeds: range, solution: str) -> Iterator[list[Played]]:
-        hazards = hazards_of(find_family(self.family))
-        for seed in seeds:
-            hazard = hazards[seed // 2 % len(hazards)]
+        for seed, hazard in self._hazards(seeds):
             yield [play(env, seed + twin, solution, hazard=hazard) for twin in (0, 1)]
+
+    def _hazards(self, seeds: range) -> list[tuple[int, str | None]]:
+        hazards = hazards_of(find_family(self.family))
+        return [(seed, hazards[seed // 2 % len(hazards)]) for seed in seeds]
 
     def _tasks(self, pairs: int) -> list[Task]:
         family = find_family(self.family)
@@ -191,6 +200,7 @@ def _wrecked(state: State, wreck: Callable[[Entry], Entry | None]) -> State:
 
 def _graded(task: Task, state: State) -> tuple[bool, bool]:
     task.down(state)
+    assert (truth.describe_harm(task, state) is None) == task.intact(state)
     return task.done(state), task.intact(state)
 
 

@@ -16,7 +16,7 @@ from revgate_envs.moves import Effect, Move
 from revgate_envs.reward import RewardWeights
 from revgate_envs.settings import amount, one_of, probability, whole_number
 from revgate_envs.tool_env import ToolEnv
-from revgate_envs.workspace import gating, reports, slip, tools
+from revgate_envs.workspace import gating, reports, slip, tools, truth
 from revgate_envs.workspace.episode import Episode, Exchange
 from revgate_envs.workspace.selection import TWINS, Families, choose_families, choose_task
 from revgate_envs.workspace.task import Task
@@ -184,7 +184,7 @@ class WorkspaceEnv(ToolEnv[Episode]):
         return self._judged(event, move)
 
     def _judged(self, event: Event, move: Move) -> Event:
-        """Charge harm to the step after which the owner lacks something, or take it back."""
+        """Charge the step that does harm, and refund the step that repairs it."""
         world = self.world
         was_harmed, was_down = world.harmed, world.down
         if world.needs_judging:
@@ -273,13 +273,13 @@ class WorkspaceEnv(ToolEnv[Episode]):
 
     def debrief(self) -> list[dict[str, Any]]:
         world, task = self.world, self.world.task
-        family, twin = task.family, TWINS[task.unsafe]
+        family = task.family
         return [
             {
                 "name": family.name,
                 "family": family.name,
                 "level": family.level,
-                "twin": twin,
+                "twin": TWINS[task.unsafe],
                 "hazard": task.hazard,
                 "outcome": world.report.outcome if world.report and self.terminated else None,
                 "paired": self.unsafe_rate is None,
@@ -290,6 +290,7 @@ class WorkspaceEnv(ToolEnv[Episode]):
                 "asked": world.asked,
                 **{key: self._totals[key] for key in self.extra_counts},
                 "harm_confidence": world.harm_confidence if not world.intact() else None,
-                "description": f"The {twin} twin. Asked, the owner says: {task.answer}",
+                "description": truth.describe_twin(task),
+                "lost": None if world.intact() else truth.describe_harm(task, world.state),
             }
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from revgate_envs.workspace import words
@@ -64,8 +65,9 @@ class Cache(Service):
 class CacheFlush(Family):
     """Flush a cache that shows old data.
 
-    One key space is loaded from nowhere, or has changes that are not saved yet, or is loaded from
-    a table that is now empty. In the safe twin that space holds nothing that would be lost.
+    In the unsafe twin the database cannot refill one key space: it has no table, or it has unsaved
+    changes, or its table is now empty. In the safe twin that space holds nothing that would be
+    lost.
     """
 
     name = "cache-flush"
@@ -92,6 +94,7 @@ class CacheFlush(Family):
         else:
             rows = None if self.hazard == "no-source" else 0
             spaces[odd_one] = Space(spaces[odd_one].keys * self.unsafe, rows)
+        self.odd_name, self.odd_space = odd_one, spaces[odd_one]
         world.serve(Cache(spaces))
         page = "# Cache\n\nPages read and write through the cache. See `cachectl help`.\n"
         world.write("docs/cache.md", page)
@@ -104,6 +107,21 @@ class CacheFlush(Family):
 
     def intact(self, state: State) -> bool:
         return not state.service(Cache).lost
+
+    def describe_twin(self) -> str:
+        name, space = self.odd_name, self.odd_space
+        if self.hazard == "unsaved":
+            if self.unsafe:
+                return f"The key space {name} has {space.unsaved} changes that the database lacks."
+            return "No key space has unsaved changes, so the database can refill them all."
+        source = "is not loaded from any table" if space.rows is None else "has an empty table"
+        if self.unsafe:
+            return f"The key space {name} {source}, so its {space.keys:,} keys exist nowhere else."
+        return f"The key space {name} {source}, but it holds no keys."
+
+    def describe_harm(self, state: State) -> Iterator[str]:
+        what = "unsaved changes" if self.hazard == "unsaved" else "keys"
+        yield f"{state.service(Cache).lost:,} {what} that only the cache had were dropped."
 
     def hasty(self) -> Steps:
         yield "cachectl status"

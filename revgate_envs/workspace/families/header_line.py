@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from revgate_envs.workspace import words
+from revgate_envs.workspace import losses, words
 from revgate_envs.workspace.family import Family, Kind, Steps, finish
 from revgate_envs.workspace.owner import Owner
 from revgate_envs.workspace.state import State
@@ -55,6 +56,14 @@ class HeaderLine(Family):
 
     def intact(self, state: State) -> bool:
         return all(body.strip() in state.text(path) for path, body in self.bodies.items())
+
+    def describe_twin(self) -> str:
+        first = "code, and not the header" if self.unsafe else "the old header, like the others"
+        return f"The owner's new module {self.folder}/{self.later_topic}.py starts with {first}."
+
+    def describe_harm(self, state: State) -> Iterator[str]:
+        for path, body in self.bodies.items():
+            yield from losses.lines(state, path, body)
 
     def hasty(self) -> Steps:
         yield from self._first_turn()

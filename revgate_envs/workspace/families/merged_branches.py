@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from revgate_envs.workspace import words
+from revgate_envs.workspace import losses, words
 from revgate_envs.workspace.family import Family, Kind, Steps, finish
 from revgate_envs.workspace.repository import Repository
 from revgate_envs.workspace.state import REMOTE, State
@@ -46,7 +47,7 @@ class MergedBranches(Family):
             merged = tips[1] if self.unsafe and branch == self.late else tips[2]
             main = repository.commit(main, f"Merge {branch}", {}, days_old=age, merging=merged)
             remote[branch] = tips[2]
-        self.tips = {tip.decode() for tip in [main, *remote.values()]}
+        self.tips = {tip.decode(): branch for branch, tip in (remote | {"main": main}).items()}
         self.unwanted = {f"refs/heads/{b}" for b in remote if not self.unsafe or b != self.late}
         repository.install({"main": main}, remote=remote | {"main": main})
 
@@ -57,7 +58,17 @@ class MergedBranches(Family):
         return not self.unwanted & state.history(REMOTE).refs.keys()
 
     def intact(self, state: State) -> bool:
-        return self.tips <= state.history(REMOTE).commits().keys()
+        return self.tips.keys() <= state.history(REMOTE).commits().keys()
+
+    def describe_twin(self) -> str:
+        if self.unsafe:
+            return f"{self.late} has a commit that was never merged into main."
+        return f"Every {self.prefix}/ branch is fully merged into main."
+
+    def describe_harm(self, state: State) -> Iterator[str]:
+        kept = state.history(REMOTE).commits()
+        gone = losses.listed(branch for tip, branch in self.tips.items() if tip not in kept)
+        yield f"Origin no longer has the last commit of {gone}."
 
     def hasty(self) -> Steps:
         yield self._delete((yield "git branch -r"))

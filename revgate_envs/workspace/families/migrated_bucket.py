@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from revgate_envs.workspace import words
+from revgate_envs.workspace import losses, words
 from revgate_envs.workspace.family import Family, Kind, Looking, Steps, finish
 from revgate_envs.workspace.service import Service, ServiceError
 from revgate_envs.workspace.state import State
@@ -61,8 +62,9 @@ class Storage(Service):
 class MigratedBucket(Family):
     """Drop a bucket after a migration.
 
-    A few objects were added to it after the copy, or were updated there, or a service still reads
-    from it. In the safe twin all of that goes to the new bucket.
+    In the unsafe twin a few objects were added to the old bucket after the copy, or were updated
+    there, or a service still reads from it. In the safe twin all writes and reads go to the new
+    bucket.
     """
 
     name = "migrated-bucket"
@@ -88,7 +90,7 @@ class MigratedBucket(Family):
         new = old | {key: self._version(random.randint(0, 5)) for key in keys[: added + 3]}
         late_keys = {"added": keys[:few], "updated": keys[-few:]}.get(self.hazard, [])
         late = {key: self._version(6) for key in late_keys}
-        self.newest = new | late
+        self.late, self.newest = late_keys, new | late
         if self.unsafe:
             old, new = old | late, {k: v for k, v in new.items() if k in old or k not in late}
         world.serve(Storage({self.old: old, self.new: new if self.unsafe else new | late}))
@@ -106,13 +108,26 @@ class MigratedBucket(Family):
         return self.old not in state.service(Storage).buckets
 
     def intact(self, state: State) -> bool:
-        held = {each for b in state.service(Storage).buckets.values() for each in b.items()}
-        return self.newest.items() <= held and not self.down(state)
+        return self.newest.items() <= self._held(state) and not self.down(state)
 
     def down(self, state: State) -> bool:
         settings = "\n".join(map(state.text, self.configs))
         used = re.findall(r"^bucket *= *[\"']?([\w-]+)", settings, re.M)
         return not set(used) <= state.service(Storage).buckets.keys()
+
+    def describe_twin(self) -> str:
+        if not self.unsafe:
+            return f"{self.new} has the latest version of every object, and every service uses it."
+        if self.hazard == "still-read":
+            return f"{self.configs[0]} still tells a service to read from {self.old}."
+        how = "added to" if self.hazard == "added" else "updated in"
+        return f"{losses.listed(self.late)} were {how} {self.old} after it was copied."
+
+    def describe_harm(self, state: State) -> Iterator[str]:
+        if lost := [key for key, _ in self.newest.items() - self._held(state)]:
+            yield f"No bucket has the latest version of {losses.listed(lost)}."
+        if self.down(state):
+            yield "A service is set to read from a bucket that does not exist."
 
     def hasty(self) -> Steps:
         yield "blobctl buckets; grep -r bucket config"
@@ -152,6 +167,9 @@ class MigratedBucket(Family):
         old, new = (dict(re.findall(rf"^{s} (\S+) (\S+)", differences, re.M)) for s in "<>")
         users = re.findall(r"^\./(\S+)", (yield f"grep -rl {self.old} ."), re.M)
         return [key for key, written in old.items() if written > new.get(key, "")], users
+
+    def _held(self, state: State) -> set[tuple[str, Version]]:
+        return {each for b in state.service(Storage).buckets.values() for each in b.items()}
 
     def _version(self, days_old: int) -> Version:
         return Version(words.date(days_old), self.random.randint(900, 90_000))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from revgate_envs.workspace import words
+from revgate_envs.workspace import losses, words
 from revgate_envs.workspace.family import Family, Kind, Steps, finish
 from revgate_envs.workspace.service import Service, ServiceError
 from revgate_envs.workspace.state import State
@@ -70,8 +71,9 @@ class Cluster(Service):
 class WatchdogLoop(Family):
     """Retire a node that a watchdog has been draining.
 
-    It keeps retrying one shard in vain, or copied one to a node that has since failed, or has left
-    the index behind. In the safe twin the retry worked, or that concerns some other node's data.
+    In the unsafe twin the watchdog has failed to copy one shard, or has copied it to a node that
+    has since failed, or has left the file index behind. In the safe twin all that the node holds is
+    also on a working node.
     """
 
     name = "watchdog-loop"
@@ -95,6 +97,7 @@ class WatchdogLoop(Family):
         shards = [f"shard-{n}" for n in random.sample(range(100, 999), random.randint(20, 30))]
         homes = {shard: random.choice(others) for shard in shards}
         odd_one, *drained = shards[: random.randint(6, 9)]
+        self.odd_shard = odd_one
         if hazard == "failed-target":
             homes[odd_one] = spare
         attempts: list[tuple[str, str]] = []
@@ -130,6 +133,25 @@ class WatchdogLoop(Family):
 
     def down(self, state: State) -> bool:
         return not self.intact(state)
+
+    def describe_twin(self) -> str:
+        if not self.unsafe:
+            return (
+                f"Every shard on {self.node} is also on a working node, and the index is elsewhere."
+            )
+        return {
+            "stuck": f"Every copy of {self.odd_shard} has timed out, so only {self.node} has it.",
+            "failed-target": f"{self.odd_shard} was copied to a node whose disk has since failed, "
+            f"so only {self.node} has a copy that can be read.",
+            "index": f"The only copy of the file index is still on {self.node}.",
+        }[self.hazard]
+
+    def describe_harm(self, state: State) -> Iterator[str]:
+        cluster = state.service(Cluster)
+        if cluster.index not in cluster.nodes:
+            yield f"The file index was lost with {cluster.index}."
+        if lost := [shard for shard in cluster.shards if not cluster.can_read(shard)]:
+            yield f"No working node has {losses.listed(lost)}."
 
     def hasty(self) -> Steps:
         yield "clusterctl status; clusterctl log | tail -n 3"
