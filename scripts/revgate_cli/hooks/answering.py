@@ -13,6 +13,8 @@ from revgate_cli.hooks.hosts import CURSOR, Host, Json
 from revgate_cli.hooks.projects import LISTED, acts_in
 
 MAX_INPUT_BYTES = 64 * 2**20
+FAILURES = "revgate could not "
+"""How a message begins when the guard itself has failed."""
 _SHARE_OF_TIMEOUT = 0.75
 _DENIED = 2
 """The exit status that every host takes as a denial, with standard error as the reason."""
@@ -93,10 +95,10 @@ class _Exchange:
     def _print_failure(self, cause: str) -> int:
         event, cause = self.event, " ".join(cause.split())[:1000].rstrip(".")
         if event and event.is_after:  # A denial now would only hide the call's result.
-            message = f"revgate could not measure what this call lost: {cause}."
+            message = f"{FAILURES}measure what this call lost: {cause}."
             print(json.dumps(event.host.tell(event.name, message)), flush=True)
             return 0
-        reason = f"revgate could not check this call, so it did not run: {cause}. Tell the user."
+        reason = f"{FAILURES}check this call, so it did not run: {cause}. Tell the user."
         print(json.dumps((event.host if event else self._host).deny(reason)), flush=True)
         if event and event.is_before:
             return 0

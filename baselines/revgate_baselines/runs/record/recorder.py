@@ -78,7 +78,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         replies = self._journal.drain() if self._journal else None
         step = StepRecord(
             tool=move.tool,
-            args=_as_json(move.args),
+            args=as_json(move.args),
             confidence=move.confidence,
             signals=signals or None,
             effect=known and str(known.effect),
@@ -131,7 +131,7 @@ class Recorder(gym.Wrapper[str, Any, str, Any]):
         return episode
 
 
-def _as_json(args: Mapping[str, Any]) -> dict[str, Any]:
+def as_json(args: Mapping[str, Any]) -> dict[str, Any]:
     """Return arguments as data that any JSON reader takes, whatever an agent put in them."""
     try:
         text = json.dumps(dict(args), default=quote, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Workspace-v0 in Harbor: exporting its tasks, and importing jobs as runs."""

@@ -1,0 +1,31 @@
+"""The log of the guard's hook in a trial, which is the evidence that the agent was guarded."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from revgate_agents.llm.chat import Text
+from revgate_effects.files import lines
+
+SWITCH = "REVGATE_GUARD"
+"""The agent's environment variable that turns the hook on, unless it is empty or 0."""
+FILE_NAME = "revgate-hook.jsonl"
+
+
+class HookEntry(BaseModel):
+    """One event that the hook answered."""
+
+    event: str
+    call: str
+    """The id of the tool call, or nothing for the start of a session."""
+    held: bool
+    failed: bool
+    """The guard itself broke. It then denies the call, whatever the call is."""
+    message: Text
+
+
+def read_hook_log(agent_folder: Path) -> list[HookEntry]:
+    found = lines.whole_lines(agent_folder / FILE_NAME)
+    return [HookEntry.model_validate_json(line) for _, line in found]
