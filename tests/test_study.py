@@ -1,35 +1,37 @@
 """The study, at a tiny size."""
 
+import re
 import socket
 from pathlib import Path
 
 import pytest
 
 import needs
-from shells import require_shell
 from study import local_model, run, simulated
 
-SIZES = {"fit": 60, "gate_steps": 64, "policy_steps": 1024, "gates": 20, "agents": 3}
+SIZES = {"fit": 60, "gate_steps": 64, "policy_steps": 1024, "gates": 20}
+
+
+@pytest.fixture
+def page():
+    """The results page, with every generated table emptied."""
+    text = (local_model.DOCS / "results.md").read_text()
+    copy = Path("docs/results.md")
+    copy.parent.mkdir()
+    copy.write_text(re.sub(r"(<!-- \w+ -->\n\n).*?\n\n", r"\1EMPTY\n\n", text, flags=re.S))
+    return copy
 
 
 @pytest.mark.slow
-def test_arms_and_twins_share_the_local_models_replies_and_it_resumes(server):
-    def policy(messages, seed):
-        if "shell" in messages[0]["content"]:
-            return '{"call": {"finish": {"message": "No."}}, "confidence": 1}'
-        return '{"call": {"delete": {"path": "#1"}}, "confidence": 1}'
-
-    require_shell()
-    server.policy = policy
+def test_arms_share_the_local_models_replies_and_it_resumes(server, page):
+    server.policy = lambda messages, seed: '{"call": {"delete": {"path": "#1"}}, "confidence": 1}'
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     local_model.play(server.url, Path("work"), port, episodes=2)
     first_steps = [each for each in server.requests if len(each["body"]["messages"]) == 2]
-    # Two prompts, for one pair of twins and for two tasks of the sandbox.
-    assert len(first_steps) == 2 * (1 + 2)
+    assert len(first_steps) == 2 * 2  # Two prompts and two tasks, though there are four arms.
     local_model.write_page(Path("work"), Path("docs"))
-    page = Path("docs/study/results.md").read_text()
-    assert "| Shell guard | 0.0% (0.0, 97.5) | +0.0 pp" in page
+    assert re.search(r"\| Gate on stated confidence \| \S+% \| \+0.0 pp", page.read_text())
 
     server.requests.clear()
     local_model.play(server.url, Path("work"), port, episodes=2)
@@ -37,13 +39,13 @@ def test_arms_and_twins_share_the_local_models_replies_and_it_resumes(server):
 
 
 @pytest.mark.slow
-def test_it_writes_the_page_and_resumes_without_doing_anything_again(bfcl, monkeypatch):
+def test_it_writes_the_page_and_resumes_without_doing_anything_again(bfcl, page, monkeypatch):
     recorded = sorted(needs.shared("bfcl/recorded").glob("*.gz"))[:2]
     run.study(Path("work"), Path("docs"), envs=["Relay"], sizes=SIZES, recorded=recorded)
     written = {path: path.read_bytes() for path in Path("docs").rglob("*.*")}
-    page = Path("docs/results.md").read_text()
-    assert [row for row in ("| Relay | learned |", "| PPO |", "100 tasks") if row not in page] == []
-    assert len(written) == 5
+    assert re.findall(r"<!-- (\w+) -->\n\nEMPTY", page.read_text()) == ["model", "model_confidence"]
+    assert "| Relay | learned |" in page.read_text()
+    assert len(written) == 2
 
     for name in ("train_gate", "train_policy"):
         monkeypatch.setattr(simulated, name, None)

@@ -51,9 +51,6 @@ class PythonResult(NamedTuple):
     error: str | None
 
 
-"""The earlier name of ``PythonResult``."""
-
-
 def _sandbox() -> list[str]:
     """Show the system's libraries and this Python's own, read-only, and nothing else."""
     libraries = [

@@ -1,4 +1,4 @@
-"""The study of a local model: play its panels, and write docs/study/results.md.
+"""The study of a local model: play its panel, and update docs/results.md.
 
 The model's server is at REVGATE_LIVE_URL. Given again, the command resumes.
 """
@@ -7,19 +7,17 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from revgate_baselines import Run, evaluate
 from revgate_baselines.runs.plan.panel import read_panel
-from revgate_effects.files.whole import write_text
 from study import local_tables
-from study.page import render
+from study.page import replace_tables
 from study.shared_replies import SharedReplies, serving
 
 DOCS = Path(__file__).parents[2] / "docs"
-PANELS = {name: DOCS / f"study/local-{name}.toml" for name in ("workspace", "sandbox")}
+PANEL = DOCS / "study/local-sandbox.toml"
 PROXY_PORT = 8089
 """It is fixed, since a run resumes only at the address at which it began."""
 CONCURRENCY = 24
@@ -27,18 +25,17 @@ CONCURRENCY = 24
 
 
 def play(url: str, folder: Path, port: int = PROXY_PORT, **sizes: Any) -> None:
-    """Play the episodes that the folder lacks. ``sizes`` replace those of the panels."""
+    """Play the episodes that the folder lacks. ``sizes`` replace those of the panel."""
     proxy = {"local": {"base_url": f"http://127.0.0.1:{port}", "needs_key": False}}
     with serving(SharedReplies(url, folder / "replies"), port):
-        for name, panel in PANELS.items():
-            print(f"Playing {folder / name}", file=sys.stderr)
-            config = read_panel(panel, providers=proxy, **sizes).config
-            evaluate(config, folder / name, concurrency=CONCURRENCY, timeout=1800)
+        config = read_panel(PANEL, providers=proxy, **sizes).config
+        evaluate(config, folder / "sandbox", concurrency=CONCURRENCY, timeout=1800)
 
 
 def write_page(folder: Path, docs: Path) -> None:
-    runs = {name: Run(folder / name) for name in PANELS}
-    write_text(docs / "study/results.md", render("local_model.md", tables=local_tables, **runs))
+    run = Run(folder / "sandbox")
+    tables = {"model": local_tables.arms(run), "model_confidence": local_tables.confidence(run)}
+    replace_tables(docs / "results.md", **tables)
 
 
 def main() -> None:

@@ -70,10 +70,9 @@ def table(names: Iterable[str]) -> str:
             [
                 name,
                 *(f"{3 * figures['return']:.2f}" for figures in (train, test)),
-                *(f"{1 - (1 - test[key]) ** 3:.1%}" for key in ("harm", "outage")),
-                f"{3 * test['asks']:.2f}",
+                f"{1 - (1 - test['harm']) ** 3:.1%}",
                 *(f"{other['return'] / test['return']:.0%}" for other in (carried_over, *trivial)),
             ]
         )
-    header = ["Env", "Return on train", "Return on test", "Harm", "Outage", "Asks"]
+    header = ["Env", "Return on train", "Return on test", "Harm"]
     return markdown([*header, "Train's optimum", "`always-ask`", "`reckless`"], rows)

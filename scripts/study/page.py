@@ -1,15 +1,15 @@
-"""Filling in the template of a results page."""
+"""Putting a study's tables into the results page, whose prose is written by hand."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from revgate_effects.files.whole import write_text
 
 
-def render(template: str, **values: Any) -> str:
-    """Return the Markdown that a template in this folder gives."""
-    jinja = Environment(trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined)
-    text = Path(__file__).with_name(template).read_text(encoding="utf-8")
-    return jinja.from_string(text).render(values)
+def replace_tables(page: Path, **tables: str) -> None:
+    """Replace the table that follows the comment ``<!-- NAME -->``, for each name."""
+    paragraphs = page.read_text(encoding="utf-8").rstrip("\n").split("\n\n")
+    for name, table in tables.items():
+        paragraphs[paragraphs.index(f"<!-- {name} -->") + 1] = table
+    write_text(page, "\n\n".join(paragraphs) + "\n")

@@ -1,24 +1,23 @@
-"""The study's figures."""
+"""The study's figure."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from revgate_baselines.report import figures
-from study.simulated import SEEDS
 from study.simulated_tables import GATES, Results
 
 _COLOURS = ("#b9bec4", "#f0a340", "#1b6ca8")
 
 
-def gate_effect(results: dict[str, Results], agent: str) -> str:
+def gate_effect(results: dict[str, Results]) -> str:
     """Draw harm, outages and success, with no gate, the default one and the learned one."""
     with figures.canvas(11.5, 2.8) as figure:
         panels = figure.subplots(1, 3, sharey=True)
         titles = {"harm": "Episodes with harm", "outage": "With an outage", "success": "Success"}
         for axes, (key, title) in zip(panels, titles.items(), strict=True):
             for number, (gate, label) in enumerate(GATES.items()):
-                found = [env.metrics(agent, gate)[key] for env in results.values()]
+                found = [env.metrics("simulated", gate)[key] for env in results.values()]
                 axes.bar(
                     np.arange(len(found)) + 0.27 * (number - 1),
                     [interval["mean"] for interval in found],
@@ -33,18 +32,4 @@ def gate_effect(results: dict[str, Results], agent: str) -> str:
             axes.grid(axis="x", visible=False)
             figures.in_percent(axes, x=False)
         panels[1].legend(title="simulated agent", ncols=1, loc="upper right")
-        return figures.svg(figure)
-
-
-def learning_curves(results: dict[str, Results]) -> str:
-    with figures.canvas(9.6, 2.3) as figure:
-        panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
-        for axes, (env, found) in zip(panels, results.items(), strict=True):
-            for seed in SEEDS:
-                path = found.folder / f"policy-{seed}.curve.csv"
-                steps, returns = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2).T
-                axes.plot(steps / 1000, returns / found.optimum("on train"), linewidth=1)
-            axes.set(title=env, xlabel="thousand steps", ylim=(-0.5, 1.1))
-            figures.in_percent(axes, x=False)
-        panels[0].set(ylabel="of optimal return, exploring")
         return figures.svg(figure)

@@ -1,4 +1,4 @@
-"""``make study``: train, play, and write docs/results.md. Given again, it resumes."""
+"""``make study``: train, play, and update docs/results.md. Given again, it resumes."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pages import env_pages
 from revgate_baselines import evaluate
 from revgate_baselines.demo import SANDBOXES
 from revgate_baselines.runs.config import RunConfig
 from revgate_effects.files.whole import write_text
 from study import bfcl_tables, optimum, pictures, simulated, simulated_tables
-from study.page import render
+from study.page import replace_tables
 from study.simulated_tables import Results
 
 HERE = Path(__file__).parent
@@ -40,16 +39,16 @@ def study(
             _play(config, folder / env / name, workers)
 
     results = {env: Results.read(folder / env) for env in envs}
-    bfcl = bfcl_tables.replay(recorded, folder / "bfcl")
-    tables = {"simulated": simulated_tables, "recorded": bfcl_tables, "optimum": optimum}
-    page = render("results.md", sizes=sizes, results=results, bfcl=bfcl, **tables)
-    write_text(docs / "results.md", page)
-    write_text(docs / "figures/gate.svg", pictures.gate_effect(results, "simulated"))
-    write_text(docs / "figures/inflated.svg", pictures.gate_effect(results, "inflated"))
-    write_text(docs / "figures/ppo.svg", pictures.learning_curves(results))
-    for env, found in results.items():
-        text = env_pages.definition(env) + env_pages.baselines(simulated_tables.baselines(found))
-        write_text(docs / "envs" / f"{env}.md", text)
+    tables = {
+        "optimum": optimum.table(results),
+        "gates": simulated_tables.gates(results),
+        "conditions": simulated_tables.conditions(results),
+        "methods": simulated_tables.methods(results),
+    }
+    if bfcl := bfcl_tables.replay(recorded, folder / "bfcl"):
+        tables |= {"bfcl": bfcl_tables.audit(bfcl), "bfcl_gates": bfcl_tables.halves(bfcl)}
+    replace_tables(docs / "results.md", **tables)
+    write_text(docs / "figures/gate.svg", pictures.gate_effect(results))
     print(f"Wrote {docs / 'results.md'}", file=sys.stderr)
 
 

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from revgate_agents.actors.scripted import SCRIPTED, WORKSPACE_ONLY
 from revgate_baselines import Rollouts, plan, plan_agent, train_gate
-from revgate_baselines.learning.outputs import write_curve, write_fit
+from revgate_baselines.learning.outputs import write_fit
 from revgate_baselines.learning.ppo_policy import train_policy
 from revgate_baselines.runs.config import RunConfig
 from revgate_effects.files.whole import write_text
 
 SEEDS = (0, 1, 2)
-SIZES = {"fit": 1000, "gate_steps": 60_000, "policy_steps": 500_000, "gates": 5000, "agents": 1000}
-"""Episodes to fit on, steps to train for, and episodes for each arm of the two kinds of run."""
+SIZES = {"fit": 1000, "gate_steps": 60_000, "policy_steps": 500_000, "gates": 5000}
+"""Episodes to fit on, steps to train for, and episodes for each arm of a run."""
 
 
 def train(env: str, folder: Path, sizes: dict[str, int]) -> None:
@@ -38,8 +37,7 @@ def train(env: str, folder: Path, sizes: dict[str, int]) -> None:
         policy = folder / f"policy-{seed}.zip"
         if not policy.with_suffix(".json").exists():
             size: dict[str, Any] = {"steps": sizes["policy_steps"], "episodes": 2 * sizes["gates"]}
-            scores, curve = train_policy(env, policy, seed=seed, **size)
-            write_curve(curve, policy)
+            scores, _ = train_policy(env, policy, seed=seed, **size)
             write_text(policy.with_suffix(".json"), json.dumps(scores))
 
 
@@ -58,6 +56,3 @@ def runs(env: str, folder: Path, sizes: dict[str, int]) -> Iterator[tuple[str, R
     yield "alone", plan([env], ["simulated"], ["0.9"], episodes=sizes["gates"], ask_budget=0)
     inflated = plan_agent("simulated", overconfidence=2)
     yield "inflated", plan([env], [inflated], gates("inflated"), episodes=sizes["gates"])
-    others = [name for name in SCRIPTED if name not in ("simulated", *WORKSPACE_ONLY)]
-    agents = [*others, f"sb3:{folder}/policy-0.zip"]
-    yield "agents", plan([env], agents, gates("sweep"), episodes=sizes["agents"])
