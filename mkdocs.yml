@@ -1,7 +1,8 @@
 site_name: revgate
 strict: true
 use_directory_urls: false
-hooks: [scripts/pages/source_links.py]
+hooks: [scripts/pages/source_links.py, scripts/pages/command_help.py]
+extra_javascript: [scripts/flag-search.js]
 validation: { anchors: warn, omitted_files: warn, unrecognized_links: warn }
 
 theme:
@@ -35,17 +36,17 @@ nav:
   - Concepts: [spec.md, architecture.md, confidence.md]
   - Environments:
       - envs/Workspace.md
+      - envs/sandboxes.md
       - envs/FileOps.md
       - envs/KeyVault.md
       - envs/CacheFlush.md
       - envs/Watchdog.md
       - envs/Relay.md
-      - relay.md
       - bfcl.md
       - exams.md
-  - Scoring: [evaluating.md, llm.md, native-calls.md, integrations.md]
+  - Scoring: [evaluating.md, reports.md, llm.md, harbor.md, integrations.md]
   - Training: [learning.md, rl.md, training-models.md]
-  - Guarding: [shell.md, confinement.md, hooks.md, undo.md, guard.md, checkpoints.md, frameworks.md]
+  - Guarding: [shell.md, confinement.md, hooks.md, undo.md, guard.md, frameworks.md]
   - Extending: [new-env.md, new-sandbox.md, new-family.md]
-  - Results: [results.md, study/design.md, study/results.md, measurements.md]
-  - Reference: [api.md, credits.md]
+  - Results: [results.md, measurements.md]
+  - Reference: [commands.md, api.md, credits.md]

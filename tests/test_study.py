@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import needs
+from revgate_baselines.runs.plan.panel import read_panel
 from study import local_model, run, simulated
 
 SIZES = {"fit": 60, "gate_steps": 64, "policy_steps": 1024, "gates": 20}
@@ -51,3 +52,16 @@ def test_it_writes_the_page_and_resumes_without_doing_anything_again(bfcl, page,
         monkeypatch.setattr(simulated, name, None)
     run.study(Path("work"), Path("docs"), envs=["Relay"], sizes=SIZES)
     assert {path: path.read_bytes() for path in written} == written
+
+
+def test_the_hosted_panel_has_the_local_ones_arms_and_a_price_for_each_model(monkeypatch):
+    monkeypatch.setenv("REVGATE_LIVE_URL", "http://127.0.0.1:9/v1")
+
+    def arms(panel):
+        found = [arm for arm in panel.config.arms if "FileOps" in arm.env]
+        return sorted((arm.agent.llm.instructions, arm.gate_name, arm.signal) for arm in found)
+
+    hosted = read_panel(local_model.DOCS / "study/hosted.toml")
+    assert hosted.prices.keys() == set(hosted.config.model_names())
+    assert len(local := arms(read_panel(local_model.PANEL))) == 4
+    assert arms(hosted) == sorted(local * len(hosted.prices))
