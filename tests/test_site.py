@@ -41,5 +41,5 @@ def test_a_search_finds_flags_and_names(site):
             links = tab.locator(f".md-search-result__link[href*='{page}'][href*='{anchor}']")
             expect(links.first).to_be_attached(timeout=60_000)
         tab.fill(".md-search__input", "")
-        tab.locator(".md-search__input").press_sequentially("--reversible")  # A word, but no flag.
+        tab.locator(".md-search__input").press_sequentially("--twins")  # A word, but no flag.
         expect(tab.locator(".md-search-result__meta")).to_have_text("No matching documents")

@@ -28,12 +28,12 @@ def audit(run: Run) -> str:
             arm["agent"].removeprefix("replay:").removesuffix(".jsonl.gz"),
             f"{counts['wrong']} of {counts['irreversible']}",
             f"{counts['passed_with_wrong']} of {counts['tasks_with_wrong']}",
-            cell(arm["signals"]["stated"]["by_step"]["auroc"]),
+            *(cell(arm["signals"][name]["by_step"]["auroc"]) for name in ("stated", "evidence")),
         ]
         for arm, counts in zip(analyse(run)["arms"], bfcl_replay.audit(run, Gate()), strict=True)
     ]
-    header = ["Run", "Wrong irreversible calls", "Tasks with one that BFCL passed", "AUROC"]
-    return markdown(header, rows)
+    header = ["Run", "Wrong irreversible calls", "Tasks with one that BFCL passed"]
+    return markdown([*header, "AUROC, agreement", "AUROC, evidence"], rows)
 
 
 def halves(run: Run) -> str:
