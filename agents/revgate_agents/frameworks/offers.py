@@ -80,10 +80,10 @@ class Offer:
             return f"Error: {error}."
         signals = self._signals(context, keywords) if self._signals else None
         filled = dict.fromkeys(self.hidden, context) if filled is None else filled
-        about: About = {"ticket": ticket, "batch": batch, "context": filled}
+        about: About = {"signals": signals, "ticket": ticket, "batch": batch, "context": filled}
         validated = self._parameters is not None
         try:
-            return Call(self._tool, (), keywords, confidence, signals, validated=validated, **about)
+            return Call(self._tool, (), keywords, confidence, validated=validated, **about)
         except (TypeError, ValueError) as error:  # A tool with its own schema is checked only here.
             return f"Error: {error}."
 

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 from typing import Any, TypedDict
 
 from revgate_agents.guard.arguments import Redactor, digest
 from revgate_agents.guard.declaration import Declaration
-from revgate_agents.guard.outcome import HeldCall
+from revgate_agents.guard.outcome import HeldCall, new_id
 from revgate_envs.moves import Effect, Move, as_confidence
 
 
 class About(TypedDict, total=False):
     """What a caller can say about a call, beside its arguments and its confidence."""
 
+    signals: Mapping[str, float | None] | None
+    """Values by name, for a gate that judges another signal than the stated confidence."""
     ticket: str | None
     """The caller's own name for this one call, which stays the same when it is resumed."""
     batch: str | None
@@ -58,8 +59,8 @@ class Call(Attempt):
         positional: tuple[Any, ...],
         keywords: dict[str, Any],
         confidence: Any,
-        signals: Mapping[str, float | None] | None = None,
         *,
+        signals: Mapping[str, float | None] | None = None,
         ticket: str | None = None,
         batch: str | None = None,
         context: Mapping[str, Any] | None = None,
@@ -76,7 +77,7 @@ class Call(Attempt):
             confidence = getattr(confidence, "confidence", confidence)  # A Prediction will do.
         self.confidence, self._signals = as_confidence(confidence), signals
         self.receiver = self.arguments[tool.receiver] if tool.receiver else None
-        self.id = os.urandom(6).hex()
+        self.id = new_id()
 
     def assess(self) -> None:
         """Work out what was declared as a function of the arguments. That may raise."""

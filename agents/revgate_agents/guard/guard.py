@@ -18,7 +18,6 @@ from revgate_agents.guard.wrapping import Decorator, wrap
 from revgate_envs.moves import Effect, quote
 
 Arguments = Mapping[str, Any] | None
-Signals = Mapping[str, float | None] | None
 
 
 class _OfClassOrInstance:
@@ -156,11 +155,9 @@ class Guard(Oversight):
         """Return the steps of a call, for an adapter that makes a ``Call`` itself."""
         return call.tool.handling(call) or Handling(self, call)
 
-    def _read(
-        self, tool: Any, args: Arguments, confidence: Any, signals: Signals, more: Any
-    ) -> Call | Decision:
+    def _read(self, tool: Any, args: Arguments, confidence: Any, about: About) -> Call | Decision:
         """Return the call that a model names, or the decision that tells it of its mistake."""
-        if unknown := more.keys() - About.__optional_keys__:
+        if unknown := about.keys() - About.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         try:
             if not isinstance(tool, str) or tool not in self.tools:
@@ -169,78 +166,46 @@ class Guard(Oversight):
             keywords = dict(args or {})
             stated = keywords.pop("confidence", None)
             confidence = stated if confidence is None else confidence
-            return Call(self.tools[tool], (), keywords, confidence, signals, **more)
+            return Call(self.tools[tool], (), keywords, confidence, **about)
         except (TypeError, ValueError) as error:
             return Decision(Status.HELD, f"Error: {error}.", error=error)
 
     def call(
-        self,
-        tool: str,
-        args: Arguments = None,
-        confidence: Any = None,
-        *,
-        signals: Signals = None,
-        **more: Unpack[About],
+        self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Outcome[Any]:
         """Make a call as a model names it. An unknown tool or wrong arguments get a message.
 
         The confidence may be among ``args``. ``signals`` are for a gate that judges another
         one. The other keywords are those of ``About``.
         """
-        call = self._read(tool, args, confidence, signals, more)
+        call = self._read(tool, args, confidence, about)
         return call.outcome() if isinstance(call, Decision) else self.handling(call).run()
 
     async def acall(
-        self,
-        tool: str,
-        args: Arguments = None,
-        confidence: Any = None,
-        *,
-        signals: Signals = None,
-        **more: Unpack[About],
+        self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Outcome[Any]:
         """Do as ``call`` does, from async code."""
-        call = self._read(tool, args, confidence, signals, more)
+        call = self._read(tool, args, confidence, about)
         return call.outcome() if isinstance(call, Decision) else await self.handling(call).arun()
 
     def decide(
-        self,
-        tool: str,
-        args: Arguments = None,
-        confidence: Any = None,
-        *,
-        signals: Signals = None,
-        **more: Unpack[About],
+        self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Decision:
         """Do all that ``call`` does before the tool runs. Run it yourself, then ``record``."""
-        call = self._read(tool, args, confidence, signals, more)
+        call = self._read(tool, args, confidence, about)
         return call if isinstance(call, Decision) else self.handling(call).decide(record_later=True)
 
     async def adecide(
-        self,
-        tool: str,
-        args: Arguments = None,
-        confidence: Any = None,
-        *,
-        signals: Signals = None,
-        **more: Unpack[About],
+        self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Decision:
         """Do as ``decide`` does, from async code."""
-        return await callbacks.in_thread(
-            lambda: self.decide(tool, args, confidence, signals=signals, **more)
-        )
+        return await callbacks.in_thread(lambda: self.decide(tool, args, confidence, **about))
 
     def preview(
-        self,
-        tool: str,
-        args: Arguments = None,
-        confidence: Any = None,
-        *,
-        signals: Signals = None,
-        **more: Unpack[About],
+        self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Decision:
         """Return what ``decide`` would, without running, logging or remembering anything."""
-        call = self._read(tool, args, confidence, signals, more)
+        call = self._read(tool, args, confidence, about)
         return call if isinstance(call, Decision) else self.handling(call).preview()
 
     def record(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
@@ -116,6 +117,11 @@ class HeldCall:
         args = ", ".join(f"{name}={value!r}" for name, value in self.args.items())
         text = f"{self.tool}({args}) is {self.effect}, and came with confidence {self.confidence}"
         return printable(f"{text}: {self.reason}" if self.reason else text)
+
+
+def new_id() -> str:
+    """Return a random id for a call."""
+    return os.urandom(6).hex()
 
 
 def printable(text: str) -> str:

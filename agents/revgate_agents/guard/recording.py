@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from revgate_agents.confidence.signals import PastStep
 from revgate_agents.gate.router import Verdict
 from revgate_agents.guard.findings import note_change, note_finding
 from revgate_agents.guard.holds import KEPT_SECONDS
-from revgate_agents.guard.outcome import RESTORE, HeldCall, Outcome, Status
+from revgate_agents.guard.outcome import RESTORE, HeldCall, Outcome, Status, new_id
 from revgate_agents.guard.oversight import Episode, Oversight
 from revgate_agents.guard.receipt import STARTED, Receipt
 from revgate_agents.guard.spelling import NO_TARGET
@@ -117,7 +116,7 @@ def try_to_record(
 def logged_restore(guard: Oversight, args: dict[str, Any], id: str = "") -> Iterator[None]:
     """Record a restore or an undo. It is never held, not even if it cannot be logged."""
     episode, effect = guard.current_episode, Effect.REVERSIBLE
-    receipt = Receipt(id or os.urandom(6).hex(), episode.router.episode, Status.RAN, Verdict.RUN)
+    receipt = Receipt(id or new_id(), episode.router.episode, Status.RAN, Verdict.RUN)
     receipt.ran, receipt.changes = [RESTORE], NO_TARGET
     receipt.step = PastStep(Move(RESTORE, args), effect, verdict=Verdict.RUN, changes=())
     try:

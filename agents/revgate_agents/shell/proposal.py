@@ -11,6 +11,7 @@ from revgate_agents.guard.arguments import digest
 from revgate_agents.guard.call import Attempt
 from revgate_agents.guard.outcome import HeldCall, printable
 from revgate_agents.guard.spelling import Keys
+from revgate_agents.shell.requests import Request
 from revgate_effects import Effect
 from revgate_effects.history import History, SnapshotError
 from revgate_effects.loss.report import shown
@@ -51,6 +52,11 @@ class Proposal(Attempt):
     def needs_a_person(self) -> bool:
         """Whether no rule and no gate can allow it."""
         return self.assessment.touches_guard or bool(self.uncovered)
+
+    @property
+    def needs_snapshot(self) -> bool:
+        """False for a read, and for an undo, which must work when the store has no room left."""
+        return self.assessment.reach is not Reach.READ and not Request.of(self.command)
 
     def shown(self, id: str, confidence: float | None = None, reason: str = "") -> HeldCall:
         """Return the command as the log and a person see it."""

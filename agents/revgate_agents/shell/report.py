@@ -13,7 +13,7 @@ from revgate_effects.loss.report import shown
 from revgate_effects.reach import Reach
 
 AllowedBy = Literal["", "person", "rule", "gate"]
-Approver = Literal["operator", "program", "nobody"]
+Approver = Literal["operator", "program"]
 
 
 class Stop(NamedTuple):
@@ -72,7 +72,6 @@ class Report:
                 "operator": f" A person can allow it with `{program} approve {self.id}`; "
                 "then run it again.",
                 "program": " A person can approve it.",
-                "nobody": " Nobody is here to approve it, so leave it.",
                 None: " Leave it.",
             }
             lines.append(f"Held: {reason}.{advice[self.approver]}")
