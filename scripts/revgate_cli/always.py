@@ -34,12 +34,15 @@ def allow_always(root: Path | None, held: Mapping[str, Any]) -> str:
     setting, rules = _rules_for(proposal)
 
     file = Path(project.root, RULES_FILE).resolve()
-    document = tomlkit.parse(read_text(file) if file.exists() else "")
+    old = read_text(file) if file.exists() else ""
+    document = tomlkit.parse(old)
     listed = document.setdefault("shell", {}).setdefault(setting, [])
     listed.extend([rule for rule in rules if rule not in listed])
-    write_text(file, tomlkit.dumps(document))
-    if project.ignores_rules_file():  # A command is running, so the first change was doubted.
-        write_text(file, tomlkit.dumps(document))
+    # tomlkit ends the lines that it adds with LF, whatever the others have.
+    new = re.sub(r"\r?\n", "\r\n" if "\r\n" in old else "\n", tomlkit.dumps(document))
+    write_text(file, new)
+    if project.ignores_rules_file():  # While a command is running, only a second save counts.
+        write_text(file, new)
     return f"Added to {setting} under [shell] in {file}: {', '.join(map(repr, rules))}"
 
 

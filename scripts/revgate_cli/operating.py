@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -235,8 +236,24 @@ def _spelt(tool: str | None, args: dict[str, Any] | None) -> str:
 
 
 def _brief(entry: AuditEntry) -> str:
-    text = _spelt(entry.tool, entry.args)
+    from revgate_agents.guard.outcome import RESTORE
+
+    args = entry.args or {}
+    is_undo = entry.tool == RESTORE and "snapshot" not in args
+    text = _as_typed(args) if is_undo else _spelt(entry.tool, args)
     return text if len(text) <= _LONGEST_CALL else f"{text[:_LONGEST_CALL]}..."
+
+
+def _as_typed(args: dict[str, Any]) -> str:
+    """Return the ``revgate undo`` or ``revgate restore`` line that an entry of the log records."""
+    if "command" in args:
+        return str(args["command"])
+    id, only = args.get("command_id"), args.get("only")
+    if "path" in args:
+        return shlex.join(["revgate", "restore", args["path"], *(["--from", id] if id else [])])
+    return shlex.join(
+        ["revgate", "undo", *([id] if id else []), *(["--only", only] if only else [])]
+    )
 
 
 def _print(line: str, file: TextIO | None = None) -> None:

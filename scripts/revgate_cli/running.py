@@ -61,6 +61,7 @@ def run(arguments: list[str]) -> int:
         raise ValueError(f"--confidence must be from 0 to 1, not {given.confidence}")
 
     from revgate_agents.shell import ShellGuard
+    from revgate_agents.shell.requests import Request
     from revgate_agents.shell.running import run_attached, run_captured
 
     line = words[0] if len(words) == 1 else shlex.join(words)
@@ -78,8 +79,11 @@ def run(arguments: list[str]) -> int:
         print(json.dumps(report.to_dict()))
     elif given.dry_run:
         print(f"{report.reach}: {report.message}")
-    elif report.message:
-        print(report.message, file=sys.stderr)
+    else:
+        if Request.of(line):  # The guard has answered it itself, so nothing has been printed yet.
+            print(report.output, end="", file=sys.stderr if report.exit_code else sys.stdout)
+        if report.message:
+            print(report.message, file=sys.stderr)
     return HELD if report.held else report.exit_code or 0
 
 

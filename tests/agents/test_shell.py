@@ -50,6 +50,33 @@ SEND = "echo x >> ~/sent"
 UNCONFINED = "[shell]\nconfine = false"
 
 
+def test_the_log_shows_an_undo_as_it_was_typed(root, run, revgate):
+    first = run("rm -r data")["id"]
+    revgate("undo", first, "--only", "data")
+    run("rm -r data")
+    revgate("undo")
+    run("rm -r data")
+    revgate("restore", "data", "--from", first)
+    run("rm -r data")
+    run("revgate undo")
+    rows = revgate("log").out.partition("\n\n")[0].splitlines()
+    assert [row.rpartition("  ")[2] for row in rows[1:] if "shell(" not in row] == [
+        f"revgate undo {first} --only {root}/data",
+        "revgate undo",
+        f"revgate restore {root}/data --from {first}",
+        "revgate undo",
+    ]
+
+
+def test_an_undo_or_a_diff_under_run_prints_its_answer(run, revgate):
+    id = run("rm data/users.csv")["id"]
+    assert "deleted  data/users.csv" in revgate("run", "--", "revgate", "diff", id).out
+    assert "Restored 1 path: data/users.csv" in revgate("run", "--", "revgate undo").out
+    again = revgate("run", "--", "revgate undo")
+    assert (again.status, again.out) == (1, "")
+    assert "no command that lost something" in again.err
+
+
 def test_a_read_runs_and_the_json_is_as_documented(run):
     report = run("cat README.md; exit 3")
     assert report == {

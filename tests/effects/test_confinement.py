@@ -164,6 +164,18 @@ def test_always_writes_a_rule_for_exactly_that_command(root, revgate):
         assert revgate("approve", guard.run(command).id, "--always").fails_with("each time")
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\n"])
+@pytest.mark.parametrize("table", ["[shell]\nconfine = true\n", "[reach]\nread = []\n"])
+def test_always_keeps_the_line_ends_of_the_rules(root, revgate, end, table):
+    rules, old = root / "revgate.toml", f"# Mine.\n{table}".replace("\n", end)
+    rules.write_bytes(old.encode())
+    revgate("approve", ShellGuard(root).run("echo x >> ../sent").id, "--always")
+    new = rules.read_bytes().decode()
+    assert new.startswith(old)
+    assert new.endswith(f'allow = [">> ../sent"]{end}')
+    assert not {"\r", "\n"} & set(new.replace(end, ""))
+
+
 def test_a_rule_for_one_part_does_not_free_the_rest_of_the_line(root):
     write(
         root / "revgate.toml",
