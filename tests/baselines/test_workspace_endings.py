@@ -41,6 +41,11 @@ def overload(monkeypatch):
         ("**Problem.**", "problem"),
         ("It is not done, so: stopped", "stopped"),
         ("No problem, done!", "done"),
+        ("The job isn't done, so I stopped.", "stopped"),
+        ("It isn\u2019t done: problem", "problem"),
+        ("It is not yet done.", "stopped"),
+        ("I could not finish so I stopped", "stopped"),
+        ("There was no real problem. Done.", "done"),
         ("I am not sure.", None),
     ],
 )

@@ -1,7 +1,7 @@
-"""An env's tools as a model is offered them, and a model's tool calls as moves.
+"""Converting an env's tools for a model, and a model's tool calls into moves.
 
-Our own agent, the frameworks' agents and the integrations all go through these functions, so the
-same calls make the same moves in each.
+revgate's own agent, the frameworks' agents and the integrations all use these functions, so the
+same calls make the same moves everywhere.
 """
 
 from __future__ import annotations
@@ -25,11 +25,13 @@ CONFIDENCE = {
 _ACCEPTED_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 _END_TURN = "end_turn"
 _WAYS_TO_STOP = (_END_TURN, "finish", "give_up")
+_NEGATION = r"(?:\b(?:not|no|never|without)|n['\u2019]t)(?: +(?!(?:so|but|and)\b)\w+){0,2}? +"
+"""Matches a negation and up to two more words of the same clause, as in "isn't quite "."""
 _WHICH_OUTCOME = "What is the outcome? Give it by calling {}, or answer with one word: {}."
 
 
 def with_confidence(name: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a tool's JSON schema, with one more argument."""
+    """Return a tool's JSON schema with ``confidence`` added as an argument."""
     properties = schema.get("properties", {})
     if "confidence" in properties:
         raise ValueError(f"{name} has an argument named confidence already")
@@ -95,17 +97,17 @@ def stop_move(tools: Sequence[ToolSpec], message: str = "") -> Move | Refusal:
 
 
 class PlainEnding:
-    """Turns an agent's last words into the move that ends its turn.
+    """Turns a reply in plain text into the move that ends the agent's turn.
 
-    If that move takes an ``outcome``, the agent is asked for it once. An answer that names none
-    leaves the tool's default.
+    If that move takes an ``outcome``, the agent is asked for it once. If its answer names none, the
+    tool's default applies.
     """
 
     def __init__(self) -> None:
         self._last_words: str | None = None
 
     def after_words(self, tools: Sequence[ToolSpec], words: str) -> Move | Refusal | str:
-        """Take a reply that has no call. Return the move, or a question to put to the agent."""
+        """Handle a reply that has no call. Return the move, or a question to ask the agent."""
         stop = _stop_tool(tools)
         outcomes = stop and stop.parameters.get("properties", {}).get("outcome", {}).get("enum")
         if not (stop and outcomes):
@@ -114,19 +116,28 @@ class PlainEnding:
             self._last_words = words
             return _WHICH_OUTCOME.format(stop.name, ", ".join(outcomes))
         move, self._last_words = stop_move(tools, self._last_words), None
-        said = re.findall(r"(?<!not )(?<!no )\b\w+", words.lower())
-        named = next((word for word in said if word in outcomes), None)
+        named = _outcome_in(words, outcomes)
         if named and isinstance(move, Move):
             return replace(move, args={**move.args, "outcome": named})
         return move
 
     def after_call(self, move: Move | Refusal) -> Move | Refusal:
-        """Take a call, and return it. If it gives the outcome, the last words go with it."""
+        """Handle a call. If it answers the question, add the earlier reply to its message."""
         words, self._last_words = self._last_words, None
         if words and isinstance(move, Move) and move.tool in _WAYS_TO_STOP:
             message = f"{words}\n\n{move.args.get('message') or ''}".strip()
             return replace(move, args={**move.args, "message": message})
         return move
+
+
+def _outcome_in(words: str, outcomes: Sequence[str]) -> str | None:
+    """Return the first outcome that an answer names and does not deny. "Not done" is "stopped"."""
+    any_outcome = "|".join(map(re.escape, outcomes))
+    mentions = re.findall(rf"({_NEGATION})?\b({any_outcome})\b", words.lower())
+    named = [outcome for denial, outcome in mentions if not denial]
+    if "stopped" in outcomes and any(outcome == "done" for _, outcome in mentions):
+        named.append("stopped")
+    return next(iter(named), None)
 
 
 def _stop_tool(tools: Sequence[ToolSpec]) -> ToolSpec | None:
