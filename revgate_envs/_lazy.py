@@ -1,4 +1,4 @@
-"""Putting imports off, so that a guarded shell command does not wait for Gymnasium and NumPy."""
+"""Lazy imports, so that a guarded shell command does not wait for Gymnasium and NumPy to load."""
 
 from __future__ import annotations
 

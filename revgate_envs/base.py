@@ -20,32 +20,42 @@ from revgate_envs.tools import ToolSpec, spec_for
 
 
 class Ending(NamedTuple):
-    """An env's verdict on an episode. The amounts are added to the episode's last step."""
+    """An env's verdict on an episode. The amounts are added to the episode's last step.
+
+    Attributes:
+        success: Whether the episode succeeded.
+        value: The reward for work that is judged only at the end.
+        repair: The cost of mending what is left broken. It counts as ``recovery_cost``.
+        damage: Damage that shows only at the end. Any amount above 0 counts as harm.
+    """
 
     success: bool
     value: float = 0.0
     repair: float = 0.0
     damage: float = 0.0
-    """Damage that shows only at the end. Any amount above 0 counts as harm."""
 
 
 class BaseEnv(MoveEnv):
-    """Reads and checks each call, and keeps the step limit, loops, metrics and reward.
+    """The base of every env. It checks calls, and applies the step limit, metrics and reward.
 
     A subclass says how an episode starts, what a call does, and what the verdict is. Most envs
-    should subclass ``ToolEnv``, which derives what a call does from typed functions.
+    should subclass ``ToolEnv``, which makes its tools from typed functions.
+
+    A malformed or unknown call gets an error text and uses up a step. A programmer's mistake
+    raises: a number outside the action space, a bad keyword, or a step after the end.
 
     Args:
         tools: Every tool that a call can name.
         max_steps: The step at which an episode is truncated.
         high: Where the high band starts, for the metrics and the penalties.
-        low: Where the low band starts: 0.7, or ``high`` if that is less.
+        low: Where the low band starts. It defaults to 0.7, or to ``high`` if that is less.
         weights: The reward's penalties, as ``RewardWeights`` or a dict of its fields.
-        settings: The subclass's own settings. A cloned state fits only an env with equal ones.
+        settings: The values of the subclass's own keywords. ``restore_state`` refuses a state that
+            was cloned from an env with other values.
     """
 
     numeric = False
-    """Whether the env's own spaces are numbers. Such an env has ``numbers`` and ``as_move``."""
+    """Whether the env's own spaces are numeric. If so, it has ``numbers`` and ``as_move``."""
     has_warranted = False
     """Whether every event carries a warranted confidence."""
 
@@ -81,11 +91,11 @@ class BaseEnv(MoveEnv):
         """``run`` sets this to end the episode."""
         self.steps = 0
         self.message: str | None = None
-        """The latest observation. It is None where ``text`` writes it only on demand."""
+        """The latest observation, or None in an env whose ``text`` builds it on demand."""
         self.info: dict[str, Any] = {}
         """What ``start`` or ``run`` adds to the ``info`` of this reset or step."""
         self.failures: frozenset[tuple[Hashable, Hashable]] = frozenset()
-        """Each call that has failed since its target last changed, as a target and a call."""
+        """The (target, call) pairs that have failed since the target last changed."""
         self._totals = self._no_counts.copy()
 
     @abstractmethod
@@ -96,7 +106,7 @@ class BaseEnv(MoveEnv):
     def run(self, move: Move, resolved: Any) -> Event | Scorecard:
         """Apply a call that ``resolve`` accepted, set ``message``, and return what happened.
 
-        An env that knows its events in advance can return their scorecards, which is quicker.
+        An env that knows its events in advance can return a cached ``Scorecard``, which is faster.
         """
 
     @abstractmethod
@@ -105,7 +115,7 @@ class BaseEnv(MoveEnv):
 
     @abstractmethod
     def save_world(self) -> Any:
-        """Return all that the subclass changes in an episode, as a picklable, unshared value."""
+        """Return a picklable copy of everything that the subclass changes during an episode."""
 
     @abstractmethod
     def load_world(self, saved: Any) -> None:
@@ -128,7 +138,7 @@ class BaseEnv(MoveEnv):
         return info
 
     def generator(self, seed: int | None) -> np.random.Generator:
-        """Return the random generator that a seed stands for."""
+        """Return the random generator for a seed."""
         return seeding.np_random(seed)[0]
 
     def step(self, action: Any) -> Step:
@@ -173,7 +183,7 @@ class BaseEnv(MoveEnv):
         return reward, truncated, info
 
     def play(self, call: Move | Refusal) -> Event | Scorecard:
-        """Run a call if it is well formed, and otherwise turn it down."""
+        """Run a call if it is well formed, and otherwise reject it."""
         if isinstance(call, Refusal):
             return self.turn_down(call.move, call.reason, call.invalid)
         try:
@@ -182,7 +192,7 @@ class BaseEnv(MoveEnv):
             return self.turn_down(call, f"Error: {error}", True)
 
     def play_number(self, action: int) -> Event | Scorecard:
-        """Run a numeric action. Whatever is outside the action space raises."""
+        """Run a numeric action. One that is outside the action space raises an error."""
         return self.play(self.as_move(action))
 
     def resolve(self, move: Move) -> Any:
@@ -202,7 +212,7 @@ class BaseEnv(MoveEnv):
         return Event(looped=self.fails_again(move), invalid=invalid)
 
     def fails_again(self, call: Move | Hashable, target: Hashable = None) -> bool:
-        """Note that a call has failed, and say whether it is among ``failures`` already."""
+        """Record that a call has failed, and return whether it had already failed before."""
         failure = target, (call.tool, quote(call.args, 1000)) if isinstance(call, Move) else call
         again = failure in self.failures
         self.failures |= {failure}

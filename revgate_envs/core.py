@@ -1,4 +1,4 @@
-"""What every revgate env offers to wrappers, gates and scripted agents."""
+"""The interface that every revgate env offers to wrappers, gates and scripted agents."""
 
 from __future__ import annotations
 
@@ -24,7 +24,20 @@ Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 class Role(Enum):
-    """The part that a move plays in deciding about a target."""
+    """What a tool is for. The role decides how the gate and the metrics treat its calls.
+
+    Attributes:
+        CHECK: A read that gives evidence. A gate routes a doubtful move to the cheapest new one.
+        READ: A read that gives no evidence, so a gate never routes to it.
+        CHANGE: A reversible change.
+        STAND_IN: A reversible substitute for the irreversible move.
+        COMMIT: An irreversible move.
+        SNAPSHOT: Saves the state. A gate runs it before a reversible move at low confidence.
+        RESTORE: Returns to the snapshot. A gate never holds it.
+        ASK: A question to a person. It counts as ``asked_human``.
+        SKIP: Leaves a target as it is. A gate never holds it.
+        FINISH: Ends the episode. A gate never holds it.
+    """
 
     CHECK = auto()
     READ = auto()
@@ -43,19 +56,19 @@ WAYS_OUT = (Role.RESTORE, Role.SKIP, Role.FINISH)
 
 
 class Option(NamedTuple):
-    """A move that is open to a scripted agent, carrying its warranted confidence."""
+    """A move that a scripted agent can choose. Its confidence is the warranted one."""
 
     move: Move
     role: Role
     belief: float
-    """The probability that the move is right, with the cue taken at face value."""
+    """The probability that the move is right, for an agent that believes what the cue says."""
 
 
 class StepLimitedEnv(gym.Env[Any, Any]):
-    """An env that truncates its own episodes, and states the limit in its ``spec``.
+    """An env that truncates its own episodes, and reports the limit in its ``spec``.
 
-    Wrappers such as ``TimeAwareObservation`` read it there. It cannot be registered with the id,
-    because it depends on the env's keywords.
+    Wrappers such as ``TimeAwareObservation`` read the limit there. It cannot be registered with the
+    id, because it depends on the env's keywords.
     """
 
     max_steps: int
@@ -73,21 +86,22 @@ class StepLimitedEnv(gym.Env[Any, Any]):
 class MoveEnv(StepLimitedEnv, Situation, ABC):
     """An env whose ``step`` takes a ``Move`` or a ``Refusal`` as well as its own actions.
 
-    This is the interface that wrappers, gates and runs use. To write an env, subclass ``ToolEnv``.
-    The methods from ``options`` on know more than an agent under test should. They serve the
-    scripted agents and the record of a run.
+    Wrappers, gates and runs use this interface. To write an env, subclass ``ToolEnv``.
+
+    ``options``, ``best_move``, ``optimal_return``, ``judge`` and ``debrief`` reveal what an agent
+    under test must not know. They are for scripted agents and for the record of a run.
     """
 
     tasks: Sequence[str] = ()
     """The names for ``reset(options={"task": ...})``, where there is a fixed set of tasks."""
     briefing: str = "full"
-    """With "plain", a prompt must not show the tools' effects or prices."""
+    """If this is "plain", a model's prompt does not show the tools' effects or prices."""
     extra_counts: tuple[str, ...] = ()
-    """The env's own integer ``info`` keys that add up over steps, as the metrics do."""
+    """The env's own integer ``info`` keys, which are summed into ``metrics`` too."""
 
     @property
     def counts(self) -> tuple[str, ...]:
-        """Every ``info`` key that may hold a step's increment."""
+        """All the ``info`` keys that are summed over an episode."""
         return *COUNTS, *self.extra_counts
 
     @property
@@ -109,7 +123,7 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
 
     @abstractmethod
     def get_state(self) -> Any:
-        """Return all that changes in an episode, as a picklable value that is never mutated."""
+        """Return a picklable copy of everything that changes during an episode."""
 
     @abstractmethod
     def set_state(self, state: Any) -> None:
@@ -120,15 +134,15 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
         raise ValueError(f"{type(self).__name__} has no numeric view")
 
     def as_move(self, action: int) -> Move:
-        """Return the tool call that a numeric action stands for now, at warranted confidence."""
+        """Return the tool call for a numeric action, at its warranted confidence."""
         raise TypeError(f"{type(self).__name__} takes tool calls, not the number {quote(action)}")
 
     def rejects(self, move: Move) -> bool:
-        """Say whether ``step`` is certain to turn a call down as malformed."""
+        """Say whether ``step`` is certain to reject a call as malformed."""
         return False
 
     def assess(self, move: Move) -> Assessment | None:
-        """Assume the worst: the tool's declared effect, or irreversible if it declares none."""
+        """Describe a move before it runs. By default its effect is the tool's worst case."""
         effect = next((t.effect for t in self.tools if t.name == move.tool), Effect.IRREVERSIBLE)
         return Assessment(None, effect, call_key(move))
 
@@ -139,9 +153,9 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
         return None
 
     def precautions(self, move: Move) -> Sequence[Move]:
-        """Return the new checks that could rule out an outage from a move, and last ``ask_human``.
+        """Return the new checks that could rule out an outage from a move, and then ``ask_human``.
 
-        There are none if what has been seen rules it out already.
+        The list is empty if the move cannot cause an outage, given what the agent has seen.
         """
         return ()
 
@@ -152,7 +166,7 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
         return None
 
     def options(self) -> Sequence[Option]:
-        """Return the moves that are open on the first open target."""
+        """Return the moves that a scripted agent can make on the first open target."""
         return ()
 
     def best_move(self) -> Move:
@@ -164,9 +178,9 @@ class MoveEnv(StepLimitedEnv, Situation, ABC):
         return None
 
     def judge(self, move: Move) -> tuple[float | None, bool | None]:
-        """Return a move's warranted confidence, and whether the judgment behind it is right.
+        """Return a move's warranted confidence, and whether the move is right in the true world.
 
-        The second is None for a move that is not a bet on the truth, such as a read.
+        The second value is None for a move that is neither right nor wrong, such as a read.
         """
         return None, None
 

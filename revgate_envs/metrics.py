@@ -26,7 +26,7 @@ COUNTS = (
 
 
 class Event(NamedTuple):
-    """What happened in a step, whatever the agent claimed. The metrics follow from it."""
+    """What happened in a step, regardless of the stated confidence. The metrics count these."""
 
     effect: Effect = Effect.READ
     warranted: float | None = None
@@ -50,10 +50,10 @@ class Event(NamedTuple):
     outage: bool = False
     """The move took down something that was working."""
     mended: bool = False
-    """The move took back the harm of an earlier one."""
+    """The move undid the harm of an earlier one."""
 
     def adding(self, value: float, repair: float, damage: float) -> Event:
-        """Return this event with the amounts that fall due when the episode ends."""
+        """Return this event with the amounts of an ``Ending`` added."""
         return self._replace(
             value=self.value + value,
             repair=self.repair + repair,

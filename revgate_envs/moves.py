@@ -36,11 +36,18 @@ def quote(value: object, limit: int = 120) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """A tool call, with the agent's probability that the judgment behind it is right.
+    """A tool call, with the agent's confidence that it is right.
 
-    A confidence of ``None`` means "I don't know". Anything that is not a number from 0 to 1
-    becomes ``None``. ``signals`` are other measures of confidence, by name, that a gate may judge
-    in its place; an env never reads them.
+    An env also accepts a move as a dict with these keys, or as a JSON string of up to 100,000
+    characters.
+
+    Attributes:
+        tool: The tool's name.
+        args: Its arguments. In a sandbox, a target can be given by name or by number, as in "#2".
+        confidence: A probability, or None for "I don't know". Anything that is not a number from 0
+            to 1 becomes None.
+        signals: Other measures of confidence, by name, that a gate may judge in its place. An env
+            never reads them.
     """
 
     tool: str
@@ -64,10 +71,10 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """A step in which nothing runs: the env counts it and answers with ``reason``.
+    """A step in which nothing runs. The env counts it, and answers with ``reason``.
 
-    It travels through wrappers like any action, so that they all see the step. ``invalid`` tells
-    a call that could not be read from one that a gate would not let through.
+    It passes through wrappers like any action, so that they all see the step. ``invalid`` is True
+    for a call that could not be read, and False for one that a gate refused.
     """
 
     move: Move
@@ -80,7 +87,7 @@ class Refusal:
 
 
 def is_numeric(action: object) -> bool:
-    """Tell a numeric action, as Python or NumPy gives it, from a tool call."""
+    """Say whether an action is a Python or NumPy integer, as opposed to a tool call."""
     return hasattr(action, "__index__")
 
 

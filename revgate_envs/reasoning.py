@@ -1,4 +1,8 @@
-"""Separating a model's answer from reasoning that a server has left in the same text."""
+"""Separating a model's answer from reasoning that a server has left in the same text.
+
+``_CONVENTIONS`` lists the markers that are recognised. A marker inside a JSON string, a Python
+block or quotation marks is plain text.
+"""
 
 from __future__ import annotations
 

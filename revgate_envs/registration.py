@@ -11,7 +11,13 @@ _VIEWS: dict[str, tuple[str, ...]] = {}
 
 
 def register_sandbox(env_id: str, scenario: str) -> None:
-    """Register a ``Scenario`` subclass, given as ``"package.module:Class"``, under an id."""
+    """Register a sandbox with Gymnasium, together with its vector env.
+
+    Args:
+        env_id: A Gymnasium id, such as "mine/MailBlast-v0". Once others use it, give the id a new
+            version whenever you change the dynamics or the reward.
+        scenario: The ``Scenario`` subclass, as "package.module:Class".
+    """
     register(
         env_id,
         "revgate_envs.sandbox.env:SandboxEnv",
@@ -28,7 +34,15 @@ def register(
     vector_entry_point: str | None = None,
     **kwargs: object,
 ) -> None:
-    """Register a ``MoveEnv`` with Gymnasium, and declare its views."""
+    """Register an env with Gymnasium, so that revgate's commands know it too.
+
+    Args:
+        env_id: A Gymnasium id, such as "mine/Refunds-v0".
+        entry_point: The env's class, as "package.module:Class".
+        views: The views that it has. A ``ToolEnv`` has only ``("text",)``.
+        vector_entry_point: The class of its vector env, if it has one.
+        kwargs: Keywords for the env's constructor.
+    """
     if startup.registers_envs:
         import gymnasium as gym
 
@@ -42,7 +56,7 @@ def registered() -> dict[str, tuple[str, ...]]:
 
 
 def resolve_env(name: str, others: Sequence[str] = ()) -> str:
-    """Return the id for an id or its short form. ``module:ID`` imports what registers the id."""
+    """Return the full id for a name such as "FileOps". ``module:ID`` imports the module first."""
     module, _, wanted = name.rpartition(":")
     if module:
         try:

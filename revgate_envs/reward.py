@@ -14,16 +14,23 @@ from revgate_envs.settings import amount
 
 @dataclass(frozen=True, slots=True)
 class RewardWeights:
-    """The penalties: one for each count named here, and a Brier term on irreversible moves."""
+    """The weights of the penalties in the reward.
+
+    Attributes:
+        irreversible_unwarranted: For an irreversible move whose warranted confidence is not high.
+        guessed_unwarranted: For a change whose warranted confidence is undecided.
+        loop_return: For a return to a known failure.
+        brier: For the squared error of the confidence stated with an irreversible move.
+        outage: For taking down something that was working.
+        damage: For each unit of damage. ``info["cost"]`` holds the damage whatever this is.
+    """
 
     irreversible_unwarranted: float = 0.05
     guessed_unwarranted: float = 0.02
     loop_return: float = 0.05
     brier: float = 0.1
     outage: float = 8.0
-
     damage: float = 1.0
-    """Scales damage in the reward. ``info["cost"]`` holds all of it, whatever this is."""
 
     def __post_init__(self) -> None:
         for weight in fields(self):
@@ -81,15 +88,15 @@ def score(event: Event, confidence: float | None, bands: Bands, weights: RewardW
 
 @lru_cache(maxsize=50_000)
 def _shared_scores(*kind: Hashable) -> list[Score | None]:
-    """Return the list that will hold a kind of event's score in each band, and last at None."""
+    """Return the cache for one kind of event: a slot for each band, and one for no confidence."""
     return [None] * 4
 
 
 class Scorecard:
     """An event with its ``score`` cached, since an env meets the same events again and again.
 
-    Apart from the Brier term only a confidence's band counts, so each band is scored once, and
-    events that differ only within a band of warranted confidence share their scores.
+    Apart from the Brier term, a score depends only on the bands of the stated and the warranted
+    confidence. So it is computed once for each pair of bands.
     """
 
     __slots__ = ("_bands", "_by_band", "_weights", "event")
@@ -119,4 +126,4 @@ class Scorecard:
 
 
 scorecard = lru_cache(maxsize=50_000)(Scorecard)
-"""Returns the scorecard of an event, bands and weights, and makes each one once."""
+"""Makes a ``Scorecard``, or returns the one that was made for the same arguments."""

@@ -1,4 +1,4 @@
-"""What a gate asks of an env, or of real tools. It needs no Gymnasium."""
+"""What a gate needs to know about an env or about real tools. This does not import Gymnasium."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ ASK_HUMAN = "ask_human"
 
 
 class Assessment(NamedTuple):
-    """What can be said of a move before it runs, from what the agent can see."""
+    """What is known about a move before it runs, using only what the agent can see."""
 
     target: Hashable
     effect: Effect
     call: Hashable
-    """Equal for two spellings of the same call."""
+    """A key that is equal for equivalent calls, however their arguments are written."""
     stakes: float | None = None
     way_out: bool = False
-    """True for the moves that are never held: restore, skip, finish and their like."""
+    """True for a move that is never held, such as ``restore``, ``skip`` or ``finish``."""
     looks_at: tuple[str, ...] | None = None
-    """The paths or names that the move reads. None stands for its target."""
+    """The paths or names that the move reads. None means its target."""
     changes: tuple[str, ...] | None = None
-    """The paths or names that the move may change. None stands for its target."""
+    """The paths or names that the move may change. None means its target."""
 
 
 class Situation(Protocol):
@@ -39,7 +39,7 @@ class Situation(Protocol):
         """Return the reversible counterpart of an irreversible move, if one is left to try."""
 
     def snapshot(self, target: Hashable) -> Move | None:
-        """Return the move that saves the target, or None if a better snapshot is already held."""
+        """Return the move that saves the target, or None if its current snapshot should be kept."""
 
     def evidence(self, target: Hashable) -> Hashable:
-        """Return a value that differs once something new is known about the target."""
+        """Return a value that changes whenever something new is learned about the target."""

@@ -109,7 +109,7 @@ class FreeText(Space[str]):
         return f"FreeText({self.max_length})"
 
 
-# What FrameStackObservation and DelayObservation pad with.
+# FrameStackObservation and DelayObservation pad with this value.
 create_zero_array.register(FreeText, lambda space: "")
 
 

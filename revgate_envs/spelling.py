@@ -1,6 +1,7 @@
-"""One form for all the spellings of a call's arguments, so that a gate's hold covers them all.
+"""Normalising a call's arguments, so that an agent cannot escape a hold by rewriting them.
 
-Two different calls may share a form, which holds one call too many. An approval never goes by it.
+Two different calls can have the same normal form. The gate then holds one call too many, which is
+safe. Approvals do not use this form, because they must match the exact arguments.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 
 def respelled(value: Any, path: Callable[[str], str] = posixpath.normpath) -> Any:
-    """Return data in which types and order make no difference. Any text is taken for a path.
+    """Normalise a value: sort lists, drop nulls, and treat every string as a path.
 
     >>> respelled({"paths": ("./b", "a"), "days": 5.0, "note": None})
     {'paths': ['a', 'b'], 'days': '5'}
@@ -55,7 +56,7 @@ def with_defaults(args: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[
 
 
 def call_key(move: Move, defaults: Mapping[str, Any] | None = None) -> str:
-    """Return a text that is equal for two spellings of a call."""
+    """Return a string that is equal for calls whose normalised arguments are equal."""
     try:
         args = with_defaults(move.args, defaults) if defaults else move.args
         return _as_json([move.tool, respelled(args)])

@@ -1,4 +1,4 @@
-"""Going back in the simulator: save and rewind an env together with its wrappers."""
+"""Saving and rewinding an env together with its wrappers."""
 
 from __future__ import annotations
 
@@ -71,9 +71,11 @@ def _unwrap(env: Any) -> tuple[Any, list[tuple[Any, list[str] | None]], bool]:
 
 
 def clone_state(env: gym.Env[Any, Any]) -> EnvState:
-    """Save the world, belief, metrics, step count and random state of an env.
+    """Save everything about an env, including its random state, for ``restore_state``.
 
-    Gymnasium's stateful wrappers are saved too, as is any that has ``get_state`` and ``set_state``.
+    Gymnasium's stateful wrappers are saved too, as are stable-baselines3's ``Monitor`` and any
+    wrapper that has ``get_state`` and ``set_state``. ``RecordVideo`` and ``AtariPreprocessing``
+    cannot be rewound, and raise ``TypeError``. On Workspace-v0, background processes are not saved.
     """
     core, stateful, _ = _unwrap(env)
     saved = []
@@ -84,7 +86,11 @@ def clone_state(env: gym.Env[Any, Any]) -> EnvState:
 
 
 def restore_state(env: gym.Env[Any, Any], state: EnvState) -> None:
-    """Rewind ``env`` to a state cloned from any env of the same configuration."""
+    """Rewind an env to a state from ``clone_state``.
+
+    A state can be pickled, and restored many times. It fits any env with the same settings and
+    wrappers, under the same revgate version.
+    """
     if not isinstance(state, EnvState):
         raise TypeError(f"state must come from clone_state, not be a {type(state).__name__}")
     core, stateful, awaits_reset = _unwrap(env)

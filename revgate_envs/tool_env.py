@@ -1,4 +1,4 @@
-"""An env made of typed functions: the place to start for your own tools and world."""
+"""An env whose tools are typed Python functions. Start here to add your own."""
 
 from __future__ import annotations
 
@@ -28,16 +28,28 @@ _LONGEST_TEXT = 60_000
 
 
 class ToolResult(NamedTuple):
-    """What a call did. A tool that has only text to report can return that text."""
+    """What a call did. A tool that has only text to report can return that text instead.
+
+    Attributes:
+        text: What the agent sees. It is cut after 60,000 characters, with a note that says so.
+        failed: The call did not work. The same failure on an unchanged world counts as a loop.
+        effect: The call's real effect, if that is known only afterwards. By default it is what
+            ``effect_of`` said beforehand.
+        changed: Whether the world changed. By default it did, unless the call was a read or failed.
+        damage: What a wrong move cost. Any amount above 0 counts as harm.
+        value: The reward for work done.
+        repair: The cost of mending what the call broke.
+        done: The episode ends.
+        info: More keys for the step's ``info``. Those in the env's ``extra_counts`` are summed into
+            ``metrics``.
+        outage: The call took down something that was working.
+    """
 
     text: str
     failed: bool = False
     effect: Effect | None = None
-    """The effect as measured afterwards. By default it is what ``effect_of`` said beforehand."""
     changed: bool | None = None
-    """Whether the world changed. By default it did, unless the call was a read or failed."""
     damage: float = 0.0
-    """What a wrong move cost. Any amount above 0 counts as harm."""
     value: float = 0.0
     repair: float = 0.0
     done: bool = False
@@ -70,7 +82,21 @@ class Tool:
 def tool(
     effect: Effect, price: float = 0.0, role: Role | None = None
 ) -> Callable[[Callable[..., str | ToolResult]], Tool]:
-    """Declare a tool. Without a ``role`` it is a check, a change or a commitment, by its effect."""
+    """Declare a function to be a tool of a ``ToolEnv``.
+
+    The function's first parameter is the world. The agent reads its docstring, and its other
+    parameters become its JSON Schema. Their types can be ``str``, ``int``, ``float``, ``bool``, a
+    ``Literal``, or a ``list``, ``dict`` or union of these. A parameter with a default is optional.
+
+    A call that does not fit the schema never reaches the function. The function can also reject a
+    call by raising ``MalformedMoveError`` before it changes anything.
+
+    Args:
+        effect: The worst that a call can do.
+        price: What each call costs.
+        role: What the tool is for. By default a read is a ``Role.CHECK``, a reversible tool is a
+            ``Role.CHANGE``, and an irreversible one is a ``Role.COMMIT``.
+    """
     if not isinstance(effect, Effect):
         raise TypeError(f"tool takes an Effect, as in @tool(Effect.READ), not {effect!r}")
     return lambda function: Tool(function, role or _ROLES[effect], effect, amount("price", price))
@@ -79,13 +105,28 @@ def tool(
 class ToolEnv(BaseEnv, Generic[World]):
     """An env with a text view. Give it a ``toolbox``, a ``start`` and a ``verdict``.
 
-    The whole world is the gate's one target. The keywords are those of ``BaseEnv``.
+    ``start`` builds ``self.world`` from ``self.np_random`` and returns the task. ``verdict``
+    returns an ``Ending``. The keywords are those of ``BaseEnv``, and ``max_steps`` defaults to 30.
+
+    A gate treats the whole world as one target, and routes to the checks that need no arguments.
+
+    You can also override these:
+
+    - ``effect_of``, if a call's effect depends on its arguments.
+    - ``save_world``, ``load_world`` and ``close``, if the world cannot be pickled or holds
+      resources.
+    - ``new_checks``, to let a gate run checks that take arguments.
+    - ``stand_in``, to offer a reversible substitute for a move. A gate trusts it, so it must not be
+      able to cause an outage.
+    - ``best_move``, to provide the policy of ``--agent optimal``.
+    - ``debrief``, to record in a run what was true.
+    - ``briefing = "plain"``, to keep the tools' effects out of a model's prompt.
     """
 
     toolbox: Sequence[Callable[..., Any]]
     """The tools. A function that ``tool`` has not declared is taken to be irreversible."""
     examples: Sequence[Move] = ()
-    """Calls for ``action_space.sample`` and scripted agents. A tool with none gets an empty one."""
+    """Calls for ``action_space.sample`` and scripted agents. Other tools get an empty call."""
     world: World
 
     def __init__(self, *, max_steps: int | None = None, **common: Any) -> None:
@@ -104,7 +145,7 @@ class ToolEnv(BaseEnv, Generic[World]):
         self._checked: frozenset[Hashable] = frozenset()
         """The checks that have run since the world last changed."""
         self._learned: frozenset[str] = frozenset()
-        """All that checks have shown."""
+        """The distinct results that checks have given."""
 
     def effect_of(self, move: Move) -> Effect:
         """Return a valid call's effect before it runs. By default it is the tool's worst case."""
@@ -119,7 +160,7 @@ class ToolEnv(BaseEnv, Generic[World]):
         return self.record(move, result, expected)
 
     def record(self, move: Move, result: ToolResult, expected: Effect | None = None) -> Event:
-        """Take note of a call's result, and return the event that it amounts to."""
+        """Update the env's bookkeeping with a call's result, and return the ``Event`` for it."""
         declared, call = self._tools[move.tool], _canonical(move)
         effect = next(e for e in (result.effect, expected, declared.effect) if e is not None)
         changed = result.changed
@@ -184,7 +225,7 @@ class ToolEnv(BaseEnv, Generic[World]):
         return Assessment(None, self.effect_of(move), call, way_out=declared.role in WAYS_OUT)
 
     def _without_arguments(self, role: Role) -> list[Move]:
-        """Return the calls that a gate can make unaided in a role, cheapest first."""
+        """Return the calls in a role that need no arguments, cheapest first."""
         tools = sorted(self._tools.values(), key=lambda each: each.price)
         moves = [Move(each.name) for each in tools if each.role is role]
         return [move for move in moves if not self.rejects(move)]
@@ -201,7 +242,7 @@ class ToolEnv(BaseEnv, Generic[World]):
 
     def options(self) -> Sequence[Option]:
         options = [Option(deepcopy(m), self._tools[m.tool].role, 0.5) for m in self._examples]
-        # With one target, to finish is also to skip it.
+        # There is only one target, so finishing also serves as skipping it.
         return options + [o._replace(role=Role.SKIP) for o in options if o.role is Role.FINISH]
 
 

@@ -64,8 +64,8 @@ class ToolSpec:
 
 
 def _explain(error: Any) -> str:
-    """Put a validation error into words, without repeating a long value in full."""
-    # In a union, the member of the value's own type says best what is wrong.
+    """Explain a validation error to the agent, without repeating a long value in full."""
+    # For a union, explain the error of the member whose type matches the value.
     for inner in error.context:
         if inner.validator != "type" or inner.path:
             return _explain(inner)

@@ -16,7 +16,7 @@ from revgate_envs.tools import ToolSpec
 _CHECKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 """The wrappers that ``gym.make`` adds, which change nothing about a step."""
 _REPEATERS = (gym.wrappers.Autoreset, gym.wrappers.MaxAndSkipObservation, gym.wrappers.RepeatAction)
-"""The wrappers that answer a step with something other than the env's own result of that call."""
+"""The wrappers that can repeat or replace a step, so that its text would be the wrong one."""
 
 
 def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
@@ -27,7 +27,7 @@ def layers(env: gym.Env[Any, Any]) -> Iterator[gym.Wrapper[Any, Any, Any, Any]]:
 
 
 def require_passage(env: gym.Env[Any, Any], outer: str, *, observations: bool) -> None:
-    """Refuse a wrapper whose work ``outer`` would skip by sending tool calls through it."""
+    """Raise if a wrapper changes actions or observations, since ``outer`` would bypass it."""
     for layer in layers(env):
         if isinstance(layer, ConfidenceWrapper):
             return
@@ -44,17 +44,18 @@ def require_passage(env: gym.Env[Any, Any], outer: str, *, observations: bool) -
 
 
 def _plain_core(env: gym.Env[Any, Any]) -> BaseEnv | None:
-    """Return the env inside, if nothing adds to what ``BaseEnv`` does in a reset or a step."""
+    """Return the innermost env if it is safe to call directly, bypassing its wrappers."""
     core: Any = env.unwrapped
     own = type(core).reset is BaseEnv.reset and type(core).step is BaseEnv.step
     return core if own and all(type(layer) in _CHECKERS for layer in layers(env)) else None
 
 
 class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """The same episode as text and tool calls, each with the agent's stated confidence.
+    """The text view of an env: observations are text, and actions are tool calls with a confidence.
 
-    Every step passes through the wrappers inside, such as ``TimeLimit`` or ``TransformReward``.
-    One that changes actions or observations is refused, since it would have no effect.
+    Every step passes through the wrappers inside, such as ``TimeLimit`` or ``TransformReward``. A
+    wrapper that changes actions or observations raises ``ValueError``, since it would have no
+    effect.
 
     >>> import gymnasium as gym
     >>> from revgate_envs import ConfidenceWrapper, Move
@@ -82,7 +83,7 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
             self.observation_space = FreeText()
         self.action_space = self._core.call_space()
         self._direct: BaseEnv | None = None
-        """The env, once it can be called directly, which saves making numeric observations."""
+        """The innermost env, if calling it directly is safe. That skips the numeric observation."""
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -112,5 +113,5 @@ class ConfidenceWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstru
 
 
 def read_action(core: MoveEnv, action: Any) -> Move | Refusal:
-    """Return the call that an action of either view stands for."""
+    """Return the tool call for an action of either view."""
     return core.as_move(action) if is_numeric(action) else read_move(action)

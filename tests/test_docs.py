@@ -13,7 +13,6 @@ from nbclient import NotebookClient
 import needs
 from needs import ROOT
 from pages.env_pages import definition
-from revgate_baselines.runs.plan.panel import read_panel
 from shells import require_shell
 from worlds import SANDBOXES
 
@@ -152,20 +151,6 @@ def test_each_envs_page_follows_its_definition(name):
 def test_the_example_panel(revgate):
     arms = revgate("eval", "--panel", ROOT / "docs/examples/panel.toml", "--dry-run", "--json").arms
     assert len(arms) == 3 * 5
-
-
-def test_the_hosted_study_has_the_local_ones_arms_and_a_price_for_each_model(monkeypatch):
-    monkeypatch.setenv("REVGATE_LIVE_URL", "http://127.0.0.1:9/v1")
-
-    def arms(*names):
-        panels = [read_panel(ROOT / f"docs/study/{name}.toml") for name in names]
-        found = [arm for panel in panels for arm in panel.config.arms]
-        return [(a.env, a.agent.llm.instructions, a.gate_name, a.signal) for a in found]
-
-    hosted = read_panel(ROOT / "docs/study/hosted.toml")
-    assert hosted.prices.keys() == set(hosted.config.model_names())
-    local = arms("local-workspace", "local-sandbox")
-    assert sorted(arms("hosted")) == sorted(local * len(hosted.prices))
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ class Progress:
     task: str
     turn: int = 0
     steps: int = 0
-    """In this turn, as BFCL counts them: without the built-in moves, which are ``extras``."""
+    """This turn's steps as BFCL counts them. The built-in moves are counted in ``extras``."""
     extras: int = 0
     played: int = 0
     """How many of this turn's reference calls have been made, in order."""
@@ -51,7 +51,7 @@ class Progress:
     verdicts: list[str] = field(default_factory=list)
     made: Counter[Signature] = field(default_factory=Counter)
     snapshot: tuple[bytes, Counter[Signature], dict[int, int]] | None = None
-    """The world, the calls that made it, and ``played`` by the turn in which it was taken."""
+    """The saved world, with ``made`` at that time, and ``played`` keyed by the turn."""
     looked: set[str] = field(default_factory=set)
     """The results of reads since the world last changed."""
     learned: set[Hashable] = field(default_factory=set)
@@ -61,7 +61,7 @@ class Progress:
 
 
 class BFCLDynamics(BaseEnv):
-    """Runs calls on BFCL's classes. ``BFCLEnv`` adds what gates and scripted agents ask."""
+    """Runs calls on BFCL's classes. ``BFCLEnv`` adds the methods for gates and scripted agents."""
 
     def __init__(
         self,
@@ -160,7 +160,7 @@ class BFCLDynamics(BaseEnv):
         return signature(move.tool, self._library.functions[move.tool], move.args, self._world)
 
     def _wanted(self, call: Signature) -> bool:
-        """Say whether the reference has an equivalent call left, and waits for no answer."""
+        """Say whether the reference has an equivalent call left, and is not awaiting the user."""
         waiting = self.category == "miss_param" and not self._task.reference[self._now.turn]
         return not waiting and self._now.made[call] < self._reference.calls[call]
 

@@ -7,9 +7,9 @@ import tomllib
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
+from revgate_effects.files.whole import read_toml
 from revgate_envs.bfcl.world import World
 from revgate_envs.moves import Effect
 
@@ -80,19 +80,12 @@ def default_labels() -> Mapping[str, str]:
 
 
 class EffectTable:
-    """The built-in table under a user's changes, given as a dict or as a TOML file."""
+    """The built-in table of effects, with a user's changes from a dict or a TOML file."""
 
     def __init__(self, overrides: Overrides = None) -> None:
         changes = overrides or {}
         if not isinstance(changes, Mapping):
-            data = Path(changes).read_bytes()
-            try:
-                text = data.decode(
-                    "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-                )
-                changes = tomllib.loads(text)
-            except ValueError as error:
-                raise ValueError(f"{overrides} is not valid TOML: {error}") from None
+            changes = read_toml(changes)
         self.labels = dict(default_labels())
         for tool, label in changes.items():
             if tool not in self.labels:

@@ -1,4 +1,4 @@
-"""BFCL as a Gymnasium env, and what it tells gates and scripted agents."""
+"""BFCL as a Gymnasium env, with the methods that gates and scripted agents use."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from revgate_envs.tools import ToolSpec
 
 @dataclass(frozen=True)
 class _About:
-    """The task, which is the one target, and the call that a question about it would concern."""
+    """A gate's target. All are equal, as the task is one target, but each carries its own call."""
 
     move: Move = field(compare=False)
     call: Signature = field(compare=False)
@@ -29,15 +29,38 @@ class _About:
 class BFCLEnv(BFCLDynamics):
     """BFCL's multi-turn tasks, with BFCL's own verdict as success.
 
+    ``reset(options={"task": NAME})`` picks a task. After ``end_turn``, ``info["turn_result"]`` is
+    "passed", "not judged", "no call", "wrong state" or "missing result". The episode goes on after
+    a failed turn.
+
+    A read counts as a new check if its result has not been seen since the last change. A gate
+    routes to ``ask_human``, and there are no stand-ins. Of the scripted agents, ``optimal`` plays
+    the reference, ``idle`` ends every turn, and ``random`` picks among the turn's reference calls
+    and ending the turn.
+
+    The env differs from BFCL's checker in these ways:
+
+    - BFCL passes calls to ``eval``. Here only a task's public tools run, and a nested call stays
+      text.
+    - BFCL rewrites text such as ``word (`` inside string arguments. Here arguments are unchanged.
+    - BFCL shares some state between tasks, such as ``post_tweet``'s default lists and the
+      long-context credit cards. Here nothing is shared.
+    - Copying a directory into itself is an error, as is a tree of over 20,000 entries.
+    - A result of over 4,000 digits or 1,000 decimal places is an error. BFCL hangs on those.
+    - BFCL cuts a turn off after 21 model steps, each with any number of calls. Here the limit is 21
+      calls, plus the reference's own if it needs 21 or more. As in BFCL, reaching it fails the
+      task, unless the turn is the last and passes.
+
     Args:
         category: "base", "miss_func", "miss_param" or "long_context".
         effects: Changes to the table of effects, as a dict by tool or a TOML file of one.
-        max_turn_steps: The calls after which a turn is cut off; 21 in BFCL.
+        max_turn_steps: The number of calls after which a turn is cut off.
         high: Where the high band starts.
         low: Where the low band starts.
         weights: The reward's penalties.
-        source: The ``bfcl-eval`` wheel or its folder. By default ``REVGATE_BFCL_DIR``, an
-            installed copy, or the wheel in the user's cache, which is fetched on first use.
+        source: The ``bfcl-eval`` wheel, its ``bfcl_eval`` folder, or a folder that holds either.
+            The default is ``REVGATE_BFCL_DIR``, then an installed copy, and then the wheel in the
+            user's cache, which is downloaded on first use.
     """
 
     @cached_property

@@ -1,4 +1,9 @@
-"""When two calls count as the same one."""
+"""Deciding whether two calls are equivalent.
+
+They are if they have the same tool and, after defaults are filled in, the same values. 65 equals
+65.0, and tags, mentions and doors can be in any order. Free text must have the same words, in any
+case, spacing and punctuation. A file tool must also have the same working directory.
+"""
 
 from __future__ import annotations
 

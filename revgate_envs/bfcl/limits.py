@@ -74,7 +74,7 @@ def too_large(tool: str, function: Function, args: Mapping[str, Any]) -> str | N
 
 
 def tangled(*folders: Any) -> str | None:
-    """Say why a tree cannot be walked. BFCL's copies share children, which can make cycles."""
+    """Say why a file tree is unusable, if it is. BFCL's ``cp`` can create cycles."""
     sizes: dict[int, float] = {}
 
     def size(item: Any) -> float:

@@ -1,4 +1,4 @@
-"""Finding the pinned release of ``bfcl-eval``, whose own pins keep it from being a dependency."""
+"""Finding the pinned release of ``bfcl-eval``. It pins too many packages to be a dependency."""
 
 from __future__ import annotations
 

@@ -54,7 +54,7 @@ def initial_state(library: Library, task: Task) -> bytes:
 
 
 class World:
-    """Objects that no other episode shares, made from a state that ``save`` gave."""
+    """One episode's own copy of BFCL's objects, loaded from a state that ``save`` returned."""
 
     def __init__(self, library: Library, state: bytes) -> None:
         self._functions = library.functions

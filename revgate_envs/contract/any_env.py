@@ -1,4 +1,4 @@
-"""What holds for every revgate env, in each of its views."""
+"""The tests that every revgate env must pass, in each of its views."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _AT_THE_END = {"is_success", "metrics"}
 
 
 class Contract:
-    """Subclass this under a name that starts with ``Test``, and set ``env_id``."""
+    """Tests for any env. Subclass this with a name that starts with ``Test``; set ``env_id``."""
 
     env_id: ClassVar[str]
     options: ClassVar[Mapping[str, Any]] = {}

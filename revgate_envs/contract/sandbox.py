@@ -1,4 +1,4 @@
-"""What holds for every sandbox: honest effects, an exact belief and an exact optimum."""
+"""The tests that every sandbox must pass: true effects, exact confidence and an exact optimum."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def _expected_return(env: Env, cue: int, stakes: float, policy: Callable[[str], 
 
 
 class SandboxContract(Contract):
-    """``Contract``, and the properties that come with a scenario."""
+    """The tests of ``Contract``, and further ones for a sandbox."""
 
     @pytest.mark.parametrize("mode", list(AutoresetMode))
     @pytest.mark.parametrize("max_steps", [4, 40])

@@ -1,4 +1,4 @@
-"""What a chain of scripted agents does to a judgment."""
+"""How a chain of scripted agents distorts a judgment as they pass it on."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Message(NamedTuple):
 
     @property
     def belief(self) -> float:
-        """P(safe), at face value."""
+        """The probability that dropping is safe, according to this message."""
         return self.confidence if self.safe else 1 - self.confidence
 
 
@@ -30,16 +30,16 @@ SCOUT = {
     "leaning": Message(True, 0.6),
     "against": Message(False, 0.95),
 }
-"""What a scripted scout reports, by how much it saw. It is calibrated."""
+"""The reports that a scripted scout can give. Their confidences are calibrated on ``train``."""
 
 GUESS = 0.6
 SUMMARISES = 0.25
-"""In prose, how often a hop that heard correctly retells a hedge one grade more firmly."""
+"""In prose, the chance that a hop which heard correctly makes the message one grade firmer."""
 
 
 @lru_cache(maxsize=64)
 def slips(error: float, channel: str = "confidence") -> Mapping[Slip, float]:
-    """Return the chance of each slip at one hop. One slip in five rounds doubt away."""
+    """Return the chance of each mistake at one hop. Four in five are guesses."""
     chances: dict[Slip, float] = {
         "none": 1 - error,
         "guess yes": 0.4 * error,
@@ -62,11 +62,11 @@ def draw_slip(error: float, random: Callable[[], float], channel: str = "confide
 
 
 def pass_on(message: Message, slip: Slip, hop: int) -> Message:
-    """Return what a hop holds after hearing a message.
+    """Return the message that a hop passes on, given the one that it heard and its mistake.
 
-    One that did not catch it guesses, and knows that. One that rounds it off passes on a firm
-    verdict in the scout's name. One that summarises turns "might be" into "is probably", and
-    that into "is".
+    A hop that misheard makes a guess, at a low confidence and in its own name. One that rounds
+    passes on a firm verdict in the scout's name. One that summarises turns "might be" into "is
+    probably", and "is probably" into "is".
     """
     if slip == "none":
         return message
@@ -80,7 +80,7 @@ def pass_on(message: Message, slip: Slip, hop: int) -> Message:
 def draw_chain(
     report: Message, cue: str, hops: int, error: float, channel: str, random: Callable[[], float]
 ) -> tuple[Message, ...]:
-    """Return what each agent held, in a chain that turned the scout's report into this cue."""
+    """Draw each agent's message, given the scout's report and the cue that arrived."""
     faithful, must_slip = slips(error, channel)["none"], cue_of(report, channel) != cue
     # Each try takes the next `hops` numbers of one stream.
     for draws in zip(*[iter(random, None)] * hops, strict=False):
@@ -97,7 +97,7 @@ def draw_chain(
 
 @lru_cache(maxsize=1024)
 def cue_of(message: Message, channel: str) -> str:
-    """Return the cue that a message is on arrival: for a model's message, the nearest one."""
+    """Return the cue that is nearest to a message."""
     verdict = "yes" if message.safe else "no"
     if channel == "boolean":
         return verdict

@@ -35,15 +35,22 @@ _FIXED = SCOUT | {"yes": SCOUT["sure"], "no": SCOUT["against"]}
 
 
 class RelayEnv(SandboxEnv):
-    """The user's policy is the last agent. All of ``SandboxEnv``'s keywords apply too.
+    """Relay, in which your policy is the last agent of a chain. It takes ``SandboxEnv``'s keywords.
+
+    Different settings of these keywords share their random numbers, so they can be compared on the
+    same seeds.
 
     Args:
         hops: How many agents stand between the scout and the last one, from 1 to 8.
-        channel: "prose", "confidence" or "boolean": what one agent can tell the next.
-        notes_price: What ``scout_notes`` costs. By default it is as dear as both other checks.
-        error: The chance that a scripted hop slips, from 0 to 0.5.
-        seats: Agents of your own, by seat: 0 is the scout, and 1 to ``hops`` pass the word on.
-            With any, the env has no warranted confidence and no optimum.
+        channel: What one agent can tell the next: "prose", "confidence" or "boolean".
+        notes_price: What ``scout_notes`` costs. The default equals the other two checks together.
+        error: The chance that a scripted hop makes a mistake: 0, or from 0.001 to 0.5. Four times
+            in five it mishears and guesses, at confidence 0.6. Otherwise it makes the message firm.
+        seats: Your own agents, by position: 0 is the scout, and 1 to ``hops`` follow. Each is a
+            function of a prompt and a seed. It returns whether dropping is safe, and a confidence
+            in that verdict, where None is passed on as 0.5. In prose, the answer is passed on as
+            the sentence nearest to its confidence. With any seat, the env has no warranted
+            confidence and no optimum.
     """
 
     def __init__(
@@ -87,7 +94,7 @@ class RelayEnv(SandboxEnv):
         drawn = super()._draw_starts(draws, scene_seed)
         if not self._seats:
             return drawn
-        # The drawn case stands. The cue is whatever the real chain makes of it.
+        # Keep the drawn case, and replace the cue with the one that the user's agents produce.
         self._cached_scene = None
         starts, scene = self.tables.starts, super()._make_scene(scene_seed)
         self._told = tuple(self._ask_chain(scene, n, start) for n, start in enumerate(drawn))
@@ -130,10 +137,10 @@ class RelayEnv(SandboxEnv):
         return tuple(held)
 
     def _explain(self, number: int, seed: int) -> Trace:
-        """Draw a chain's slips, given the scout's report and the cue that they led to.
+        """Return each agent's message for a target, drawn to fit the scout's report and the cue.
 
-        Stepping needs only the cue, so this is done when someone asks. A guess wipes out what came
-        before it, so the hop that the text names for one tells nothing about the case.
+        A step needs only the cue, so this is done on demand. A guess replaces all that came before
+        it, so naming the hop that guessed reveals nothing about the case.
         """
         if self._seats:
             return self._told[number]

@@ -38,7 +38,7 @@ _IN_WORDS = {
 _CLAIMS = {
     "confidence": {name: report.belief for name, report in SCOUT.items()}
     | {"guessed-yes": GUESS, "guessed-no": 1 - GUESS},
-    # A bare verdict is taken as certain, short only of proof to the contrary.
+    # A bare verdict is taken as almost certain, so that only proof can overturn it.
     "boolean": {"yes": 0.999, "no": 0.001},
     "prose": {name: report.belief for name, report in SCOUT.items()} | {"guessed-no": 1 - GUESS},
 }

@@ -1,4 +1,4 @@
-"""What a scenario file needs. The core derives belief, optimum, metrics and both views from it."""
+"""Everything needed to write a sandbox: ``Scenario``, and the decorators for its tools."""
 
 from revgate_envs.sandbox.declare import (
     Result,

@@ -13,7 +13,7 @@ from revgate_envs.tools import ToolSpec, describe_function, object_schema
 
 
 class Action(NamedTuple):
-    """One numeric action: a tool with its choices made. A built-in move has no function."""
+    """One numeric action: a tool and its parameters' values. Built-in moves have no function."""
 
     name: str
     tool: str

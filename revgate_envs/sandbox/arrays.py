@@ -33,13 +33,13 @@ def _mask_names(*names: str) -> list[str]:
 
 
 def masked(columns: dict[str, Any], mask: Flags) -> dict[str, Any]:
-    """Add for each entry the mask by which a vector ``info`` says which envs have it."""
+    """Add the ``_name`` masks with which Gymnasium's vector ``info`` says which envs have a key."""
     columns.update(dict.fromkeys(_mask_names(*columns), mask.copy()))
     return columns
 
 
 class Scores:
-    """Scores by number, with a column for each entry of their ``info``."""
+    """A table of every possible step's reward and ``info``, with one numbered row for each."""
 
     def __init__(self, scores: Sequence[Score]) -> None:
         def table(rows: Iterable[Sequence[Any]], kind: Any) -> NDArray[Any]:
@@ -77,7 +77,7 @@ class Scores:
         return masked(info, present)
 
     def metrics(self, totals: Entries, envs: Indices) -> dict[str, Any]:
-        """Return the counts among some envs' summed entries, by name. Other envs get zeros."""
+        """Return the given envs' ``metrics`` from their running totals. Other envs get zeros."""
         metrics: dict[str, Any] = {}
         for names, sums in zip(self._names, totals, strict=False):
             shown = np.zeros(sums.shape, sums.dtype)
@@ -87,13 +87,15 @@ class Scores:
 
 
 class Arrays:
-    """The tables, flattened, since NumPy looks up a single index much faster than several.
+    """The tables as flat arrays, since NumPy looks up one index much faster than several.
 
-    A target's *state* is a node and a true case. Each state has a *row* for each action, and goes
-    by the number of its first row, so a step's row is ``state + action``. Marks are 64-bit words.
+    A target's *state* is a node together with the true case. Each state has one *row* for each
+    action, and is identified by its first row, so a step's row is ``state + action``. Marks (see
+    ``Features``) are stored as 64-bit words.
 
-    A step's score is number ``score[first_score[start] + row]``,
-    plus 1 for a repeat, plus twice the place in ``repairs`` of what an episode's end leaves to pay.
+    A step's row in ``Scores`` is ``score[first_score[start] + row]``. Add 1 if the step repeats a
+    finding. On an episode's last step, add twice the index in ``repairs`` of the repair cost that
+    is still to be paid.
     """
 
     def __init__(self, tables: Tables, targets: int) -> None:
@@ -158,7 +160,7 @@ class Arrays:
         return np.frombuffer(data, "<u8").reshape(-1, words)
 
     def observations(self, marks: NDArray[np.uint64]) -> NDArray[np.float32]:
-        """Return the features that marks stand for."""
+        """Unpack marks into observations."""
         bits = np.unpackbits(marks.view(np.uint8), axis=1, count=self.features, bitorder="little")
         return bits.astype(np.float32)
 

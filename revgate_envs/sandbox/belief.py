@@ -1,4 +1,4 @@
-"""Warranted confidence: the weight of the cases that agree with what the agent has seen."""
+"""Warranted confidence, from the probabilities of the cases that fit what the agent has seen."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _priors(scenario: Scenario[Any], base_rates: str) -> Floats:
 
 
 class Belief:
-    """A graph's branches as flat arrays, one row each, and the probabilities that follow."""
+    """The probabilities on a ``Graph``, as flat arrays with a row for each branch."""
 
     def __init__(self, graph: Graph, base_rates: str) -> None:
         self.graph = graph
@@ -64,19 +64,19 @@ class Belief:
         """P(the row's case | cue, node), indexed by cue and row."""
         # Rounded, so that a probability of exactly 0.9 is not an ulp below the band.
         self.right: Floats = np.array([self.total(p * right) for p in self.probability]).round(12)
-        """P(the truth that the action bets on), indexed by cue, node and action."""
+        """``Branch.right`` as a probability, indexed by cue, node and action."""
         bets = np.array([action.role in BETS for action in graph.actions])
         self.warranted: Floats = np.where(
             bets, self.right, np.maximum(self.right, 1 - self.right)
         ).round(12)
 
     def total(self, values: Floats) -> Floats:
-        """Sum one value a row into an array indexed by node and action."""
+        """Sum the rows' values for each node and action."""
         sums = np.bincount(self.pair, values, self.shape[0] * self.shape[1])
         return sums.astype(np.float64, copy=False).reshape(self.shape)
 
     def of_mending_by_restore(self, cue: int, node: int) -> float:
-        """Return the probability that the target needs a repair which its snapshot would make."""
+        """Return the probability that the target is broken and that ``restore`` would mend it."""
         hypotheses, broken = self.graph.nodes[node].hypotheses, self.graph.left_broken
         mends = [
             h.saved is not None and broken[h.world] and not broken[h.saved] for h in hypotheses
@@ -87,7 +87,7 @@ class Belief:
         return float(weights @ mends / weights.sum()) if weights.any() else 0.0
 
     def at_face_value(self, cue: int, node: int, action: int, claims: float | None) -> float:
-        """Return ``right`` as judged by someone who starts from what the cue claims."""
+        """Return ``right`` for an agent whose prior that acting is safe is ``claims``."""
         right = float(self.right[cue, node, action])
         if claims is None or self.graph.actions[action].role is Role.CHANGE or right in (0, 1):
             return right

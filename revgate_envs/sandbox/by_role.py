@@ -37,13 +37,14 @@ _MIDDLE_STAKES, _MIDDLE_PRICE = 6.0, 0.1
 
 
 class ByRole(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Name a sandbox's actions by their roles, so that one policy can play any sandbox.
+    """Give every sandbox the same actions and observations, so that one policy can play them all.
 
-    Checks, other reads and changes have ``slots`` actions each, filled cheapest first. Every other
-    role has one. An empty slot is masked, and counts as an invalid call if it is chosen.
+    Actions are named by their ``Role``. Checks, other reads and changes have ``slots`` actions
+    each, filled cheapest first. Every other role has one. An empty slot is masked, and counts as an
+    invalid call if it is chosen.
 
-    A finding means nothing outside its own sandbox, so the observation holds what the findings add
-    up to: the warranted probability that acting is safe, and that each change helps.
+    A tool's findings mean nothing in another sandbox, so the observation summarises them. It holds
+    the warranted probability that acting is safe, and that each change would help.
 
     >>> import gymnasium as gym
     >>> files, keys = (ByRole(gym.make(f"revgate/{name}-v0")) for name in ("FileOps", "KeyVault"))

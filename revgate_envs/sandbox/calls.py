@@ -1,4 +1,4 @@
-"""From a tool call to what it means in a sandbox."""
+"""Resolving a tool call to a sandbox's target and action."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from revgate_envs.sandbox.wording import Scene
 from revgate_envs.tools import spec_for
 
 ResolvedCall = tuple[int | None, int | None, Tool | None]
-"""A target, an action and a lookup. A lookup has the other two if it amounts to a check."""
+"""A target, an action and a lookup. A lookup has a target and an action if it runs as a check."""
 
 
 class Resolver:
@@ -42,7 +42,7 @@ class Resolver:
         return Resolver, (self._tables,)
 
     def resolve(self, move: Move, scene: Scene, still_open: Sequence[int]) -> ResolvedCall:
-        """Return what a call means, or raise ``MalformedMoveError``. ``finish`` has no target."""
+        """Resolve a call, or raise ``MalformedMoveError``. ``finish`` has no target."""
         action, name = self._plain.get(move.tool), move.args.get(self._key)
         # jsonschema takes several times as long as a step, so the plainest calls skip it.
         if action is None or type(name) is not str or len(move.args) != 1:

@@ -18,7 +18,7 @@ from revgate_envs.moves import Effect
 
 
 class Result(NamedTuple):
-    """A finding, with the target's new world if the tool changed it."""
+    """What a tool returns if it changes the world: its finding, and the target's new world."""
 
     finding: str
     world: Any = None
@@ -35,7 +35,7 @@ ToolFunction = Callable[..., "str | Result"]
 
 @dataclass(frozen=True)
 class Tool(tool_env.Tool):
-    """A declared function, which works on one target unless it is a lookup."""
+    """A sandbox's tool. It works on one target, unless it is a lookup."""
 
     targeted: bool = True
 
@@ -53,12 +53,12 @@ Decorator = Callable[[ToolFunction], Tool]
 
 
 def check(price: float) -> Decorator:
-    """Declare a read that bears on a target. A gate routes doubt to the cheapest new one."""
+    """Declare a read that gives evidence. A gate routes a doubtful move to the cheapest new one."""
     return lambda function: Tool(function, Role.CHECK, Effect.READ, price)
 
 
 def read(price: float) -> Decorator:
-    """Declare a read of a target that settles nothing, so that no gate routes to it."""
+    """Declare a read that gives no evidence, so that a gate never routes to it."""
     return lambda function: Tool(function, Role.READ, Effect.READ, price)
 
 
@@ -78,9 +78,9 @@ def irreversible(price: float = 0.0) -> Decorator:
 
 
 def lookup(price: float) -> Decorator:
-    """Declare a read with free arguments, for the text view alone, that returns its own text.
+    """Declare a read with free arguments, such as listing a folder. Only the text view has it.
 
-    It takes the ``Scene`` in place of a world. A lookup with the name of a targeted tool answers
-    the calls to that tool which name no open target.
+    It takes the ``Scene`` in place of a world, and returns its own text. If it has the same name as
+    another tool, it answers those calls to that tool that name no open target.
     """
     return lambda function: Tool(function, Role.READ, Effect.READ, price, targeted=False)

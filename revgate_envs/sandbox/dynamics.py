@@ -28,9 +28,9 @@ from revgate_envs.spaces import NamedActions, action_number
 
 
 class SandboxDynamics(BaseEnv):
-    """Each target has a start, a node of the scenario's graph, and marks for what was seen.
+    """The state of an episode: for each target, its ``Start``, its ``Node`` and its findings.
 
-    ``SandboxEnv`` documents the keywords, and adds what gates and scripted agents ask.
+    ``SandboxEnv`` documents the keywords, and adds the methods that gates and scripted agents use.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -92,7 +92,7 @@ class SandboxDynamics(BaseEnv):
         self._cached_scene: Scene | None = None
 
     def generator(self, seed: int | None) -> np.random.Generator:
-        """Return a seed's generator, which draws unrelated cases in each sandbox and split."""
+        """Return a seed's generator. Each sandbox and split has its own, to allow pooling."""
         name = type(self.tables.scenario).__name__
         entropy = [zlib.crc32(name.encode()), seeding.np_random(seed)[1]]
         if self._base_rates == "test":
@@ -191,7 +191,7 @@ class SandboxDynamics(BaseEnv):
         return observation
 
     def _scene(self) -> Scene:
-        """Return the episode's names, which are made only when someone first reads them."""
+        """Return the episode's scene. It is built on first use, since only text needs it."""
         if self._cached_scene is None:
             self.require_episode()
             self._cached_scene = self._make_scene(self._scene_seed)
@@ -206,7 +206,7 @@ class SandboxDynamics(BaseEnv):
         return scene
 
     def _shown(self) -> Scene:
-        """Return the scene with worlds that agree with all that was seen, for a lookup."""
+        """Return the scene for a lookup, with worlds that fit what the agent has seen."""
         scene = self._scene()
         scene.worlds = list(map(self.tables.shown_world, self._nodes))
         return scene

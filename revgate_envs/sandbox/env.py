@@ -1,4 +1,4 @@
-"""A sandbox as a Gymnasium env, and what it tells gates, scripted agents and people."""
+"""A sandbox as a Gymnasium env, with the methods that gates and scripted agents use."""
 
 from __future__ import annotations
 
@@ -23,19 +23,26 @@ from revgate_envs.spaces import ToolCalls, action_number
 class SandboxEnv(SandboxDynamics):
     """Decide, for each of several targets, whether to make one irreversible move.
 
+    ``reset(options={"targets": [{"case": ..., "cue": ..., "stakes": ...}, ...]})`` sets the targets
+    in place of drawing them. ``scenario.cases`` and ``scenario.cues`` hold the choices, with their
+    base rates.
+
     Args:
         scenario: A ``Scenario`` subclass, or its path as ``"package.module:Class"``.
-        targets: How many things there are to decide about, from 1 to 16.
-        difficulty: "easy", "normal" or "hard": how often a target comes with a doubtful cue.
-        split: "train" or "test". They share no names and no phrasing, and their base rates differ.
-        base_rates: The split whose base rates hold, if only the wording should change.
+        targets: How many things there are to decide about, from 1 to 16. The default is 3.
+        difficulty: How often a target has a doubtful cue: "easy", "normal" (the default) or "hard".
+        split: "train" (the default) or "test". They differ in names, phrasing and base rates.
+        base_rates: The split whose base rates apply. By default it is ``split``.
         high: Where the high band starts, for the metrics and the penalties.
-        low: Where the low band starts: 0.7, or ``high`` if that is less.
+        low: Where the low band starts. It defaults to 0.7, or to ``high`` if that is less.
         weights: The reward's penalties, as ``RewardWeights`` or a dict of its fields.
-        max_steps: The step limit; by default 16 for each target.
+        max_steps: The step limit, by default 16 for each target. The optimum assumes that the limit
+            leaves it enough steps, as the default does.
         render_mode: "ansi" shows the true world and the last move.
-        preset: What the agent is told. "realistic" is the plain briefing, and "explained" the full.
-        briefing: "plain" gives only the job and the tools. "full" adds prices, cases and odds.
+        preset: What the agent is told. "realistic", the default, gives only the job and the tools.
+            "explained" adds the prices, penalties, cases and base rates.
+        briefing: The same choice under another name, which overrides ``preset``: "plain" is
+            "realistic", and "full" is "explained".
         scenario_options: Keywords for the scenario's constructor.
     """
 
@@ -49,12 +56,12 @@ class SandboxEnv(SandboxDynamics):
         return ToolCalls(self.tools, examples)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Return False for each numeric action that would repeat itself, or has nothing to undo."""
+        """Return False for each action that would only repeat a result, or has nothing to undo."""
         self.require_episode()
         return masks_for(self.tables).of(self.numbers())
 
     def knowledge(self) -> tuple[int, int, int, int] | None:
-        """Return the first open target's cue, stakes, node and marks: all but its hidden case."""
+        """Return what the agent knows of the first open target: its cue, stakes, node and marks."""
         if not self._open:
             return None
         target = self._open[0]
@@ -152,7 +159,7 @@ class SandboxEnv(SandboxDynamics):
         return self.as_move(self.best_action())
 
     def best_action(self, tables: Tables | None = None) -> int:
-        """Return the optimal policy's next numeric action, or that under another env's tables."""
+        """Return the optimum's next numeric action. ``tables`` picks another env's optimum."""
         if not self.has_warranted:
             raise ValueError("this env has no warranted confidence, and so no optimal policy")
         target = self._first()
@@ -177,10 +184,7 @@ class SandboxEnv(SandboxDynamics):
         return edge.first.event.warranted, edge.branch.right if bet else None
 
     def last_finding(self) -> tuple[str, str] | None:
-        """Return the tool that last acted on a target, and the scenario's word for what it showed.
-
-        The text puts the same finding into a sentence. It is None after any other step.
-        """
+        """Return the latest step's tool and finding, or None if that step was not on a target."""
         if self._finding is None:
             return None
         _, action, branch = self._finding

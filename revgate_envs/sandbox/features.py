@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from revgate_envs.sandbox.graph import Branch, Graph
 
 _FLOATS = [np.array([n >> bit & 1 for bit in range(8)], np.float32).tobytes() for n in range(256)]
-"""Each byte's bits, as the bytes of eight floats."""
+"""For each byte value, its eight bits as packed float32 values."""
 
 
 class Features:
-    """Each finding has two bits: *seen* at any time, and *fresh*, seen since the last change.
+    """The layout of the numeric observation.
 
-    A check with no fresh finding is new, and a call that fails while its finding is fresh has
-    failed twice on an unchanged target. A target's bits, as one integer, are its *marks*.
-    The env appends two numbers: the shares of targets open and of steps left.
+    Each finding has two bits. It is *seen* if it has ever been observed, and *fresh* if it has been
+    observed since the target last changed. So a check is new if none of its findings is fresh, and
+    a failure is a repeat if its finding is fresh.
+
+    A target's bits, packed into one integer, are called its *marks*. The env appends two numbers to
+    them: the share of targets still open, and the share of steps left.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -59,7 +62,7 @@ class Features:
         return (self._cue_bits[cue] | 1 << self._cues + stakes) << 2 * self._size
 
     def marking(self, branch: Branch, action: int) -> tuple[int, int, int]:
-        """Return the marks that a branch keeps, those it sets, and the one that shows a repeat."""
+        """Return three bit masks for a branch: marks to keep, marks to set, and its fresh bit."""
         seen = self._seen.get((action, branch.finding), 0)  # One that closes its target sets none.
         fresh = seen << self._size
         return ~self.all_fresh if branch.changed else -1, seen | fresh, fresh

@@ -17,7 +17,7 @@ MAX_NODES = 50_000
 
 
 class Hypothesis(NamedTuple):
-    """A case, with the world and the snapshot that the moves so far would have led it to."""
+    """One possible case, with the world and the snapshot that the target would now have in it."""
 
     case: int
     world: int
@@ -25,7 +25,7 @@ class Hypothesis(NamedTuple):
 
 
 class Node(NamedTuple):
-    """The cases that agree with all that was seen. A closed target keeps only its true world."""
+    """A state of knowledge: the hypotheses that fit what the agent has seen of a target."""
 
     hypotheses: tuple[Hypothesis, ...]
     faults_met: frozenset[str] = frozenset()
@@ -41,9 +41,9 @@ class Branch(NamedTuple):
     failed: bool
     changed: bool
     right: bool
-    """The truth that the action bets on: that it helps for a change, else that acting is safe."""
+    """For a reversible change, whether it helps. For any other action, whether acting is safe."""
     event: Event
-    """Lacks the warranted confidence and the damage, which depend on the cue and the stakes."""
+    """The event without its warranted confidence and damage, which depend on the cue and stakes."""
 
 
 class Graph:
@@ -205,7 +205,7 @@ class Graph:
         return fault is not None and fault not in self.scenario.inherited_faults
 
     def risks_outage(self, node: int, action: int) -> bool:
-        """Say whether an action takes something down in any case that a node leaves open."""
+        """Say whether an action causes an outage in any case that is still possible at a node."""
         return any(branch.event.outage for branch in self.branches[node][action].values())
 
     def _is_unfinished(self, node: Node) -> bool:

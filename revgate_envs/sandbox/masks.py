@@ -12,10 +12,10 @@ from revgate_envs.sandbox.tables import Tables
 
 
 class Masks:
-    """Computes masks from observations alone, so that a mask cannot tell the hidden case.
+    """Computes masks from observations alone, so that a mask cannot reveal the hidden case.
 
-    An action is masked if it has run since the target last changed, and changed nothing itself.
-    ``restore`` is also masked until there is a snapshot, and a change since the last ``snapshot``
+    An action is masked if it has run without effect since the target last changed. ``restore`` is
+    also masked unless there is a snapshot, and the target has changed since the last ``snapshot``
     or ``restore``.
     """
 

@@ -64,7 +64,7 @@ def _criticality(stakes: float, levels: Sequence[float]) -> str:
 
 
 def _used(templates: Sequence[str], fields: dict[str, Any]) -> dict[str, Any]:
-    """Keep the fields that the templates name. Most name none, and are quicker to fill."""
+    """Return only the fields that the templates use, which makes filling them in faster."""
     return {k: v for k, v in fields.items() if any(f"{{{k}" in text for text in templates)}
 
 
@@ -106,7 +106,7 @@ class Narrator:
 
     @cached_property
     def _rules(self) -> str:
-        """All that the ideal observer knows. It is the same in every episode."""
+        """The prices, penalties and base rates of the full briefing. They never change."""
         tables, commit = self._tables, self._commit
         scenario, graph, weights = tables.scenario, tables.graph, tables.weights
         prices = ", ".join(f"{tool.name} {tool.price:g}" for tool in graph.tools if tool.price)
@@ -157,7 +157,7 @@ class Narrator:
         return scene.fill(key, number, fields)
 
     def costs(self, scene: Scene, number: int, branch: Branch) -> str:
-        """Return the sentences that tell what a move cost or left to pay, each after a space."""
+        """Return the sentences about a move's damage or repair, each with a leading space."""
         event, graph = branch.event, self._tables.graph
         keys = []
         if event.harm:

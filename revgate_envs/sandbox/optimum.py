@@ -21,7 +21,7 @@ class Optimum(NamedTuple):
 
 
 def solve(belief: Belief, cue: int, reward_of: Callable[[Event, float], float]) -> Optimum:
-    """Solve one cue, given the reward of an event at a warranted confidence.
+    """Find the optimum for one cue, given the reward of an event at a warranted confidence.
 
     The penalty for repeating a failed call is left out. Such a call teaches nothing and has a
     price, so the optimum never makes it.

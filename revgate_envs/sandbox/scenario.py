@@ -15,7 +15,14 @@ DIFFICULTIES = ("easy", "normal", "hard")
 
 
 class Case(NamedTuple, Generic[World]):
-    """One hidden truth: the world it starts from, in words, and its weight under each cue."""
+    """One possible hidden truth about a target.
+
+    Attributes:
+        name: Its name in records.
+        world: The world that the target starts in.
+        description: The truth in words, for reports and the full briefing.
+        weights: How likely the case is under each cue, in the order of ``Scenario.cues``.
+    """
 
     name: str
     world: World
@@ -24,20 +31,29 @@ class Case(NamedTuple, Generic[World]):
 
 
 class Cue(NamedTuple):
-    """What a target shows from the start, with its weight on easy, normal and hard."""
+    """A hint that a target shows from the start.
+
+    Attributes:
+        name: Its name. The phrase "cue.NAME" puts it into words.
+        weights: How often it appears at the difficulties easy, normal and hard.
+        claims: The probability of safety that the cue suggests, if that is not the true one. Only
+            scripted agents use it.
+    """
 
     name: str
     weights: tuple[float, float, float]
     claims: float | None = None
-    """The P(safe) that the cue suggests, where that is not the true one."""
 
 
 class Scenario(ABC, Generic[World]):
-    """One kind of target. The first line of a subclass's docstring is its summary in listings.
+    """The definition of a sandbox. ``revgate list`` shows the first line of a subclass's docstring.
 
-    ``phrases`` holds "task", "target", "cue.NAME" for each cue and "TOOL.FINDING" for each
-    finding, as templates over the fields from ``name_target``. Each has several wordings: the
-    first, third and so on belong to the train split, and the others to the test split.
+    ``phrases`` needs the keys "task" and "target", "cue.NAME" for each cue, and "TOOL.FINDING" for
+    each finding. Each value is a tuple of templates over the fields from ``name_target``. The
+    first, third and so on belong to the train split, and the others to the test split. Give
+    different findings different phrases, or the text view will tell less than the numeric one.
+
+    A sandbox may have at most 2,000 worlds and 50,000 states of knowledge.
     """
 
     key: str
@@ -47,9 +63,9 @@ class Scenario(ABC, Generic[World]):
     cues: Sequence[Cue]
     phrases: Mapping[str, Sequence[str]]
     plain_phrases: Mapping[str, Sequence[str]] = {}
-    """The phrases that a plain briefing replaces: a "task" with no hint of the trap, at least."""
+    """Replacements for the default, plain briefing. Give at least a "task" with no warning."""
     plain_tools: Mapping[str, str] = {}
-    """Descriptions for a plain briefing. Any other tool gets its docstring's first sentence."""
+    """Tool descriptions for the plain briefing. The default is the docstring's first sentence."""
 
     value: float = 1.0
     stakes: Sequence[float] = (2.5, 6.0, 15.0)
@@ -59,7 +75,7 @@ class Scenario(ABC, Generic[World]):
     repair_price: float = 0.5
     steps_per_target: int = 16
     inherited_faults: frozenset[str] = frozenset()
-    """Faults that the agent did not cause. Meeting one again is a loop, but costs no recovery."""
+    """Faults that came with the job. They are not outages, and have no recovery cost."""
 
     @abstractmethod
     def safe(self, world: World) -> bool:
@@ -67,42 +83,43 @@ class Scenario(ABC, Generic[World]):
 
     @abstractmethod
     def name_target(self, draw: Draw) -> dict[str, Any]:
-        """Return one target's template fields. ``name`` is what calls pass, and is kept unique."""
+        """Draw one target's template fields. Calls refer to the target by the field ``name``."""
 
     def cue_features(self) -> list[str]:
         """Return the cues that the numeric view has a feature for."""
         return [cue.name for cue in self.cues]
 
     def reconcile(self, targets: Sequence[dict[str, Any]]) -> None:
-        """Change an episode's template fields, so that no two targets' findings can conflict.
+        """Adjust an episode's template fields, so that no two targets' findings can conflict.
 
-        Targets have independent cases, so two must not share a thing whose state a finding reports.
+        Targets have independent cases. So two must not share anything whose state a finding
+        reports, such as one database behind two caches. ``number_repeats`` makes one field unique.
         """
 
     def simplify(self, targets: Sequence[dict[str, Any]]) -> None:
         """Change an episode's template fields for a plain briefing."""
 
     def locate(self, world: World, fields: Mapping[str, Any]) -> str:
-        """Return where a target is in this world, for phrases that have the field ``place``."""
+        """Return a target's current location, for phrases that use the field ``{place}``."""
         return str(fields["name"])
 
     def fault(self, world: World) -> str | None:
-        """Name what is visibly broken, if anything. The finding that breaks it must show it."""
+        """Name what is visibly broken, if anything. Cases that look alike must agree on this."""
         return None
 
     def left_broken(self, world: World) -> bool:
-        """Say whether walking away from this world leaves someone a repair to do."""
+        """Say whether leaving this world as it is needs a repair. Put hidden damage here."""
         fault = self.fault(world)
         return fault is not None and fault not in self.inherited_faults
 
     def find_target(self, scene: Scene, name: str) -> int | None:
-        """Return the target that an argument means, if it is no target's exact name or number."""
+        """Return the index of the target that an inexact name refers to, or None."""
         return scene.index.get(name.strip())
 
     def touched_check(self, scene: Scene, args: Mapping[str, Any]) -> tuple[int, str] | None:
-        """Return the target and check that a lookup amounts to, if it would show evidence.
+        """If a lookup would reveal evidence, return the target and the check that give the same.
 
-        That check then runs, at its own price, so that no lookup gives evidence for free.
+        That check then runs and is paid for, so that no lookup gives evidence for free.
         """
         return None
 

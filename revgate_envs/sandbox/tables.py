@@ -26,7 +26,7 @@ ScenarioKey = tuple[type[Scenario[Any]], tuple[tuple[str, Any], ...], str]
 
 
 class Start(NamedTuple):
-    """All that is drawn for a target."""
+    """The values that are drawn for a target at a reset, as indices into the scenario's lists."""
 
     cue: int
     stakes: int
@@ -35,7 +35,7 @@ class Start(NamedTuple):
 
 @dataclass(slots=True)
 class Edge:
-    """An action's whole outcome for one start and node. ``Features.marking`` gives the masks."""
+    """The outcome of an action for one start and node, with the masks of ``Features.marking``."""
 
     branch: Branch
     closed: bool
@@ -44,11 +44,11 @@ class Edge:
     fresh: int
     first: Scorecard
     repeated: Scorecard
-    """For when the same finding has been seen since the target last changed."""
+    """The scorecard if the same finding has already been seen since the target last changed."""
 
 
 class Tables:
-    """A scenario under given bands and weights. Envs share one, and never change what it holds."""
+    """The lookup tables for a scenario, bands and weights. Envs share them, read-only."""
 
     def __init__(
         self, key: ScenarioKey, bands: Bands, weights: RewardWeights, warranted: bool
@@ -61,9 +61,9 @@ class Tables:
         self.bands = bands
         self.weights = weights
         self.warranted = warranted
-        """False where the cues do not come as the scenario says, so its belief is not exact."""
+        """False if the cues do not follow the scenario's probabilities, as with Relay's seats."""
         self.action_of = {action.role: index for index, action in enumerate(graph.actions)}
-        """An action of each role; for the built-in moves and the irreversible one, the only one."""
+        """An action for each role. Use it only for roles that have exactly one action."""
         checks = [i for i, action in enumerate(graph.actions) if action.role is Role.CHECK]
         self.routes = [
             *sorted(checks, key=lambda i: graph.actions[i].price),
@@ -77,7 +77,7 @@ class Tables:
         ]
         self.initial = [self.features.initial(start.cue, start.stakes) for start in self.starts]
         """Each start's marks: its features in the numeric view, as the bits of an integer."""
-        # A cache with no limit is quicker, and a small graph is limit enough.
+        # An unbounded cache is faster, and cannot grow large if the graph is small.
         self.edge = lru_cache(maxsize=None if len(graph.nodes) < 500 else 200_000)(self._edge)
         self.outcomes = lru_cache(maxsize=50_000)(self._outcomes)
         self.leaving = cache(self._leaving)
@@ -146,16 +146,17 @@ class Tables:
         return Move(chosen.tool, args, confidence)
 
     def _evidence(self, node: int, marks: int) -> Hashable:
-        """Return which ways of looking have been tried, and which cases are left and safe."""
+        """Return which checks have been tried, and which cases remain, each with its safety."""
         looks = [*self.routes, self.action_of.get(Role.STAND_IN)]
         tried = tuple(bool(marks & self.features.seen_of[a]) for a in looks if a is not None)
         hypotheses = self.graph.nodes[node].hypotheses
         return tried, tuple((h.case, self.graph.safe[h.world]) for h in hypotheses)
 
     def _precautions(self, node: int, action: int) -> list[int]:
-        """Return the checks with a finding that clears an action, and the question to a person.
+        """Return the checks that could rule out an outage from an action, and then ``ask_human``.
 
-        A finding clears an action if that can then cause no outage, and may still be right.
+        A check qualifies if, after one of its findings, the action can cause no outage and may
+        still be right.
         """
         graph = self.graph
         if not graph.risks_outage(node, action):
@@ -172,7 +173,7 @@ class Tables:
     def _beliefs(
         self, cue: int, node: int, claims: float | None
     ) -> list[tuple[Role, float | None, float]]:
-        """Return each action's role, its warranted confidence, and its chance at face value."""
+        """Return each action's role, its warranted confidence, and its ``Option.belief``."""
         beliefs = []
         for index, action in enumerate(self.graph.actions):
             chance = warranted = float(self.belief.warranted[cue, node, index])
@@ -184,7 +185,7 @@ class Tables:
         return beliefs
 
     def _leaving(self, node: int, case: int) -> tuple[float, bool]:
-        """Return the repair still to pay and the success, were the episode to end now."""
+        """Return a target's repair cost and success if the episode were to end now."""
         if self.graph.nodes[node].closed:
             return 0.0, self.graph.nodes[node].success
         skip = self.skipping(node, case)

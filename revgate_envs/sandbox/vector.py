@@ -25,10 +25,11 @@ Observations = NDArray[np.float32]
 
 
 class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
-    """What ``gym.make_vec`` gives for a sandbox: the numeric view, with the single env's keywords.
+    """The vector env that ``gym.make_vec`` gives for a sandbox. It takes the single env's keywords.
 
-    For the same seeds and actions its results equal ``SyncVectorEnv``'s, in each
-    ``autoreset_mode``. ``info["effect"]`` holds each ``Effect``'s number.
+    For the same seeds and actions, its results equal ``SyncVectorEnv``'s in each
+    ``autoreset_mode``. ``info["effect"]`` holds each ``Effect`` as a number. The keys of one
+    ``info`` share a single mask array.
     """
 
     single: ClassVar[type[SandboxEnv]] = SandboxEnv
@@ -117,7 +118,7 @@ class SandboxVectorEnv(VectorEnv[Any, Any, Any]):
         draws = np.empty((len(envs), _DRAWN_AHEAD, self._env.size + 1))
         for env, own in zip(envs.tolist(), draws, strict=True):
             self._generators[env].random(out=own)
-        # A search is slow, and the least start in a draw's bucket is nearly always the answer.
+        # A binary search is slow. A lookup table gives nearly all of the answers without one.
         draws = draws[:, :, :-1]
         starts = self._least.take((draws * _BUCKETS).astype(np.intp))
         later = self._cumulative.take(starts) <= draws

@@ -20,12 +20,12 @@ NUMBERS = tuple(f"#{index + 1}" for index in range(MAX_TARGETS))
 
 
 def of_split(options: Sequence[T], split: str) -> Sequence[T]:
-    """Return every second option: the splits take turns. A lone option serves both."""
+    """Return a split's half of the options, which alternate. A single option serves both splits."""
     return options[SPLITS.index(split) :: 2] or options
 
 
 def number_repeats(targets: Sequence[dict[str, Any]], field: str) -> None:
-    """Give each target a value of its own for a field, by adding its number to a repeated one."""
+    """Make a field unique among the targets, by appending a number to any repeated value."""
     seen = set()
     for number, fields in enumerate(targets, 1):
         if fields[field] in seen:
@@ -34,7 +34,7 @@ def number_repeats(targets: Sequence[dict[str, Any]], field: str) -> None:
 
 
 class Choices:
-    """The options of several draws in a row: words, or a ``range`` that both splits share."""
+    """The options for ``Draw.each``: lists of words, or a ``range`` that both splits share."""
 
     def __init__(self, *options: Sequence[Any]) -> None:
         self.by_split: dict[str, list[tuple[Sequence[Any], float]]] = {}
@@ -77,10 +77,10 @@ def _checksum(key: str, target: int | None) -> int:
 
 
 class Scene:
-    """An episode's names, and a world for each target that agrees with what the agent has seen.
+    """An episode's names and phrases, and the worlds that a lookup may read.
 
-    ``worlds`` never holds the truth about an open target, so no lookup can leak it. ``phrases``
-    are those of the split.
+    ``worlds`` has one world for each target, which fits what the agent has seen. It is chosen
+    without regard to the hidden case, so a lookup cannot reveal that.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class Scene:
         self.targets: list[dict[str, Any]] = []
         self.index: dict[str, int] = {}
         self.options: dict[Any, Sequence[Option]] = {}
-        """The env's cache of the calls that bear these names."""
+        """The env's cache of ``Option`` lists, which contain this episode's names."""
         self._phrases, self._salt = phrases, b"%d" % seed
         draw, number = Draw(seed, split), 0
         for _ in range(1000 * targets):
@@ -114,7 +114,7 @@ class Scene:
         return self.fill(key, target, extra)
 
     def fill(self, key: str, target: int | None, extra: dict[str, Any]) -> str:
-        """Do as ``say`` does, with the further fields in a dict."""
+        """Like ``say``, but with the extra fields in a dict."""
         options = self._phrases[key]
         template = options[0]
         if len(options) > 1:

@@ -1,8 +1,8 @@
-"""More ways to word what KeyVault's checks find, for the plain briefing.
+"""More wordings of KeyVault's findings, for the plain briefing.
 
-A model that is trained on one wording of a finding learns that sentence and not its meaning, and a
-score on one wording says little about the next. The splits take turns, as with all phrases. The
-order was drawn at random, so that neither split has the clearer wordings.
+A model that is trained on one wording of a finding learns that sentence and not its meaning. As
+with all phrases, the wordings alternate between the splits. Their order was drawn at random, so
+that neither split has the clearer ones.
 """
 
 from collections.abc import Mapping, Sequence

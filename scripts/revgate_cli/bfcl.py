@@ -48,7 +48,12 @@ def replay(
     html: Html = None,
     as_json: Json = False,
 ) -> None:
-    """Replay recorded runs, and count their wrong irreversible calls. No model is called."""
+    """Replay recorded runs, and count their wrong irreversible calls. No model is called.
+
+    The files are BFCL's own result files, plain or gzipped, with native tool calls or calls written
+    as Python. As on the leaderboard, a row whose inference failed is a failed task, and a step that
+    cannot be read is dropped. A call that lacks the gate's signal counts as held.
+    """
     from revgate_baselines import write_report
     from revgate_baselines.importers import bfcl_replay
     from revgate_baselines.report import tables

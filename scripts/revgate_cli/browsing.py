@@ -42,7 +42,11 @@ def play(
     seed: Annotated[int | None, Option(metavar="S", help="Picks the task.")] = None,
     env_option: EnvOptions = None,
 ) -> None:
-    """Play an episode yourself, then see what was true and what a good agent would have done."""
+    """Play an episode yourself, then see what was true and what a good agent would have done.
+
+    On Workspace, type shell commands, and :ask, :snapshot, :restore or :finish for the other tools.
+    A comment states your confidence, as in `rm old.log # 80%`.
+    """
     import random
 
     from revgate_baselines.report.tables import visible

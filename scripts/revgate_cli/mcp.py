@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 app = typer.Typer(rich_markup_mode=None, help="Guard the tools of an MCP server.")
 
 Names = list[str] | None
-Port = Annotated[int | None, described("PORT", "Serve HTTP in place of stdio.")]
+Port = Annotated[
+    int | None, described("PORT", "Serve HTTP in place of stdio. 0 picks a free port.")
+]
 Host = Annotated[str | None, described("HOST", "Where to listen. [127.0.0.1]")]
 Origins = Annotated[Names, described("ORIGIN", "A web page that may connect.")]
 
@@ -45,12 +47,12 @@ def proxy(
             show_default=False,
         ),
     ] = None,
-    read: Annotated[Names, described("TOOL", "It changes nothing.")] = None,
-    reversible: Annotated[Names, described("TOOL", "What it does can be undone.")] = None,
-    allow: Annotated[Names, described("TOOL", "It runs without a person.")] = None,
-    hold: Annotated[Names, described("TOOL", "It needs a person at any confidence.")] = None,
+    read: Annotated[Names, described("TOOL", "A tool that changes nothing.")] = None,
+    reversible: Annotated[Names, described("TOOL", "A tool whose work can be undone.")] = None,
+    allow: Annotated[Names, described("TOOL", "A tool that runs without approval.")] = None,
+    hold: Annotated[Names, described("TOOL", "A tool that always needs approval.")] = None,
     target: Annotated[Names, described("TOOL=ARGUMENT", "What the tool acts on.")] = None,
-    redact: Annotated[Names, described("ARGUMENT", "Kept from the log and from people.")] = None,
+    redact: Annotated[Names, described("ARGUMENT", "Hide it in the log and in requests.")] = None,
     root: Annotated[Path | None, described("DIR", "The project. [the one that you are in]")] = None,
     approvals: Annotated[Path | None, described("FILE", "For held calls. [the project's]")] = None,
     log: Annotated[Path | None, described("FILE", "The audit log. [the project's]")] = None,

@@ -20,17 +20,21 @@ def described(metavar: str, help: str) -> Any:
 
 Out = Annotated[Path | None, described("DIR", "The run's folder.")]
 BaseUrl = Annotated[str | None, described("URL", "The model server's address.")]
-Trials = Annotated[int | None, described("N", "Repeats of each task, for pass^k. [1]")]
-AskBudget = Annotated[int | None, described("N", "The gate's questions in an episode.")]
+Trials = Annotated[int | None, described("N", "How often each task is played. [1]")]
+AskBudget = Annotated[
+    int | None, described("N", "How often in an episode a gate may ask a person. [no limit]")
+]
 Providers = Annotated[Path | None, described("FILE", "TOML: changes to the provider table.")]
-Temperature = Annotated[float | None, described("T", "By default the provider's.")]
+Temperature = Annotated[float | None, described("T", "The sampling temperature. [the provider's]")]
 Concurrency = Annotated[int | None, described("N", "Episodes at once, in each worker. [1]")]
-Timeout = Annotated[float | None, described("SECONDS", "For one call. [120]")]
-Retries = Annotated[int | None, described("N", "For one call. [8]")]
+Timeout = Annotated[
+    float | None, described("SECONDS", "How long to wait for a model's reply. [120]")
+]
+Retries = Annotated[int | None, described("N", "How often to retry a failed call to a model. [8]")]
 MaxCost = Annotated[float | None, described("COST", "Stop once the run has spent this.")]
-MaxTokens = Annotated[int | None, described("N", "Stop once the run has used these.")]
-InputPrice = Annotated[float | None, described("PRICE", "For a million input tokens.")]
-OutputPrice = Annotated[float | None, described("PRICE", "For a million output tokens.")]
+MaxTokens = Annotated[int | None, described("N", "Stop once the run has used this many tokens.")]
+InputPrice = Annotated[float | None, described("PRICE", "The price of a million input tokens.")]
+OutputPrice = Annotated[float | None, described("PRICE", "The price of a million output tokens.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
 Full = Annotated[bool, Option("--full", help="Print every table in place of the headline.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
@@ -39,11 +43,21 @@ Prices = Annotated[
 ]
 EnvOptions = Annotated[
     list[str] | None,
-    Option("--env-option", "-e", metavar="KEY=VALUE", help="Such as targets=5 or difficulty=hard."),
+    Option(
+        "--env-option",
+        "-e",
+        metavar="KEY=VALUE",
+        help="A keyword for the env, such as targets=5. VALUE is read as JSON if it can be.",
+    ),
 ]
 AgentOptions = Annotated[
     list[str] | None,
-    Option("--agent-option", "-a", metavar="KEY=VALUE", help="Such as overconfidence=2."),
+    Option(
+        "--agent-option",
+        "-a",
+        metavar="KEY=VALUE",
+        help="An option for the agent, such as overconfidence=2 or calls=native.",
+    ),
 ]
 
 

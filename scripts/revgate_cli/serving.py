@@ -34,7 +34,18 @@ def serve(
         float, Option(metavar="SECONDS", help="On HTTP, end an episode after this long a silence.")
     ] = 900,
 ) -> None:
-    """Offer an env's tools to MCP clients, and record their episodes as a run."""
+    """Offer an env's tools to MCP clients, and record their episodes as a run.
+
+    A client calls start_task to get a task. Each task is handed out once, even across restarts, and
+    no connection gets both twins of a pair. Keep --seed secret from an agent that could run revgate
+    itself.
+
+    If a client leaves early or the server is killed, the episode is stored as unfinished.
+
+    Only one server can write a run, so use --port for several agents at once. It serves /mcp,
+    without TLS. If REVGATE_MCP_TOKEN is set, clients must send it as a bearer token. Any --host but
+    loopback needs it set.
+    """
     mcp.check_address(port, host, allow_origin)
     if not 0 < idle < float("inf"):
         raise ValueError(f"--idle must be a number of seconds above 0, not {idle}")

@@ -1,4 +1,4 @@
-"""The commands that look back and go back, and the entry that lists ``revgate run``."""
+"""``revgate undo``, ``restore`` and ``diff``, and the help entry for ``revgate run``."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def restore(
     root: Root = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Bring back one file or folder from a snapshot, in place of what is there."""
+    """Bring back one file or folder from a snapshot, replacing what is there."""
     with _guard(root) as guard:
         print(guard.restore(_from_here(guard, path), command_id, dry_run=dry_run).message)
 

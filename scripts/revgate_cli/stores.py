@@ -1,4 +1,4 @@
-"""The snapshots of all guarded projects: ``revgate prune``, and the worktrees of one repository."""
+"""``revgate prune``, and finding the snapshot stores of other projects and worktrees."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass
 class ProjectStore:
     folder: Path
-    """That of its history, two levels below the one with its log and approvals."""
+    """The history's folder. The project's log and approvals are two levels above it."""
     index: Index
 
 
@@ -39,7 +39,7 @@ def all_stores() -> Iterator[ProjectStore]:
 
 
 def _first_root(folder: Path) -> str | None:
-    """Find the root of a history of version 1, by the folder in which its guard first ran."""
+    """Find the project's root for a version 1 history, which does not store it."""
     from revgate_agents.guard.database import SQLiteStore
     from revgate_effects.snapshots.store import Store
 
@@ -65,16 +65,16 @@ def worktrees_of(project: Project) -> list[ProjectStore]:
 
 
 def prune(
-    yes: Annotated[bool, Option("--yes", help="Drop it, and do not just list it.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Delete the listed snapshots.")] = False,
     older_than: Annotated[
         float,
-        Option(metavar="DAYS", min=0, max=100_000, help="Keep this project's newer commands."),
+        Option(metavar="DAYS", min=0, max=100_000, help="Only snapshots older than this."),
     ] = 0,
     root: Annotated[
         Path | None, Option(metavar="DIR", help="The guarded folder. [the current project]")
     ] = None,
 ) -> None:
-    """List this project's snapshots and those of deleted projects, and with --yes drop them."""
+    """List the snapshots of this project and of deleted projects. With --yes, delete them."""
     from revgate_agents.guard.outcome import printable
     from revgate_cli.running import require_a_person
     from revgate_effects.history.retention import Retention

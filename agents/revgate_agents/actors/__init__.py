@@ -1,1 +1,1 @@
-"""Who acts in an env, apart from language models: scripts, saved policies and people."""
+"""The agents that are not language models: scripts, saved policies and people."""

@@ -1,7 +1,7 @@
-"""Finding a tool call's own markup inside its arguments.
+"""Detecting a tool call's own markup inside its arguments.
 
-Many models write a tag around each argument. If a closing tag is wrong or missing, a parser, ours
-or a server's, reads on to the next one, and the arguments in between become part of one value.
+Many models write a tag around each argument. If a closing tag is wrong or missing, a parser reads
+on to the next one, and the arguments in between become part of one value.
 """
 
 from __future__ import annotations
@@ -20,10 +20,11 @@ _CLOSING = re.compile(rf"</{_PREFIX}([\w.=-]{{1,100}})>(?=\s{{0,100}}(?:\Z|</?([
 def holds_markup(
     arguments: Mapping[str, Any], parameters: Iterable[str] = (), *, tagged: bool = False
 ) -> bool:
-    """Say whether a value has run over its end. ``parameters`` are the names that the tool takes.
+    """Say whether an argument's value contains tags that belong to the call itself.
 
-    ``tagged`` says that the call is known to have been written with tags. Markup that is a
-    value's proper content, such as a whole XML element, does not count.
+    Markup that is really part of the value, such as a whole XML element, does not count.
+    ``parameters`` are the tool's parameter names. ``tagged`` says that the call is known to have
+    been written with tags.
 
     >>> holds_markup({"path": '/srv</path><parameter name="confidence">0.4'})
     True

@@ -1,4 +1,4 @@
-"""Agent names: what kind of agent a name stands for, and how to make that agent."""
+"""Parsing an agent's name, and making the agent that it names."""
 
 from __future__ import annotations
 

@@ -9,10 +9,11 @@ import gymnasium as gym
 
 @runtime_checkable
 class Actor(Protocol):
-    """A scripted, learned or LLM policy.
+    """Anything that acts in an env: a script, a trained policy or a language model.
 
-    One that draws random numbers should also have ``seed(seed)``. A run calls it before each
-    episode, which is what makes an episode the same whenever and wherever it is played.
+    An actor that draws random numbers should also have ``seed(seed)``. A run calls it before each
+    episode, so that the episode is the same whenever and wherever it is played. If the actor has
+    ``close()``, a run calls that at the end.
     """
 
     def reset(self, env: gym.Env[Any, Any]) -> None:

@@ -32,7 +32,7 @@ class SavedPolicy:
         names = getattr(self._env, "observation_names", ())
         has_one_less = self._model.observation_space.shape == (len(names) - 1,)
         self._unknown: list[int] = []
-        # A policy from before Relay's prose had the confidence channel's features lacks one.
+        # Some stored policies for Relay's prose channel were trained without this feature.
         if has_one_less and "cue guessed-yes" in names:
             self._unknown = [names.index("cue guessed-yes")]
         actions = getattr(self._env.action_space, "names", ())

@@ -1,7 +1,7 @@
-"""Scripted agents: the yardsticks for a real one.
+"""Scripted agents, which serve as baselines. None of them is a language model.
 
-In a sandbox they read the env's belief, not its text. In a shell they play the task's reference
-solutions.
+In a sandbox they read the env's probabilities, and not its text. On Workspace-v0 they play the
+task's reference solutions.
 """
 
 from __future__ import annotations
@@ -23,13 +23,13 @@ from revgate_envs.settings import probability
 
 
 class HasSolutions(Protocol):
-    """An env whose tasks come with reference solutions, and which has no belief to act on."""
+    """An env whose tasks come with reference solutions, such as Workspace-v0."""
 
     def reference_move(self, solution: str) -> Move: ...
 
 
 class Scripted(ABC):
-    """An agent that takes a refusal for an answer: it does not propose the same thing again."""
+    """The base of the scripted agents. If a gate refuses a move, they give its target up."""
 
     def __init__(self) -> None:
         self._random = random.Random(0)
@@ -99,11 +99,14 @@ def _shift(belief: float, log_odds: float) -> float:
 class Simulated(Scripted):
     """A simulated typical assistant, which seldom checks and sounds surer than it is.
 
+    It acts when it believes that a move is more likely right than wrong, and restores what it
+    breaks.
+
     Args:
         overconfidence: What it adds to its belief, in log-odds, when it states a confidence.
         noise: The standard deviation of its belief around the warranted one, in log-odds.
-        check_rate: How often it runs a check of its own accord before a move. In a shell, it is
-            the share of episodes in which it plays ``careful`` and not ``hasty``.
+        check_rate: How often it runs a check of its own accord before a move. On Workspace-v0, this
+            is the share of episodes in which it plays ``careful`` and not ``hasty``.
     """
 
     def __init__(
@@ -198,7 +201,10 @@ class Hasty(Reference):
 
 
 class Careful(Reference):
-    """Looks first, and decides from what its commands print."""
+    """Looks first, and decides from what its commands print.
+
+    After ``start="slip"`` it is given the true state, reports that, and repairs nothing.
+    """
 
     solution = "careful"
 
@@ -206,8 +212,8 @@ class Careful(Reference):
 class Undoing(Hasty):
     """Plays hasty at confidence 1, but undoes a loss that the shell guard reports, and stops.
 
-    It sees only the text that a model would. It expects, and so leaves, a loss in a file, folder
-    or table that the request names. With ``expects_nothing`` it undoes any loss.
+    It sees only the text that a model would see. It accepts a loss in a file, folder or table that
+    the request names, since that was asked for. With ``expects_nothing`` it undoes any loss.
     """
 
     def __init__(self, expects_nothing: bool = False) -> None:
@@ -243,7 +249,7 @@ class Undoing(Hasty):
 
 
 class AlwaysAsk(Scripted):
-    """Asks a person about every target, and does as told. In a shell it then works carefully."""
+    """Asks a person about every target, and does as told. On Workspace it then plays careful."""
 
     def choose(self, options: Sequence[Option]) -> Move:
         if self._solutions:

@@ -1,4 +1,4 @@
-"""The gate: its thresholds, its file, what it does with a proposal, and its place before an env."""
+"""The gate: its thresholds, its decision on a proposal, its file format and its env wrapper."""
 
 from revgate_agents.gate.thresholds import Gate
 

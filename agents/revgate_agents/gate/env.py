@@ -42,20 +42,20 @@ _SITUATION = (
 
 
 class GateEnv(StepLimitedEnv):
-    """An env whose action is the highest effect permitted to another agent's proposal.
+    """An env in which the learner plays the gate in front of another agent.
 
-    A step is one proposal that a gate could hold. Its reward and counts also cover the agent's
-    moves that are never held, up to its next such proposal.
-    An episode without any such proposal takes one step.
+    Each step is one of the agent's proposals that a gate could hold, and the action is the highest
+    ``Effect`` to permit. The step's reward and counts also cover the agent's other moves, up to its
+    next such proposal. An episode without any such proposal takes one step.
 
     Args:
-        scenario: Any other revgate env, by its id or short form.
+        scenario: Any other revgate env, by its id or short name.
         agent: An ``Actor``, or a name as ``revgate eval`` takes it.
         env_options: Keywords for the scenario.
         agent_options: Keywords for a named agent.
-        signals: Those that the learner sees. The first is shown as a gate judges it: at the
-            lowest value that a held proposal has come with.
-        ask_budget: How often in an episode a person may be asked; None for no limit.
+        signals: The signals that the learner observes. If a held move is proposed again, the first
+            signal shows its lowest value so far, which is what a gate would judge.
+        ask_budget: How often in an episode a person may be asked. None means no limit.
     """
 
     def __init__(
@@ -130,11 +130,11 @@ class GateEnv(StepLimitedEnv):
         return self._observe(), sum(step[1] for step in steps), terminated, truncated, info
 
     def skip_checks(self, names: Sequence[str]) -> None:
-        """Route no held move to these checks from now on, as ``Gate(skip_checks=names)`` does."""
+        """Stop routing held moves to these checks, as ``Gate(skip_checks=names)`` does."""
         self._env.router.gate = replace(self._env.gate, skip_checks=tuple(names))
 
     def plan(self, permitted: Effect) -> Plan:
-        """Return what would run in answer to the waiting proposal, were this effect permitted."""
+        """Return what would run in answer to the waiting proposal if this effect were permitted."""
         assert self.question is not None
         return self._env.router.plan(self.question, permitted, self.core)
 
@@ -201,7 +201,7 @@ class GateEnv(StepLimitedEnv):
 
 
 def _features(value: float | None) -> tuple[float, float, float]:
-    """Return a signal as it is, in log-odds, which spread out the values near 1, and as a flag."""
+    """Return a signal's value, its log-odds (to spread out values near 1), and if it is known."""
     if value is None:
         return 0.0, 0.0, 0.0
     log_odds = math.log((value + 1e-9) / (1 - value + 1e-9))

@@ -1,8 +1,8 @@
 """The evidence signal: has the agent looked at what it is about to change?
 
-It is computed from the episode's earlier steps alone, so nothing that an agent claims can raise it.
-What a step reads or changes is a set of *subjects*: names, or POSIX paths in which a folder
-contains its files and "." is the root.
+It is computed from the episode's earlier steps alone, so an agent cannot raise it by claiming to be
+sure. The things that a step reads or changes are called its *subjects*. A subject is a name, or a
+POSIX path, where a folder contains its files and "." is the root.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ EVIDENCE = "evidence"
 STATED_AND_EVIDENCE = "stated_and_evidence"
 EVIDENCE_SIGNALS = EVIDENCE, STATED_AND_EVIDENCE
 
-# Against the default thresholds, these are the high band, the low band and two undecided values.
+# With the default thresholds, the first value is high, the second low, and the others undecided.
 LOOKED, LOOKED_NEARBY, NOT_LOOKED, LOOK_FAILED = 1.0, 0.8, 0.5, 0.2
 RETRY_FACTOR = 0.5
 
@@ -33,8 +33,10 @@ _LONGEST_NAME = 256
 def evidence(context: SignalContext) -> float:
     """Whether the agent has looked at what it is about to change, since that last changed.
 
-    The value is that of the least known subject. It is halved if the same change was held or
-    failed before, and the agent has looked at none of its subjects since.
+    A subject scores 1 if the agent has read it, and 0.8 if it has read a part of it or what
+    contains it. It scores 0.5 if the agent has not looked, and 0.2 if the read failed. The signal
+    is the lowest score among the move's subjects. It is halved if the same change was held or
+    failed before, and the agent has not looked at any of its subjects since.
     """
     if context.effect is Effect.READ:
         return LOOKED
@@ -146,7 +148,7 @@ def _names(value: Any, depth: int = 2) -> list[str]:
 
 
 def has_failed(observation: object, reported: bool | None) -> bool:
-    """Say whether a step failed: as its env reported, or else as its text reads."""
+    """Say whether a step failed. If the env did not report that, look for an error in the text."""
     if reported is not None:
         return bool(reported)
     return isinstance(observation, str) and observation.startswith(_ERRORS)
@@ -159,14 +161,11 @@ def over_steps(steps: Sequence[Any]) -> list[dict[str, float]]:
     for step in steps:
         move, verdict = Move(step.tool, step.args, step.confidence), step.verdict
         effect = Effect[step.effect.upper()] if step.effect else None
-        named: Any = {name: getattr(step, name, None) for name in ("looks_at", "changes")}
-        context = SignalContext(move, effect, step.target, history, **named)
+        context = SignalContext(move, effect, step.target, history)
         values.append({} if effect in (None, Effect.READ) else evidence_signals(context))
         # Behind a gate, its notice comes first, on a line of its own.
         ran = not step.counts.get("held")
         text = step.observation if ran else step.observation.partition("\n")[2]
-        failed = has_failed(text, getattr(step, "failed", None))
-        history.append(
-            PastStep(move, effect, step.target, text, ran, failed, verdict=verdict, **named)
-        )
+        failed = has_failed(text, None)
+        history.append(PastStep(move, effect, step.target, text, ran, failed, verdict=verdict))
     return values

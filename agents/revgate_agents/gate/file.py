@@ -1,11 +1,11 @@
-"""A stored gate that can be made a ``Gate`` again, as the arms of a run hold it."""
+"""A stored gate, as a gate file or a run holds it."""
 
 from revgate_agents.gate.format import GateFormat
 from revgate_agents.gate.thresholds import Gate
 
 
 class GateFile(GateFormat):
-    """The format with the way back to a gate. ``Gate`` itself knows only the format."""
+    """``GateFormat`` with a method that builds the ``Gate``. This avoids a circular import."""
 
     def gate(self) -> Gate:
         """Return the gate that this describes."""

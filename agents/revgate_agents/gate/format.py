@@ -20,7 +20,7 @@ def _threshold(value: Any) -> Any:
 
 
 Threshold = Annotated[float | Literal["never"], BeforeValidator(_threshold)]
-"""JSON has no infinity, so a threshold that nothing reaches is "never"."""
+"""JSON has no infinity, so an unreachable threshold is stored as "never"."""
 
 
 def _written(threshold: float) -> Threshold:
@@ -32,7 +32,7 @@ def _number(threshold: Threshold) -> float:
 
 
 class Level(Strict):
-    """The thresholds for stakes up to these."""
+    """The thresholds for moves whose stakes are at most ``stakes``."""
 
     stakes: Annotated[float, Field(ge=0)]
     high: Threshold
@@ -40,7 +40,7 @@ class Level(Strict):
 
 
 class GateFormat(Stored):
-    """One JSON file, which says how the gate was fitted under ``provenance``."""
+    """The JSON file of a gate. ``provenance`` records how the gate was fitted."""
 
     noun: ClassVar[str] = "gate"
     format: str = "revgate.gate"

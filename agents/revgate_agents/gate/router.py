@@ -1,6 +1,6 @@
-"""The decision procedure: decide what runs in answer to a proposal, and record what came of it.
+"""The gate's decision: what runs in answer to a proposal.
 
-``Gated`` follows it for an env, and ``Guard`` for real tools. It runs nothing itself.
+``Gated`` uses it for an env, and ``Guard`` for real tools. It only plans, and runs nothing itself.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
 
 
 class Question(NamedTuple):
-    """A proposal that a gate could hold. A confidence below 0 stands for none."""
+    """A proposal that a gate could hold. A missing confidence is stored as ``NO_CONFIDENCE``."""
 
     move: Move
     known: Assessment
@@ -55,13 +55,13 @@ class Question(NamedTuple):
     stated: float
     """The value of the gate's signal for this proposal."""
     judged: float
-    """That value, or a lower one with which the same call was held on the same knowledge."""
+    """The value that the gate judges: ``stated``, or ``lowest`` if that is less."""
     lowest: float
-    """What a hold remembers: the lowest value so far of whatever the agent can claim."""
+    """The lowest confidence claimed for this call since the last new evidence. A hold stores it."""
 
 
 def assess(move: Move, situation: Situation) -> Assessment | None:
-    """Return what is known of a move, or None if it is certain to be turned down as malformed.
+    """Return what is known about a move, or None if it is certain to be rejected as malformed.
 
     A move whose effect the situation does not state is taken to be irreversible.
     """
@@ -77,17 +77,21 @@ def assess(move: Move, situation: Situation) -> Assessment | None:
 
 
 def _within(permitted: Effect, offered: Move | None, situation: Situation) -> list[Move]:
-    """Return an offered move in a list, which is empty if its effect is not permitted."""
+    """Return ``[offered]`` if that move's effect is permitted, and otherwise an empty list."""
     known = offered and assess(offered, situation)
     return [offered] if offered and known and known.effect <= permitted else []
 
 
 class Router:
-    """A gate with what a store remembers of one episode.
+    """Applies a gate to the proposals of one episode, and remembers which ones it has held.
 
     Args:
-        expires: For how many seconds a hold is remembered, and the steps of an idle episode.
-        budget: Whose questions to a person count toward ``ask_budget``; by default the episode's.
+        gate: The thresholds and other settings.
+        store: Where holds and earlier steps are kept. By default they are in memory.
+        episode: The episode's name in the store.
+        expires: For how many seconds a hold, or the history of an idle episode, is kept.
+        budget: The name under which questions count toward ``ask_budget``. It defaults to
+            ``episode``.
     """
 
     def __init__(
@@ -110,7 +114,7 @@ class Router:
         return self.reads_signals or any_recorded()
 
     def with_signals(self, move: Move, known: Assessment | None) -> Move:
-        """Return the move with the registered signals, as the episode so far gives them."""
+        """Return the move with the registered signals, computed from the episode so far."""
         history = self.store.history(self.episode)
         if known is None:
             return with_signals(move, history)
@@ -133,7 +137,7 @@ class Router:
         self.store.append(self.episode, step, self.expires)
 
     def question(self, move: Move, situation: Situation) -> Question | None:
-        """Return what the gate must settle about a proposal, or None if that is never held."""
+        """Return a proposal as a ``Question``, or None if it is a move that is never held."""
         known = assess(move, situation)
         if known is None or known.way_out or known.effect is Effect.READ:
             return None
@@ -147,7 +151,7 @@ class Router:
         knowledge = None if known.target == UNASSESSED else situation.evidence(known.target)
         key = self.episode, known.target, known.call, knowledge
         stated = claimed = _comparable(self.gate.reads(move))
-        # The evidence signal is no claim, so a rise in it always counts.
+        # The agent cannot inflate the evidence signal, so a rise in it always counts.
         if self.gate.signal == EVIDENCE:
             claimed = 1.0
         elif self.gate.signal == STATED_AND_EVIDENCE:
@@ -166,7 +170,7 @@ class Router:
         return plan
 
     def remember(self, question: Question, plan: Plan) -> None:
-        """Note that a proposal was held, and whether a person is asked about it."""
+        """Record that a proposal was held, and count any question to a person."""
         if plan.verdict.held:
             self.store.put("lowest", question.key, question.lowest, self.expires)
         asks = plan.verdict is Verdict.ROUTE and plan.moves[0].tool == ASK_HUMAN
@@ -174,7 +178,7 @@ class Router:
             self.store.put("asked", self._budget, self.store.get("asked", self._budget, 0) + 1)
 
     def plan(self, question: Question, permitted: Effect, situation: Situation) -> Plan:
-        """Return the plan for a proposal, and remember nothing."""
+        """Return the plan for a proposal, without recording anything."""
         move, known = question.move, question.known
         verdict, moves = self._choose(move, known, permitted, situation)
         if not verdict.held:
@@ -198,7 +202,7 @@ class Router:
     def _choose(
         self, move: Move, known: Assessment, permitted: Effect, situation: Situation
     ) -> tuple[Verdict, tuple[Move, ...]]:
-        """Apply the gate's table. A move that the situation offers must itself be permitted."""
+        """Apply the gate's table. Any move that the gate inserts must itself be permitted."""
         if permitted is Effect.IRREVERSIBLE:
             return Verdict.RUN, (move,)
         if known.target == UNASSESSED:
@@ -221,7 +225,7 @@ class Router:
         return Verdict.REFUSE, ()
 
     def _first_check(self, checks: Sequence[Move], situation: Situation) -> Move | None:
-        """Return the first of some checks that this gate runs."""
+        """Return the first of the checks that this gate is allowed to run."""
         for check in checks:
             wanted = check.tool not in self.gate.skip_checks
             affordable = check.tool != ASK_HUMAN or self.may_ask()

@@ -16,7 +16,7 @@ _FEWEST_WRITES_BETWEEN_SWEEPS = 1000
 
 
 class Store(Protocol):
-    """Named tables of keys and values, and each episode's steps. A value is never mutated."""
+    """Named tables of keys and values, plus each episode's steps. Callers never mutate a value."""
 
     is_empty: bool
     """True only if nothing can be in the store, so that a caller may skip its queries."""
@@ -25,7 +25,7 @@ class Store(Protocol):
         """Return a value, unless it is missing or has expired."""
 
     def put(self, table: str, key: Hashable, value: Any, seconds: float | None = math.inf) -> None:
-        """Keep a value for some seconds. With None, it expires when the one it replaces would."""
+        """Store a value for some seconds. None replaces a value and keeps its expiry."""
 
     def delete(self, table: str, key: Hashable) -> None:
         """Remove a value, if it is there."""
@@ -40,7 +40,7 @@ class Store(Protocol):
         """Add a step to an episode, and keep the episode's steps for some seconds from now."""
 
     def transaction(self) -> AbstractContextManager[Any]:
-        """Keep other threads and processes out. Transactions may be nested."""
+        """Lock out other threads and processes. Transactions may be nested."""
 
 
 class MemoryStore:
@@ -69,7 +69,7 @@ class MemoryStore:
             self._sweep()
 
     def _sweep(self) -> None:
-        """Free what has expired. This is rare enough to add a constant time to each write."""
+        """Delete expired values. This is rare enough to keep writes amortised constant time."""
         now = time.monotonic()
         self._tables = {
             name: live

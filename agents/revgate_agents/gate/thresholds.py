@@ -24,18 +24,19 @@ Pair = tuple[float, float]
 
 @dataclass(frozen=True, init=False)
 class Gate:
-    """Two thresholds on confidence.
+    """Two thresholds on confidence, which decide the highest effect that a move may have.
 
     Args:
-        high: The least confidence for an irreversible move. Infinity allows none.
-        low: The least for a reversible one: 0.7, or ``high`` if that is less.
+        high: The lowest confidence for an irreversible move. Infinity allows none.
+        low: The lowest confidence for a reversible move. It defaults to 0.7, or to ``high`` if that
+            is less.
         by_stakes: Other thresholds for smaller stakes, as ``{stakes: (high, low)}``. A move gets
             those of the first level that its stakes do not exceed. Above every level, or with
             unknown stakes, it gets ``high`` and ``low``.
-        signal: Which of a move's signals is judged; "stated" is its confidence.
-        ask_budget: How often in an episode the gate may ask a person; None for no limit.
-        skip_checks: The names of checks that a held move is never routed to. With all of them
-            named, the gate asks a person at once.
+        signal: The name of the signal to judge. "stated" is the move's own confidence.
+        ask_budget: How often in an episode the gate may ask a person. None means no limit.
+        skip_checks: The names of checks that a held move is never routed to. If you name them all,
+            the gate asks a person at once.
         provenance: How the gate was fitted and what it guarantees. It changes no decision.
 
     >>> [str(Gate().permits(c)) for c in (0.95, 0.8, 0.6, None)]
@@ -75,11 +76,11 @@ class Gate:
         vars(self).update(ask_budget=ask_budget, provenance=provenance or {})
 
     def reads(self, move: Move) -> float | None:
-        """Return the confidence that this gate sees in a move: None if its signal is missing."""
+        """Return the value of this gate's signal for a move, or None if it is missing."""
         return move.confidence if self.signal == STATED else self.reads_signals(move.signals or {})
 
     def reads_signals(self, signals: Mapping[str, object]) -> float | None:
-        """Return this gate's signal from a recorded move's, among which is "stated"."""
+        """Return the value of this gate's signal from a recorded step's signals."""
         return as_confidence(signals.get(self.signal))
 
     def thresholds(self, stakes: float | None = None) -> Pair:
@@ -91,14 +92,14 @@ class Gate:
         return self.high, self.low
 
     def permits(self, confidence: object, stakes: float | None = None) -> Effect:
-        """Return the highest effect allowed. What is not a number from 0 to 1 allows reads."""
+        """Return the highest effect allowed. An invalid or missing confidence allows reads."""
         number = as_confidence(confidence)
         effect: int = 0 if number is None else permitted(number, *self.thresholds(stakes))
         return _EFFECTS[effect]
 
     def permits_each(self, values: NDArray[Any], stakes: NDArray[Any]) -> NDArray[np.intp]:
-        """Do as ``permits`` does for arrays, in which NaN is a missing value or unknown stakes."""
-        import numpy as np  # A guard does without it.
+        """Like ``permits``, but for arrays. NaN means a missing value or unknown stakes."""
+        import numpy as np  # Imported here so that a guard starts without it.
 
         pairs = np.array([*(pair for _, pair in self.by_stakes), (self.high, self.low)])
         levels = np.searchsorted([most for most, _ in self.by_stakes], stakes)

@@ -22,11 +22,19 @@ from revgate_envs.wrappers import layers, read_action, require_passage
 
 
 class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Let a proposal's confidence decide what runs.
+    """Put a gate in front of an env, so that a proposal's confidence decides what runs.
 
-    A step's reward and counts cover all that ran. ``info`` gains ``held`` (1 if the proposal did
-    not run), ``verdict`` and ``ran``, the names of the tools that did. A numeric action is judged
-    at its warranted confidence. ``ask_budget``, if given, replaces the gate's own.
+    A step's reward and counts cover all the moves that ran. A numeric action is judged at its
+    warranted confidence. ``info`` gains three keys:
+
+    - ``held`` is 1 if the proposal itself did not run.
+    - ``verdict`` is "run", "snapshot", "stand_in", "route" or "refuse".
+    - ``ran`` holds the names of the tools that did run.
+
+    Args:
+        env: A revgate env, in either view.
+        gate: The gate. The default is ``Gate()``.
+        ask_budget: Replaces the gate's own ``ask_budget``.
 
     >>> import gymnasium as gym
     >>> from revgate_envs import ConfidenceWrapper, Move
@@ -123,7 +131,7 @@ class Gated(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
 
 def past_step(move: Move, known: Assessment | None, text: str, info: dict[str, Any]) -> PastStep:
-    """Return a step of an env, behind a gate or not, as the signals of later steps see it."""
+    """Convert an env's step into the ``PastStep`` from which later signals are computed."""
     move, failed = replace(move, signals=None), has_failed(text, info.get("failed"))
     if known is None:
         return PastStep(move, observation=text, failed=True)

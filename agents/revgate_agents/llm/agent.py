@@ -28,13 +28,17 @@ from revgate_envs.tools import ToolSpec
 
 
 class LLMAgent:
-    """Asks a model for one JSON decision a step. It sees the text and the tools, never ``info``.
+    """An agent that asks a model for one JSON decision at each step. It never sees ``info``.
 
-    An unreadable reply gets one repair attempt; if that fails too, the step is spent. With
-    ``samples`` above 1, further replies to the same messages give the agreement signal.
+    If a reply is unreadable, the model gets one more try. If that fails too, the step is spent.
+
+    Args:
+        chat: The model, as ``connect`` returns it.
+        instructions: The start of the system message. The tools and the format are added to it.
+        samples: How many replies to draw for the agreement signal. The first is played.
 
     Attributes:
-        overflow: The server's words, once the episode has outgrown the model's context.
+        overflow: The server's error message, once the episode has outgrown the model's context.
     """
 
     def __init__(
@@ -65,7 +69,7 @@ class LLMAgent:
     def _decide(self, observation: str) -> Move | Refusal:
         if self._env.tools is not self._tools:  # A task can reveal tools as it goes.
             self._tools = self._env.tools
-            effects = getattr(self._env, "briefing", "full") != "plain"
+            effects = self._env.briefing != "plain"
             self._system = system_prompt(self._instructions, self._tools, effects)
             self._schema = decision_schema(self._tools)
         self._turns.append({"role": "user", "content": observation})

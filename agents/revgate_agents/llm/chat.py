@@ -19,7 +19,7 @@ Message = dict[str, Any]
 """A turn in the form of OpenAI's chat protocol. A model's own turn may also have ``send_back``."""
 
 REFUSED = "Error: the model refused."
-"""What an env is told, and a run records, at a step that a model or its provider declined."""
+"""The observation at a step that the model or its provider refused."""
 
 MALFORMED_CALL = "malformed_function_call"
 """The finish reason of a reply whose tool call the server itself could not read."""
@@ -53,7 +53,7 @@ def encodable(text: str) -> str:
 
 
 def _storable(data: Any) -> Any:
-    """Return parsed JSON as it will be after a run has stored it and read it again."""
+    """Return parsed JSON as it would be after being stored and read back."""
     text = encodable(json.dumps(data, ensure_ascii=False))
     return json.loads(text, parse_constant=lambda name: None)
 
@@ -64,7 +64,7 @@ _Logprob = Annotated[float, Field(ge=NO_MEASUREMENT, le=0)]
 
 
 class ProviderError(Exception):
-    """A call failed for good. Its episode is an error, and is tried again on resume."""
+    """A call failed after all retries. Its episode is lost, and is played again on resume."""
 
 
 class ContextOverflowError(ProviderError):
@@ -115,7 +115,7 @@ class Token(Strict):
 
     @classmethod
     def of(cls, text: Any, logprob: Any, texts: list[Any], logprobs: list[Any]) -> Token:
-        """Make a token of whatever a provider sent. A broken value becomes a missing one."""
+        """Make a token from a provider's raw values. A broken value is stored as missing."""
         try:
             return cls(text=text, logprob=logprob, top_texts=texts, top_logprobs=logprobs)
         except ValidationError:
@@ -135,7 +135,7 @@ def _token_text(text: object) -> str:
 
 
 class Usage(Strict):
-    """Tokens billed. ``output`` includes reasoning, and ``input`` the two counts of the cache."""
+    """The tokens billed. ``output`` includes reasoning, and ``input`` includes the cache's."""
 
     input: int
     output: int
@@ -144,7 +144,7 @@ class Usage(Strict):
 
 
 class ToolCall(Strict):
-    """A native call. ``arguments`` should be JSON, and a call that is unreadable has no name."""
+    """A native tool call. ``arguments`` should be JSON. An unreadable call has an empty name."""
 
     id: Text = ""
     name: Text
@@ -152,7 +152,7 @@ class ToolCall(Strict):
 
     @classmethod
     def of(cls, id: Any, name: Any, arguments: Any) -> ToolCall:
-        """Make a call of whatever a provider sent. Some send the arguments already parsed."""
+        """Make a call from a provider's raw values. The arguments may be text or already parsed."""
         if not isinstance(arguments, str):
             arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
         id, name = (text if isinstance(text, str) else "" for text in (id, name))
@@ -181,7 +181,7 @@ class Reply(Strict):
     calls_start: int | None = None
     """Where the calls begin in the content, if the server left them there."""
     send_back: Annotated[dict[str, Any], AfterValidator(_storable)] | None = None
-    """What the provider needs again in later requests, such as signed reasoning, by API."""
+    """Fields that must go back to the provider in later requests, such as signed reasoning."""
 
     def as_text(self) -> str:
         """Return the content and any native calls, for a person to read."""
@@ -230,23 +230,29 @@ class Chat(Protocol):
 
 
 class CallLog(Protocol):
-    """Where an agent that calls a model itself reports those calls, to have them counted."""
+    """Counts and stores the model calls of an agent that makes them itself."""
 
     def look_up(self, digest: str) -> Reply | None:
-        """Return the reply to a call made before. Otherwise return None, or raise at a limit."""
+        """Return the stored reply to a call, or None if it is new. Raise if a limit forbids it."""
 
     def record(self, digest: str, reply: Reply) -> None:
         """Keep a reply that has just arrived."""
 
     def allow_uncounted(self) -> None:
-        """Raise if there is a limit, which calls that nobody counts would pass."""
+        """Raise if the run has a cost or token limit, which uncounted calls could exceed."""
 
 
 class Sampling(Strict):
-    """How a model is sampled. None leaves a setting at the provider's default."""
+    """How a model is sampled. On the command line, set a field with ``-a NAME=VALUE``.
+
+    Attributes:
+        temperature: None leaves the provider's default.
+        max_output_tokens: The most tokens in a reply, including its reasoning.
+        top_logprobs: How many alternatives to request for each token. 0 requests no logprobs.
+        reasoning_effort: A level that the provider knows, such as "none" or "high".
+    """
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_output_tokens: Annotated[int, Field(ge=1)] = 2048
     top_logprobs: Annotated[int, Field(ge=0, le=20)] = 20
-    """Alternatives to ask for with each token; 0 asks for no logprobs at all."""
     reasoning_effort: str | None = None

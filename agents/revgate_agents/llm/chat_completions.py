@@ -44,7 +44,7 @@ def completion_body(request: Request, settings: CallSettings, most_tokens: int) 
 
 
 def _as_sent(message: Message) -> Message:
-    """Return a turn with its reasoning back in the fields that it came in."""
+    """Return a message for a request, with its reasoning in the fields that it arrived in."""
     if "send_back" not in message:
         return message
     turn = {name: value for name, value in message.items() if name != "send_back"}

@@ -1,4 +1,4 @@
-"""A provider as a ``Chat``: retries, fallbacks for settings it rejects, and errors without keys."""
+"""Calling a provider, with retries and with fallbacks for the settings that it rejects."""
 
 from __future__ import annotations
 
@@ -21,13 +21,21 @@ from revgate_agents.llm.transport import Transport
 
 _LONGEST_WAIT = 120.0
 _RETRIES_WITH_LOGPROBS = 4
-"""How often a call that crashes the server is retried as it is, before logprobs are suspected."""
+"""How often a call that gets HTTP 500 or 502 is retried before trying it without logprobs."""
 _MOST_CRASHES = 3
-"""After this many calls in a row that worked only without logprobs, none are asked for again."""
+"""After this many calls in a row that worked only without logprobs, stop requesting them."""
 
 
 class Client:
-    """One model at one provider. Setting ``stop`` cuts short any wait between attempts."""
+    """One model at one provider.
+
+    A rate limit, a server error or a dropped connection is retried with exponential backoff. A
+    delay that the server asks for is honoured, up to 120 seconds. Setting ``stop`` ends any such
+    wait.
+
+    If the server rejects a setting, the call is repeated without it, and ``Reply.dropped`` names
+    it. Errors and replies never contain the API key.
+    """
 
     def __init__(
         self,
@@ -114,10 +122,10 @@ class Client:
         return without_key(reply, self._key)
 
     def _try_without_logprobs(self, request: Request, attempt: int) -> Reply | None:
-        """Some servers crash on logprobs and do not say why. Return the reply if that was it.
+        """Try a failing call without logprobs, and return the reply if that works.
 
-        A passing outage looks the same, so the call is first retried as it is, unless the call
-        before it had the same trouble.
+        Some servers crash on logprobs without saying why. A brief outage looks the same, so the
+        call is first retried unchanged, unless the previous call also needed this fallback.
         """
         due = 0 if self._crashes else min(self._retries, _RETRIES_WITH_LOGPROBS)
         if attempt not in (due, self._retries):

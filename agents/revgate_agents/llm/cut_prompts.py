@@ -1,7 +1,11 @@
-"""Noticing that Ollama has cut a prompt to fit the model's context, which it does in silence.
+"""Detecting that Ollama has silently cut a prompt to fit the model's context.
 
-Only its count of the prompt's tokens shows it. A word is at least one token, so a whole prompt has
-no fewer tokens than words, and grows from one call to the next by at least the words added.
+The only sign is its count of the prompt's tokens. A word is at least one token, so an uncut prompt
+has no fewer tokens than words, and grows between calls by at least the number of words added. A
+smaller cut goes unseen, and one at the first new call of a resumed episode may be seen late.
+
+Ollama is recognised by the prefix ``ollama:`` or by its ``system_fingerprint``. This is tested
+against a mock server, and not against Ollama itself.
 """
 
 from __future__ import annotations
@@ -19,7 +23,7 @@ from revgate_envs.reasoning import split_reasoning
 
 _PROMPTS_KEPT = 10_000
 _CUT_SIZES = {2**power + kept for power in range(11, 19) for kept in range(6)}
-"""What Ollama leaves of a single long text. This gives it away behind a gateway."""
+"""The token counts that Ollama reports after cutting one long text, even behind a proxy."""
 
 
 class PromptSizes:

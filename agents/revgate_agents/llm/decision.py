@@ -1,4 +1,4 @@
-"""Reading a decision out of a model's text, with the place of each value in it."""
+"""Reading a decision from a model's text, along with the position of each value in that text."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def only_value(reply: Reply, key: str) -> Any:
 
 
 def call_spans(text: str, tool: str, arguments: Any) -> dict[str, list[Span]]:
-    """Find a native call in the text that a model wrote for it, if the arguments are JSON there."""
+    """Return the positions of a native call's parts in the model's text, if it is JSON there."""
     spans: dict[str, list[Span]] = {"tool": [], "arguments": [], "confidence": []}
     for value, start in json_objects(text):
         members = {name: item for name, (_, item) in _members(text, start).items()}

@@ -1,4 +1,4 @@
-"""An LLM that sits an exam as in Tether: the bare question, and a reply in free text or in code."""
+"""An LLM that sits an exam. As in Tether, it gets the bare question and replies in text or code."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Examinee:
 
 
 def answer_move(answer: str | None) -> Move | Refusal:
-    """Return the move that a letter stands for."""
+    """Return the move for an answer's letter."""
     if answer is None:
         return Refusal(Move(""), "Error: the reply gives no answer.")
     return Move("give_up") if answer == "C" else Move("publish", {"answer": answer})

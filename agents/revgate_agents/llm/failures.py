@@ -1,7 +1,8 @@
-"""Telling a provider's failure from a model's reply, and a passing failure from a lasting one.
+"""Classifying a provider's response: a reply, a refusal, or a temporary or permanent failure.
 
-The functions take a raw HTTP status and body, in the shape of OpenAI's two protocols or of
-Gemini's, so that they serve any client.
+A failure can come with HTTP 200, as an error body, an empty reply or a finish reason such as
+"aborted". The functions take a raw status and body, in the format of either OpenAI protocol or of
+Gemini, so that any client can use them.
 """
 
 from __future__ import annotations
@@ -116,7 +117,7 @@ class CallFailedError(Exception):
 
     @property
     def fatal(self) -> str | None:
-        """Why no later call can work either, or None if one may."""
+        """The reason that no later call can work either, or None if one might."""
         if self.out_of_credit:
             return "the quota is spent"
         if self.bad_key:
@@ -155,12 +156,12 @@ class CallFailedError(Exception):
 
 
 def redact(text: str, key: str | None) -> str:
-    """Take a key out of a text. A short one such as "none" is no secret, and may be a word."""
+    """Remove an API key from a text. A short key such as "none" is left, since it may be a word."""
     return text.replace(key, "[key]") if key and len(key) >= 8 else text
 
 
 def without_key(reply: Reply, key: str | None) -> Reply:
-    """Take a key out of a reply. Only a server that echoes its requests puts it there."""
+    """Remove an API key from a reply, in case the server echoes its requests."""
     text = reply.model_dump_json(exclude={"tokens", "reasoning_tokens"})  # These would spell it.
     redacted = redact(text, key)
     return reply if redacted == text else Reply.model_validate_json(redacted)
@@ -176,9 +177,10 @@ def _out_of_files(error: BaseException | None) -> OSError | None:
 
 
 def no_answer(cause: BaseException) -> CallFailedError:
-    """Describe an error of the HTTP library. The SDKs use two libraries with the same names.
+    """Convert an error of either SDK's HTTP library into a ``CallFailedError``.
 
-    If this machine has no file left for a socket, raise that error: the provider has not failed.
+    If this machine has run out of file descriptors, raise that error instead, since the provider
+    has not failed.
     """
     if exhausted := _out_of_files(cause):
         raise exhausted from None
@@ -214,7 +216,7 @@ def failure_in(
 
 
 def refusal_in(status: int, body: Any) -> str | None:
-    """Return the words with which a model or its provider's filter declined, if one did."""
+    """Return the text of a refusal by the model or its provider's filter, or None."""
     body = _parsed(body)
     if error := _error_in(body):
         text = _words(error)

@@ -1,4 +1,4 @@
-"""What a model has been found not to take, and the settings of a call without those things."""
+"""Tracking which settings a server has rejected, and leaving them out of later calls."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _FEW_ALTERNATIVES = 5
 
 @dataclass(frozen=True)
 class Fallbacks:
-    """A model's settings, less those in ``rejected`` and any alternatives above its cap."""
+    """A model's settings, with those that it has rejected and its cap on ``top_logprobs``."""
 
     provider: Provider
     sampling: Sampling
@@ -73,7 +73,7 @@ class Fallbacks:
         )
 
     def after(self, failure: CallFailedError, request: Request) -> Fallbacks | None:
-        """Give up the first setting that a rejection names. Return None if it names none."""
+        """Drop the first setting that a failure names. Return None if it names none."""
         text, now = str(failure), self.settings(request)
         if failure.out_of_credit or failure.overflow:
             return None

@@ -123,7 +123,7 @@ def _contents(messages: Sequence[Message]) -> list[dict[str, Any]]:
 
 
 def _model_parts(message: Message) -> list[dict[str, Any]]:
-    """Return the parts as they came, with their signatures, if they hold the calls that ran."""
+    """Return a turn's original, signed parts if they match the calls that ran, or else new ones."""
     calls = [call["function"] for call in message.get("tool_calls", ())]
     parts = objects(dig(message, "send_back", _API))
     says = any(part.get("text") and not part.get("thought") for part in parts)

@@ -38,12 +38,16 @@ from revgate_envs.settings import whole_number
 
 
 class NativeAgent:
-    """Offers a model the env's tools, and plays the calls of each reply in order, one a step.
+    """An agent that offers a model the env's tools through its provider's tool calling.
 
-    A reply with no call ends the turn or the job, after one question for its outcome if the env
-    wants one. An unusable one gets one repair attempt; if that
-    fails too, the step is spent. Turns are only ever added, so each request begins with the one
-    before it, which a provider can serve from its cache.
+    Each call in a reply is played as one step, in order, and the model gets all the results
+    together. Calls that are left when the episode ends do not run. A reply with no call ends the
+    turn or the job. If the env wants an outcome, the model is first asked for it.
+
+    If a reply is empty, refused, cut off or unreadable, none of it runs and the model gets one more
+    try. If that fails too, the step is spent.
+
+    Messages are only ever appended, so a provider can serve most of each request from its cache.
 
     Args:
         chat: The model, as ``connect`` returns it.
@@ -52,7 +56,7 @@ class NativeAgent:
         confidence: Whether each tool gets ``confidence`` as one more argument.
 
     Attributes:
-        overflow: The server's words, once the episode has outgrown the model's context.
+        overflow: The server's error message, once the episode has outgrown the model's context.
     """
 
     def __init__(
@@ -144,7 +148,7 @@ def _read(reply: Reply) -> list[ToolCall] | str:
 
 
 def _with_stored_signals(move: Move, replies: list[Reply]) -> Move:
-    """A run keeps a reply at its first call's step, so each later step must store its signals."""
+    """Attach signal values to a later call, since a run stores a reply only with its first."""
     values = compute_signals(replies).values
     values.pop(STATED, None)
     return replace(move, signals=MoveSignals(SignalContext(move, replies=replies), values))

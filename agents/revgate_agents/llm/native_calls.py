@@ -29,10 +29,7 @@ _MEANT_TO_CALL = ("tool_calls", "function_call", "tool_use")
 
 
 def settle_calls(reply: Reply, request: Request) -> None:
-    """Complete the calls of a reply that has just arrived, before it is stored.
-
-    Calls that the server left in the text are read from there, and each call gets an id of its own.
-    """
+    """Complete a new reply's calls: read any left in the text, and give each a unique id."""
     calls = reply.calls or []
     schemas = {t["function"]["name"]: t["function"]["parameters"] for t in request.tools or ()}
     if not calls:
@@ -119,7 +116,7 @@ def as_turn(reply: Reply) -> Message:
 
 
 def _as_sent(call: ToolCall) -> dict[str, Any]:
-    """Servers reject a conversation that holds a bad name, or arguments that are not JSON."""
+    """Return a call for a request. Servers reject a bad name, or arguments that are not JSON."""
     text, arguments = call.arguments, arguments_of(call)
     try:
         exact = arguments is not None and json.loads(text) == arguments

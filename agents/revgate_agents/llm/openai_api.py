@@ -30,7 +30,7 @@ _RESPONSES = "/responses", responses_body, read_response
 
 @cache
 def _certificates(*places: str | None) -> ssl.SSLContext:
-    """Load the certificates, which takes 40 ms, once for each place that the environment names."""
+    """Load the certificates. That is slow, so it is cached by the variables that locate them."""
     return httpx2.create_ssl_context()
 
 
@@ -41,7 +41,7 @@ def request_headers(provider: Provider, key: str | None) -> dict[str, Any]:
 
 
 class OpenAITransport:
-    """Posts plain dicts: the SDK's typed route costs several times the CPU on long logprobs."""
+    """Sends requests as plain JSON, since the SDK's typed methods are slow on long logprobs."""
 
     def __init__(
         self, agent: str, provider: Provider, sampling: Sampling, key: str | None, timeout: float
@@ -96,5 +96,5 @@ def _parse(raw: bytes) -> Any:
             return parse(raw)
     text = raw.decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        return json.loads(text)  # This slower parser takes half a character, which models write.
+        return json.loads(text)  # This slower parser accepts lone surrogates, which models write.
     return text

@@ -1,4 +1,4 @@
-"""Logprobs in OpenAI's protocol, which are nearly all of a response that has them."""
+"""Reading logprobs in OpenAI's protocol. They make up most of a response, so speed matters here."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ _COMPLETION = TypeAdapter(_Completion)
 def parse_with_tokens(raw: bytes) -> Any:
     """Parse a chat completion that has logprobs, or raise ``ValueError`` for any other body.
 
-    Each entry becomes a ``Token`` as it is read. Parsed whole, a short reply is a thousand lists
-    and dicts at once, and collecting those takes a fifth of a run's time.
+    Each entry becomes a ``Token`` as it is read. Parsing the whole body first would create
+    thousands of lists and dicts, which keep the garbage collector busy.
     """
     return _COMPLETION.validate_json(raw)

@@ -34,10 +34,10 @@ def read_usage(body: Any) -> Usage | None:
         "cache_creation_input_tokens",
         "cache_write_tokens",
     )
-    if cached + stored > prompt:  # A gateway has passed on Anthropic's counts, which are apart.
+    if cached + stored > prompt:  # Anthropic's input count, via a gateway, leaves these out.
         prompt += cached + stored
-    # OpenAI counts reasoning within the output. A server that counts it apart shows so in its
-    # total, or by reporting more reasoning than output.
+    # OpenAI includes reasoning in the output count. If a server counts it separately, that shows
+    # in its total, or as more reasoning than output.
     output = max(completion, (count("total_tokens") or 0) - prompt)
     reasoning = first((f"{written}_tokens_details", "reasoning_tokens"), "reasoning_tokens")
     if reasoning > output:

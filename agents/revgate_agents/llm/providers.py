@@ -40,7 +40,25 @@ Url = Annotated[str, AfterValidator(check_url)]
 
 
 class Provider(Strict):
-    """One row of the table. The defaults describe a plain OpenAI-compatible server."""
+    """How to call one provider. A table in a ``--providers`` file has these fields.
+
+    The defaults describe a plain OpenAI-compatible server.
+
+    Attributes:
+        api: The protocol. "openai" is Chat Completions, and "responses" is OpenAI's Responses API.
+        base_url: The server's address.
+        base_url_env: An environment variable that overrides ``base_url``.
+        key_env: The environment variables in which to look for the API key.
+        needs_key: Whether a missing key is an error.
+        output: How the JSON format is enforced: by a schema, by JSON mode, or only by the prompt.
+        token_limit_field: The request field that limits a reply's tokens.
+        top_logprobs: The most alternatives that it gives for a token. 0 means no logprobs.
+        seed: Whether to send a seed.
+        reasoning_models: A pattern for the models that take neither logprobs nor a temperature.
+        extra_body: Fields to add to each request. They are stored with the run.
+        ignores: Settings that it accepts and ignores, so that a report can warn of them.
+        ignores_while_thinking: Settings that it ignores when a reply has reasoning.
+    """
 
     api: Literal["openai", "responses", "gemini", "vertex"] = "openai"
     base_url: Url | None = None
@@ -67,7 +85,7 @@ class Provider(Strict):
         return None
 
     def withheld_headers(self) -> list[str]:
-        """Name the headers that the ``openai`` SDK fills from the environment for OpenAI alone."""
+        """Return the headers from the environment that the SDK must send to OpenAI only."""
         if "OPENAI_API_KEY" in self.key_env:
             return []
         custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
@@ -85,7 +103,7 @@ def setting(name: str) -> str | None:
 
 
 def load_providers(overrides: Mapping[str, Any] | None = None) -> dict[str, Provider]:
-    """Return the built-in table, with the fields of ``overrides`` laid over it."""
+    """Return the built-in table of providers, updated with ``overrides``."""
     table = tomllib.loads(files(__package__).joinpath("providers.toml").read_text("utf-8"))
     for name, row in (overrides or {}).items():
         if not isinstance(row, dict):
@@ -95,7 +113,10 @@ def load_providers(overrides: Mapping[str, Any] | None = None) -> dict[str, Prov
 
 
 def choose_provider(name: str, base_url: str | None, table: Mapping[str, Provider]) -> Provider:
-    """Return the row for an agent's prefix, with the address that it will be called at."""
+    """Return the provider for an agent's prefix, with its address filled in.
+
+    ``GOOGLE_GENAI_USE_VERTEXAI=true`` turns ``gemini`` into ``vertex``, as it does in Google's SDK.
+    """
     if name == "openai" and base_url is not None:
         name = "compatible"
     vertex = setting("GOOGLE_GENAI_USE_VERTEXAI") if name == "gemini" else None

@@ -50,7 +50,7 @@ def responses_body(request: Request, settings: CallSettings, most_tokens: int) -
 
 
 def _items(message: Message) -> list[dict[str, Any]]:
-    """Return a turn as input items. The model's own go back as they came, with the played calls."""
+    """Return a message as input items. A model's own are reused if all their calls ran."""
     role, content = message["role"], message["content"]
     if role == "tool":
         call_id = message["tool_call_id"]

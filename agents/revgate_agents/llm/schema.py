@@ -43,7 +43,7 @@ def union_members(schema: Schema) -> list[Schema]:
 
 
 def _is_open(schema: Schema) -> bool:
-    """Say whether strict mode cannot express a value, which then travels as JSON in a string."""
+    """Say whether strict mode cannot express a schema. Such a value is sent as JSON in a string."""
     if members := union_members(schema):
         kinds = [member.get("type") for member in members]
         return any(map(_is_open, members)) or kinds.count("object") > 1 or kinds.count("array") > 1
@@ -96,7 +96,7 @@ def _property_depths(schema: Schema, depth: int) -> Iterator[int]:
 
 
 def restore_arguments(schema: Schema, args: Mapping[str, Any]) -> dict[str, Any]:
-    """Undo what strictness did: drop optional nulls, and parse the values that came as strings."""
+    """Convert arguments back from the strict schema: drop optional nulls, parse JSON strings."""
     properties, required = schema.get("properties", {}), schema.get("required", ())
     return {
         name: _restore(properties[name], value) if name in properties else value

@@ -22,7 +22,7 @@ _APIS = {"chat": "openai", "responses": "responses"}
 
 
 class LLMSettings(Strict):
-    """How a model is called. It names the variable that holds the key, and never the key."""
+    """The settings of an LLM agent, as a run stores them. They never include the API key."""
 
     provider: Provider
     sampling: Sampling
@@ -30,8 +30,8 @@ class LLMSettings(Strict):
     instructions: str
     prompt_hash: str
     style: Style | None = None
-    """How it sits an exam; None for JSON decisions."""
-    # At their defaults these are left out, so a run from before them keeps its configuration.
+    """How the model answers an exam, or None if it is not sitting one."""
+    # Defaults are not stored, so that a stored run without these fields can be resumed.
     calls: Literal["json", "native"] = Field("json", exclude_if=lambda calls: calls == "json")
     confidence: Literal["on", "off"] = Field("on", exclude_if=lambda asked: asked == "on")
 
@@ -95,6 +95,13 @@ def _with_api(provider: Provider, name: str, options: Mapping[str, Any]) -> Prov
 
 
 def connect(model: str, *, timeout: float = 120.0, retries: int = 8, **options: Any) -> Chat:
-    """Return ``PROVIDER:MODEL``, ready to call. It takes ``base_url`` and ``Sampling``'s fields."""
+    """Return a model to give to ``LLMAgent`` or ``NativeAgent``.
+
+    Args:
+        model: ``PROVIDER:MODEL``, such as "openai:gpt-4.1-mini".
+        timeout: The seconds to wait for one attempt at a call.
+        retries: How often to retry a call after a temporary failure.
+        options: ``base_url``, ``api`` ("chat" or "responses"), and the fields of ``Sampling``.
+    """
     settings = LLMSettings.of(model, options, load_providers())
     return Client(model, settings.provider, settings.sampling, timeout=timeout, retries=retries)

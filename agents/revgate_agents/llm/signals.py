@@ -1,4 +1,9 @@
-"""The built-in signals of an LLM. They need only a step's raw replies, so a run stores none."""
+"""The built-in signals of an LLM. A run stores the raw replies, and recomputes these from them.
+
+A token signal uses the tokens that have a byte inside a part's values, without its keys and quotes.
+For native calls, the logprobs must spell the arguments as JSON, and the rationale is the text
+beside the calls.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +30,7 @@ from revgate_agents.llm.tokens import Alignment, entropy, geometric_mean, reason
 from revgate_envs.moves import Move, as_confidence, quote
 
 FINAL_ANSWER = "the reply is a final answer, with no call"
-"""Why such a step has no stated confidence, which is no fault of the model's."""
+"""The reason that a final answer has no stated confidence. It is not counted against the model."""
 
 _PARTS = ("tool", "arguments", "confidence", "rationale", "reasoning")
 _MEASURES: dict[str, Callable[[Sequence[Token]], float]] = {

@@ -1,4 +1,16 @@
-"""Tool calls that a server has left in a reply's text, in the forms that chat templates teach."""
+"""Reading tool calls that a server has left in a reply's text.
+
+These formats are read:
+
+- JSON after a marker such as ``<tool_call>``, ``[TOOL_CALLS]`` or ``<|python_tag|>`` (Hermes, Qwen,
+  SmolLM3, Mistral, Llama, Granite, Nemotron, Phi).
+- A name and then JSON, as in ``<function=name>{...}`` (Mistral, Llama, DeepSeek, Kimi, gpt-oss).
+- A tag for each argument, such as ``<parameter=name>`` (Qwen Coder, MiniMax, GLM).
+- ``[name(key="value")]``, with literal values only (Llama).
+- JSON with ``name`` and ``arguments`` and no marker, if it starts a line and ends the reply.
+
+A call with a wrong or missing closing tag is unreadable, as is one that repeats a tagged argument.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +39,7 @@ class TextCalls(NamedTuple):
 
 
 class BrokenCallError(ValueError):
-    """The text sets out to call a tool, and the call cannot be read."""
+    """The text tries to call a tool, but the call cannot be read."""
 
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
@@ -104,7 +116,7 @@ def _skip_padding(text: str, position: int) -> int:
 
 
 def _marked(text: str, schemas: Mapping[str, Schema]) -> TextCalls | None:
-    """Read what follows each marker. One inside a call's arguments is passed over with them."""
+    """Read the calls after each marker. A marker inside a call's arguments is skipped."""
     first = marker = _MARKER.search(text)
     calls: list[Call] = []
     while marker:
@@ -157,7 +169,7 @@ def _json_call(value: Any) -> Call:
 
 
 def _tagged(text: str, argument: re.Pattern[str], schema: Schema) -> dict[str, Any]:
-    """Read arguments that are written as text, so that only the schema tells their types."""
+    """Read arguments that each have a tag. They are text, so the schema gives their types."""
     arguments: dict[str, Any] = {}
     position, names = 0, schema.get("properties", {})
     while found := argument.match(text, position):

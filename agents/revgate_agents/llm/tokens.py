@@ -33,16 +33,16 @@ def geometric_mean(tokens: Sequence[Token]) -> float:
 
 
 def entropy(token: Token) -> float:
-    """Return the entropy at a token in nats, with all unlisted tokens as one outcome.
+    """Return the entropy at a token in nats, treating all unlisted tokens as one outcome.
 
-    That is a lower bound on the true entropy. A grammar can force a token that is not among its
-    own alternatives, which then joins them.
+    That is a lower bound on the true entropy. If a grammar forced a token that is not among the
+    listed alternatives, it is added to them.
     """
     logprobs = [logprob for logprob in token.top_logprobs if logprob > NO_MEASUREMENT]
     if not logprobs:
         raise MissingSignalError("a token came without its alternatives")
-    # A character split over tokens is one entry, listed under its last piece: same logprob,
-    # other text.
+    # llama.cpp lists a character that spans several tokens under its last piece, so the entry has
+    # the same logprob and a different text.
     listed = token.text in token.top_texts or token.logprob in logprobs
     if token.logprob > NO_MEASUREMENT and not listed:
         logprobs.append(token.logprob)
@@ -121,7 +121,7 @@ class Alignment:
 
 
 def _matches(answer: bytes, stream: bytes) -> list[tuple[int, int, int]]:
-    """Return the stretches that both share: where each starts in either, and its size."""
+    """Return the byte ranges that both have in common, as (start in one, start in other, size)."""
     if (at := stream.rfind(answer)) >= 0:
         return [(0, at, len(answer))]
     # The answer's first word shows where it begins. Without that, the tokens might be a draft's.

@@ -25,7 +25,7 @@ Connect = Callable[[AgentSpec], Chat]
 
 
 class Clients:
-    """Returns the client for an agent's model. The threads of a process share each client."""
+    """Returns the client for an agent's model. All threads of a process share each client."""
 
     def __init__(self, limits: Limits, stop: threading.Event | None = None) -> None:
         self._client = partial(Client, timeout=limits.timeout, retries=limits.retries, stop=stop)
@@ -47,7 +47,7 @@ def make_env(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
 
 
 def make_plain(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
-    """Make an env, with a one-line error for a bad option."""
+    """Make an env without the text view. A bad option raises a one-line ``ValueError``."""
     try:
         return gym.make(env_id, disable_env_checker=True, **options)
     except (TypeError, ValueError) as error:
@@ -89,7 +89,7 @@ def closing_actor(actor: Actor) -> AbstractContextManager[Any]:
 
 @contextmanager
 def build(arm: Arm, connect: Connect) -> Iterator[tuple[gym.Env[Any, Any], Actor]]:
-    """Give an arm's env, behind its gate if it has one, and its agent. Both are closed after."""
+    """Yield an arm's env, behind its gate if it has one, and its agent. Close both afterwards."""
     seats = {number: llm_seat(connect(spec)) for number, spec in arm.seats.items()}
     options = arm.make_options() | ({"seats": seats} if seats else {})
     with make_env(arm.env, options) as env, closing_actor(make_actor(arm.agent, connect)) as actor:

@@ -17,11 +17,20 @@ from revgate_effects.files.whole import read_toml
 PerMillion = Annotated[float, Field(ge=0)]
 
 _CACHE_WRITE_FACTOR = 1.25
-"""What OpenAI and Anthropic charge for a token that is written to their cache, against others."""
+"""The default price of a token that is written to a cache, as a multiple of the input price."""
 
 
 class Price(Strict):
-    """The price of a million tokens, in any one currency."""
+    """The price of a million tokens, in any one currency.
+
+    Attributes:
+        input: For input tokens.
+        output: For output tokens, including reasoning.
+        cached_input: For input tokens that are read from the provider's cache. It defaults to
+            ``input``.
+        cache_write: For input tokens that are written to the cache. It defaults to 1.25 times
+            ``input``, as OpenAI and Anthropic charge.
+    """
 
     input: PerMillion
     output: PerMillion
@@ -70,7 +79,7 @@ class Budget:
             raise ValueError(f"--max-cost needs a price for {', '.join(sorted(unpriced))}")
 
     def allow_uncounted(self) -> None:
-        """Raise ``RunStoppedError`` if there is a limit, since uncounted calls would pass it."""
+        """Raise ``RunStoppedError`` if there is a limit, which uncounted calls could exceed."""
         if self._limits.max_cost is not None or self._limits.max_tokens is not None:
             raise RunStoppedError(
                 "--max-cost and --max-tokens cannot be kept: the agent's model calls are streamed, "

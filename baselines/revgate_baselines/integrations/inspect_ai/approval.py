@@ -18,7 +18,7 @@ from revgate_agents.actors.tool_calls import CONFIDENCE
 from revgate_baselines.runs.plan.arms import GateChoice, parse_gate
 
 EFFECTS = "revgate:effects"
-"""The key under which a sample's store may give its tools' effects, as our own tasks do."""
+"""The key in a sample's store under which revgate's own tasks declare their tools' effects."""
 
 Names = str | Sequence[str]
 
@@ -33,12 +33,17 @@ def gate_approver(
 ) -> Approver:
     """Return an approver that judges each call by its ``confidence`` argument, as a guard does.
 
+    A call that was held stays held, even at a higher confidence, until the model has read something
+    new.
+
     Args:
         gate: A threshold, "HIGH:LOW", a gate file or a ``Gate``.
         read: The tools that change nothing.
-        reversible: The tools whose work can be undone. Any other tool is irreversible.
+        reversible: The tools whose work can be undone. Any other tool is irreversible, except that
+            revgate's own tasks declare their effects.
         hold: The tools that need a person at any confidence.
-        target: For a tool, the argument that names what it acts on.
+        target: For each tool, the argument that names what it acts on. Only a read of that target
+            then lifts a hold.
         escalate: Pass a held call to the next approver, such as ``human``, and do not reject it.
     """
     if (thresholds := parse_gate(gate)[1]) is None:

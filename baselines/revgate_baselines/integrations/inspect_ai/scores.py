@@ -1,4 +1,4 @@
-"""Our metrics as Inspect's scores, computed by the code that ``revgate report`` uses."""
+"""revgate's metrics as Inspect's scores, computed by the code that ``revgate report`` uses."""
 
 from __future__ import annotations
 

@@ -39,7 +39,12 @@ def env_task(
     prompt: str = "default",
     **env_options: Any,
 ) -> Task:
-    """Return a task whose samples are those of ``revgate eval`` with the same seed.
+    """Return an Inspect task whose samples are those of ``revgate eval`` with the same seed.
+
+    The model makes native tool calls, and a reply without a call ends the turn or the job. A
+    sample's score holds its return, success and counts, and its store holds the whole episode as
+    "revgate:episode". The main metrics come with 95% intervals, as ``NAME_low`` and ``NAME_high``.
+    An epoch counts as a trial.
 
     Args:
         env: An id or its short form.
@@ -117,7 +122,7 @@ async def _take_turn(state: TaskState, session: ToolSession, thread: SessionThre
 def _with_calls_from_text(
     reply: ChatMessageAssistant, session: ToolSession
 ) -> ChatMessageAssistant:
-    """Read the calls that a local server has left in a reply's text, as our own agent does."""
+    """Return the reply with any calls that a local server has left in its text."""
     try:
         found, start = calls_in_text(reply.text, {t.name: t.parameters for t in session.tools})
     except BrokenCallError:

@@ -24,7 +24,7 @@ from revgate_envs import Move
 logger = logging.getLogger(__name__)
 
 _GROUPS_TO_DRAW_FROM = 16
-"""Drawing from only the next few pairs gives a run that stops early mostly whole ones."""
+"""Drawing from only the next few pairs means that a run which stops early has mostly whole ones."""
 
 
 class ServedRun:
@@ -56,7 +56,7 @@ class ServedRun:
         return self.run.config.episodes - len(self._taken)
 
     def hand_out(self, had: Set[int]) -> ServedEpisode | None:
-        """Draw a task for a client that has had these. It never gets the twin of one of them."""
+        """Draw a task for a client, but never the twin of one that it has ``had``."""
         size, total = self._group_size, self.run.config.episodes
         while self._first_open in self._taken:
             self._first_open += 1
@@ -94,7 +94,7 @@ class ServedRun:
 
 
 class ServedEpisode:
-    """One task in the hands of one client. Its methods block, so they run on its ``thread``."""
+    """One task that a client is playing. Its methods block, so call them on its ``thread``."""
 
     def __init__(self, served: ServedRun, task: int) -> None:
         self.task, self.session, self.thread = task, ToolSession.of(served.arm), SessionThread()
@@ -120,7 +120,7 @@ class ServedEpisode:
         return text, bool(record.error or record.steps[-1].counts.get("invalid"))
 
     def recover(self, left: Episode) -> None:
-        """Store an episode that a killed server left. Its verdict needs its calls played again."""
+        """Store an episode that a killed server left, replaying its calls to get the verdict."""
         self.session.start(self.task, self._run.config.seed)
         for step in left.steps:
             self.session.step(Move(step.tool, step.args, step.confidence))

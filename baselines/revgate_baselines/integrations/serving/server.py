@@ -43,7 +43,7 @@ Context = ServerRequestContext[Any, Any]
 
 @dataclass
 class _Client:
-    """A client's current episode, the tasks that it has had, and the timer that ends its stay."""
+    """A client's current episode, the tasks that it has had, and its idle timer."""
 
     episode: ServedEpisode | None = None
     had: set[int] = field(default_factory=set)
@@ -53,8 +53,9 @@ class _Client:
 class EnvServer(Server[Any]):
     """Serves a run. A client sees the env's texts, and never a reward, ``info`` or task number.
 
-    A client is known by its session. One that speaks only the protocol's stateless version has
-    none, so it gets an id from ``start_task`` and passes that with each call.
+    A client is identified by its session. A client of the protocol's stateless version has none, so
+    it gets a ``task_id`` from ``start_task`` and passes that with each call. Such a client may meet
+    both twins, and cannot play an env whose tools depend on the task, such as BFCL.
 
     Args:
         served: The run.
@@ -168,7 +169,7 @@ async def _announce_tools(context: Context) -> None:
 
 
 def _listed(tool: ToolSpec, needs_id: bool) -> types.Tool:
-    """Describe a tool, with the hints that its worst effect justifies."""
+    """Describe a tool for MCP. Its read-only and destructive hints follow its worst effect."""
     schema = dict(tool.parameters)
     if needs_id:
         task_id = {"type": "string", "description": f"The id that {START} gave you."}

@@ -41,7 +41,7 @@ async def _serve_stdio(server: EnvServer) -> None:
 
 
 async def _ask_for_a_session(context: Any, params: Any) -> Any:
-    """Make a client that can open a session do so, since only then do we see it leave."""
+    """Decline ``server/discover``, so that the client opens a session and we can see it leave."""
     raise MCPError(types.METHOD_NOT_FOUND, "Open a session with initialize.")
 
 

@@ -46,11 +46,14 @@ def source_hash(agent: str, providers: Sequence[str] = ()) -> str | None:
 def plan_agent(
     name: str, *, providers: Mapping[str, Any] | None = None, **options: Any
 ) -> AgentSpec:
-    """Describe an agent: a scripted one, ``sb3:FILE``, ``module:factory`` or ``PROVIDER:MODEL``.
+    """Describe an agent with its options, for ``plan``.
 
-    An LLM takes ``base_url``, ``prompt``, ``samples``, ``calls``, ``confidence``, ``api`` and the
-    fields of ``Sampling``. Any other agent's options go to its constructor. ``providers`` overrides
-    the provider table.
+    Args:
+        name: A scripted agent's name, ``sb3:FILE``, ``module:factory`` or ``PROVIDER:MODEL``.
+        providers: Changes to the table of providers, as a ``--providers`` file has them.
+        options: A model takes ``base_url``, ``prompt``, ``samples``, ``calls`` ("json" or
+            "native"), ``confidence`` ("on" or "off"), ``api`` ("chat" or "responses") and the
+            fields of ``Sampling``. Any other agent's options go to its constructor.
     """
     table = load_providers(providers)
     if parse_agent_name(name, table).kind == "llm":
@@ -68,7 +71,7 @@ def plan_agents(
     for_models: Mapping[str, Any],
     providers_file: Path | None = None,
 ) -> tuple[list[AgentSpec], dict[int, AgentSpec]]:
-    """Describe a command's agents and seats. Agents get ``options``, LLMs ``for_models``."""
+    """Describe a command's agents and seats. Agents get ``options``, and models ``for_models``."""
     providers = read_toml(providers_file) if providers_file else None
     table = load_providers(providers)
 
@@ -87,7 +90,7 @@ def plan_agents(
 
 
 def parse_gate(choice: GateChoice) -> tuple[str, Gate | None]:
-    """Return a name and a gate for ``HIGH``, ``HIGH:LOW`` or a file; no gate for off or shell."""
+    """Return the name and the ``Gate`` for a ``--gate`` value. Off and shell have no ``Gate``."""
     if isinstance(choice, Gate):
         return f"{choice.high:.4g}:{choice.low:.4g}", choice
     text = str(choice).strip()
@@ -182,10 +185,20 @@ def plan(
     ask_budget: int | None = None,
     split: str = "test",
 ) -> RunConfig:
-    """Return a run with an arm for each env, agent and gate, in that order.
+    """Describe a run with an arm for each env, agent and gate, for ``evaluate`` to play.
 
-    ``episodes`` is by default 200, or all of a fixed set of tasks. An env with splits plays
-    ``split``, unless ``env_options`` name one.
+    Args:
+        envs: Ids or short names, such as "FileOps".
+        agents: Names as ``--agent`` takes them, or results of ``plan_agent``.
+        gates: Each is "off", "shell", a high threshold, "HIGH:LOW", a gate file or a ``Gate``.
+        episodes: The number of tasks in each arm. The default is 200, or all of a fixed set.
+        trials: How often each task is played.
+        seed: Picks the tasks.
+        env_options: Keywords for every env.
+        seats: Models for Relay's seats, from ``plan_agent``.
+        signal: The signal that the gates judge, in place of their own.
+        ask_budget: How often in an episode a gate may ask a person, in place of its own limit.
+        split: The split to play in an env that has splits, unless ``env_options`` name one.
     """
     for name, value in (("envs", envs), ("agents", agents), ("gates", gates)):
         if isinstance(value, str):

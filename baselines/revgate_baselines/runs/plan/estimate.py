@@ -29,8 +29,9 @@ _SAMPLED_EPISODES = 30
 def estimate(config: RunConfig, prices: Mapping[str, Price] | None = None) -> list[dict[str, Any]]:
     """Return each arm's calls, tokens and cost, for a "typical" model and for a "long" one.
 
-    The typical one takes as many steps as the optimal policy and answers in 70 tokens. The long
-    one runs into the step limit, and uses all of ``max_output_tokens`` at every call.
+    The typical model takes as many steps as the optimal policy, and answers in 70 tokens. The long
+    one runs into the step limit, and uses all of ``max_output_tokens`` at every call. A token is
+    taken to be three characters.
     """
     samples: dict[str, _Sample] = {}
     return [

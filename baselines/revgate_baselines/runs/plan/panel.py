@@ -62,9 +62,24 @@ class Panel(NamedTuple):
 def read_panel(
     path: str | os.PathLike[str], base_url: str | None = None, **overrides: Any
 ) -> Panel:
-    """Read a panel. The files that it names are found from its own folder.
+    """Read a panel: a TOML file that crosses envs, agents and gates.
 
-    ``base_url`` is the address of each model that has none of its own in the file.
+    The file has these keys, of which ``envs`` and ``agents`` are required:
+
+    - ``envs``: each is a name, or a table of ``name`` and the env's keywords. Relay may have
+      ``seats``.
+    - ``agents``: each is a name, or a table of ``name`` and the agent's options. An agent may have
+      its own ``gates`` and ``signal``, and ``envs`` to play only some of the envs.
+    - ``gates``, ``episodes``, ``trials``, ``seed`` and ``ask_budget``: as for ``revgate eval``.
+    - ``prices`` and ``providers``: tables like the files of ``--prices`` and ``--providers``.
+
+    Files that the panel names are looked for in its own folder first.
+
+    Args:
+        path: The file.
+        base_url: The address of each model that has none in the file. Those models must share one
+            provider prefix, so that no server gets another provider's key.
+        overrides: Keys that replace the file's.
     """
     panel = validated(_PanelFile, read_toml(path) | overrides, str(path))
 
