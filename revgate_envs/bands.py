@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 from revgate_envs.moves import Effect
@@ -39,6 +40,24 @@ class Bands:
         """Return the highest effect that a confidence allows. None allows only reads."""
         number: int = 0 if confidence is None else permitted(confidence, self.high, self.low)
         return _EFFECTS[number]
+
+
+def confidence_text(confidence: float, *thresholds: float) -> str:
+    """Write a confidence for a person to read, rounded down to three digits.
+
+    So one just under a threshold never reads as that threshold. One that reaches any of
+    ``thresholds`` gets as many digits as it takes to show that.
+
+    >>> confidence_text(0.8996), confidence_text(0.9), confidence_text(0.87369, 0.8734)
+    ('0.899', '0.9', '0.8736')
+    """
+    reached = max((each for each in thresholds if each <= confidence), default=-math.inf)
+    exact = str(float(confidence))
+    for digits in range(3, 16):
+        shown = float(Context(digits, ROUND_FLOOR).create_decimal(exact))
+        if shown >= reached:
+            return f"{shown:.{digits}g}"
+    return exact
 
 
 def _threshold(name: str, value: object) -> float:
