@@ -9,12 +9,9 @@ from typing import TYPE_CHECKING
 from revgate_agents.confidence.signals import SignalContext as SignalContext
 from revgate_agents.confidence.signals import register_signal
 from revgate_agents.gate import Gate
-from revgate_agents.guard.audit import AuditLog as AuditLog
+from revgate_agents.guard.audit import AuditLog
 from revgate_agents.guard.guard import Guard
-from revgate_agents.guard.outcome import Decision as Decision
-from revgate_agents.guard.outcome import HeldCall, ToolFailure
-from revgate_agents.guard.outcome import Outcome as Outcome
-from revgate_agents.guard.outcome import Status as Status
+from revgate_agents.guard.outcome import Decision, HeldCall, Outcome, Status, ToolFailure
 from revgate_effects import startup
 from revgate_effects.checkpoints.protocol import Checkpoint
 from revgate_envs._lazy import lazy_exports
@@ -49,7 +46,9 @@ else:
 
 __all__ = [
     "Agent",
+    "AuditLog",
     "Checkpoint",
+    "Decision",
     "DirectoryCheckpoint",
     "Effect",
     "Evidence",
@@ -58,9 +57,11 @@ __all__ = [
     "Gated",
     "Guard",
     "HeldCall",
+    "Outcome",
     "Policy",
     "Prediction",
     "SQLiteCheckpoint",
+    "Status",
     "StepLimitExceeded",
     "ToolFailure",
     "on_confidence",

@@ -1,1 +1,1 @@
-"""Snapshots of real things, and the way back to them."""
+"""Checkpoints, with which a ``Guard`` saves and restores a directory or a database."""

@@ -17,15 +17,22 @@ from revgate_effects.snapshots.restoring import restore_tree
 
 
 class DirectoryCheckpoint:
-    """Saves contents, modes, owners, modification times and links, which it never follows.
+    """Saves and restores a whole directory.
 
-    A snapshot is always of the whole directory, and stores only the files that are new to it.
-    A SQLite database is saved with all that is committed, and restored under open connections.
+    It saves contents, modes, owners, modification times and links, which it never follows. It does
+    not save sockets, pipes, devices, extended attributes, or which files are hard links. A file is
+    read again unless its size, inode, modification time and change time are all unchanged, and on
+    Windows it always is. Only Linux is tested.
+
+    A SQLite database is recognised by its header, and treated as ``SQLiteCheckpoint`` does. One
+    that was created after the snapshot is removed, and while it is open the restore is refused. A
+    damaged or encrypted one is saved as plain files, with its log.
 
     Args:
-        root: The directory. A target that is a relative path is taken from here.
+        root: The directory. A target that is a relative path starts from here.
         store: Where snapshots are kept, outside ``root``. By default the user's state folder.
-        keep: How many snapshots survive pruning.
+        keep: How many of the newest snapshots are kept, and as many again of those that restores
+            made.
     """
 
     def __init__(
@@ -48,7 +55,7 @@ class DirectoryCheckpoint:
         return self._named.names()
 
     def snapshot(self, target: Any = None) -> str:
-        """Save the directory. A target that leads out of it is refused."""
+        """Save the whole directory, and return the snapshot's name. A target outside it raises."""
         for path in self._paths(target):
             if not Path(os.path.realpath(path)).is_relative_to(self.root):
                 raise ValueError(f"{path} leads outside {self.root}, so no snapshot can save it")
@@ -60,9 +67,10 @@ class DirectoryCheckpoint:
             return name
 
     def restore(self, snapshot: str) -> str:
-        """Go back to a snapshot, and return the name of a new one of what that replaced.
+        """Go back to a snapshot. Return the name of a new snapshot of what this replaced.
 
-        If it is interrupted, run it again.
+        A damaged snapshot is refused before anything changes. The restore goes file by file, and
+        stops rather than overwrite a write made meanwhile. If it is interrupted, run it again.
         """
         with self._store.locked():
             wanted, now = self._store.load(self._named.read(snapshot).content), self._scan().copy()
@@ -73,11 +81,11 @@ class DirectoryCheckpoint:
                 replaced = self._named.commit(self._save(now.copy()), snapshot, replaced)
 
             restore_tree(str(self.root), now, wanted, self._store, keep)
-            # After an interruption, only the first attempt saw the directory whole.
+            # After an interruption, only the first attempt saved the directory as it was.
             return self._named.finish_restore(snapshot)[0]
 
     def fingerprint(self, target: Any = None) -> str:
-        """Return a hash of what the target names, or of the whole directory if it names nothing."""
+        """Return a hash of the target's files, or of all files if it is no existing path."""
         places = [path for path in self._paths(target) if os.path.lexists(path)] or [self.root]
         seen: list[Any] = []
         for place in places:

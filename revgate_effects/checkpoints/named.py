@@ -32,9 +32,9 @@ class Snapshot(Stored):
 
 
 class NamedSnapshots:
-    """Every method but ``names`` needs the store's lock.
+    """Names and prunes a checkpoint's snapshots. Every method but ``names`` needs the store's lock.
 
-    Pruning leaves the newest ``keep``, and as many again of those that a restore made.
+    Pruning keeps the newest ``keep``, and as many again of those that restores made.
     """
 
     def __init__(self, store: Store, keep: int, kind: Literal["directory", "sqlite"]) -> None:
@@ -58,7 +58,7 @@ class NamedSnapshots:
         return Snapshot.read(self._path(name))
 
     def commit(self, content: str, replaced_by: str | None = None, name: str | None = None) -> str:
-        """Name a snapshot, once all that it needs is on the disk. A given ``name`` is rewritten."""
+        """Give stored content a snapshot's name, and return that. A given ``name`` is reused."""
         self._store.sync()
         last = max(self.names(), default="0")
         name = name or f"{int(last[:8]) + 1:08}-{os.urandom(3).hex()}"
@@ -72,7 +72,7 @@ class NamedSnapshots:
         return name
 
     def finish_restore(self, restored: str) -> list[str]:
-        """End a restore. Return the snapshots of what each attempt at it found, oldest first."""
+        """Mark a restore as done. Return the snapshot that each attempt took, oldest first."""
         attempts = []
         for name in self.names():
             snapshot = self.read(name)

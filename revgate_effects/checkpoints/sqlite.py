@@ -15,17 +15,29 @@ from revgate_effects.snapshots.store import Store
 
 
 class SQLiteCheckpoint:
-    """Saves and restores what is committed, while other connections stay open.
+    """Saves and restores a SQLite database, while other connections stay open. A target is a table.
+
+    A snapshot holds all that is committed, including the write-ahead log, and changes neither file.
+    Attached databases are left out. Your own functions, collations and virtual tables are no
+    obstacle. Closing a file releases a process's POSIX locks on it, so if your process has the
+    database open, or has several threads, a short-lived helper process opens it instead.
+
+    A restore keeps the live journal mode. It restores the page size unless a connection is open in
+    WAL mode, and may then ask you to close the connections if an index needs your own function or
+    collation. A damaged or encrypted database is restored by its bytes, which is refused while a
+    connection holds a lock. If it has a log, a snapshot is refused, and a restore renames the log
+    to ``NAME-wal.kept-...``.
 
     Args:
         path: The database's file.
         store: Where snapshots are kept. By default the user's state folder.
-        keep: How many snapshots survive pruning.
+        keep: How many of the newest snapshots are kept, and as many again of those that restores
+            made.
         timeout: For how many seconds to wait for another connection's lock.
     """
 
     targets_ignore_case = True
-    """Table names do, so a guard takes ``USERS`` and ``users`` for one target."""
+    """Tells a guard that ``USERS`` and ``users`` are one target, as they are one table."""
 
     def __init__(
         self,
@@ -46,7 +58,7 @@ class SQLiteCheckpoint:
         return self._named.names()
 
     def snapshot(self, target: Any = None) -> str:
-        """Save the whole database."""
+        """Save the whole database, and return the snapshot's name."""
         path = str(self.path)
         with self._store.locked():
             contents = read_files(
@@ -66,7 +78,10 @@ class SQLiteCheckpoint:
             return name
 
     def restore(self, snapshot: str) -> str:
-        """Go back in one transaction, and return the name of a snapshot of what that replaced."""
+        """Go back to a snapshot in one transaction. Return a snapshot of what this replaced.
+
+        That state is saved under the same lock, so no commit can fall between the two.
+        """
         with self._store.locked():
             content = self._named.read(snapshot).content
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,14 +90,14 @@ class SQLiteCheckpoint:
                 self._save(copy, snapshot)
 
             restore_database(str(self.path), content, self._store, self._timeout, keep)
-            # An attempt that was interrupted changed all or nothing. After one that changed all,
-            # the next found only the snapshot's own pages.
+            # An interrupted attempt may have finished its transaction. The attempts after it then
+            # saved only the restored state, so return the last one that saved something else.
             attempts = self._named.finish_restore(snapshot)
             others = (name for name in reversed(attempts) if not self._has_pages_of(name, content))
             return next(others, attempts[0])
 
     def fingerprint(self, target: Any = None) -> str:
-        """Return a hash of the table that the target names, or else of the whole database."""
+        """Return a hash of the target table, or of all tables. It reads every row each time."""
         # The helper process could not unpickle a subclass of str, such as an enum's member.
         path, table = str(self.path), str.__str__(target) if isinstance(target, str) else None
         opened = helper.inodes(copying.with_sidecars([path]))

@@ -20,25 +20,27 @@ _LAST_LINES = 6
 
 
 class Confinement(NamedTuple):
-    """How to start one command."""
+    """How to start one command confined: put `launcher` before it, and give it `environment`."""
 
     launcher: list[str]
-    """The words that go before the program."""
+    """The words to put before the program, such as ``bwrap`` and its options."""
     hidden_variables: list[str]
     variables: dict[str, str]
     only_reads: bool
 
     @property
     def launcher_for_child(self) -> list[str]:
-        """The same for a caller that waits, so that killing the launcher ends the program."""
+        """The launcher for a caller that waits: the program is killed if the caller dies."""
         return self.launcher + ["--die-with-parent"] * (sys.platform == "linux")
 
     def why_stopped(self, output: str, failed: bool) -> str | None:
+        """Return the limit that the command's output shows it ran into, or None."""
         if self.only_reads:  # It may be showing a log, or code, before it fails.
             output = "\n".join(output.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]) if failed else ""
         return stops.why_stopped(output, failed, self.hidden_variables)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Return these variables without the secret ones, and with confinement's own."""
         kept = {name: value for name, value in environ.items() if name not in self.hidden_variables}
         return kept | self.variables
 
@@ -90,9 +92,9 @@ def confine(
 
 
 def _in_order(mounts: Sequence[Mount], root: str) -> Iterator[Mount]:
-    """Those that exist and make a difference, outer ones first. Of two at a path, the later counts.
+    """Yield the mounts that are needed, outer ones first. Of two at one path, the later counts.
 
-    A needless mount is not harmless: a file cannot be renamed from one mount to another.
+    A needless mount does harm, since a file cannot be renamed from one mount to another.
     """
     by_path = {os.path.realpath(m.path): m for m in mounts if os.path.exists(m.path)}
     placed = [Mount("/", "read")]

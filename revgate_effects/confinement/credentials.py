@@ -52,7 +52,7 @@ _CLIENT_CACHES = (
 _GIT_SETTINGS = (".gitconfig", ".config/git/config")
 
 PUSH_REFUSED = "confined-by-revgate"
-"""The scheme that git puts in the address of a push, and then cannot find a helper for."""
+"""A made-up URL scheme that confined git uses for pushes, so that they fail."""
 PUSHING_OFF = " ".join(
     f"'url.{PUSH_REFUSED}://.pushinsteadof={start}'"
     for start in ("https://", "http://", "ssh://", "git://", "git@")
@@ -61,7 +61,7 @@ PUSHING_OFF = " ".join(
 
 
 def for_clients(home: str) -> Iterator[Mount]:
-    """What a client needs beyond seeing its credentials: a place to keep renewed tokens."""
+    """Yield the folders in which cloud clients must be able to save renewed tokens."""
     yield from (Mount(os.path.join(home, name), "write") for name in _CLIENT_CACHES.split())
     if sys.platform == "linux" and os.getuid() != 0:
         # In a user namespace root's files seem to be nobody's, and ssh refuses to include those.

@@ -1,4 +1,4 @@
-"""The programs that have the kernel enforce a list of mounts: bubblewrap, and Seatbelt on macOS."""
+"""Turns a list of mounts into a command line for bubblewrap, or for sandbox-exec on macOS."""
 
 import json
 import os
@@ -23,7 +23,11 @@ def launcher(mounts: Sequence[Mount]) -> list[str]:
 
 
 def _bubblewrap(mounts: Sequence[Mount]) -> list[str]:
-    """The network and the process ids stay shared, so that a dev server outlives its command."""
+    """Return bubblewrap's command line.
+
+    The network and the process ids stay shared, so that a dev server outlives its command and later
+    commands can reach it. bubblewrap could only take the whole network away, with loopback.
+    """
     words = [find_program("bwrap", os.environ) or "bwrap", "--ro-bind", "/", "/"]
     words += ["--bind", "/proc", "/proc", "--dev", "/dev"]
     for device in sorted(os.listdir("/dev")):
@@ -45,14 +49,14 @@ def _bubblewrap(mounts: Sequence[Mount]) -> list[str]:
 
 
 def _may_mount() -> bool:
-    """Root in a container usually may not, and then needs a user namespace as any user does."""
+    """Say whether this process may mount. Root in a container usually needs a user namespace."""
     with open("/proc/self/status", "rb") as status:
         capabilities = status.read().partition(b"CapEff:")[2].split()[0]
     return bool(int(capabilities, 16) >> _CAP_SYS_ADMIN & 1)
 
 
 def _seatbelt(mounts: Sequence[Mount]) -> list[str]:
-    """In a profile, the last rule that matches decides."""
+    """Return sandbox-exec's command line. In its profile, the last rule that matches decides."""
     rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
     for path, access, _ in [Mount("/dev", "write"), *mounts]:
         below = f"(subpath {json.dumps(path, ensure_ascii=False)})"

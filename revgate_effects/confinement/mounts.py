@@ -9,4 +9,4 @@ class Mount(NamedTuple):
     path: str
     access: Literal["write", "read", "hide"]
     substitute: str = ""
-    """The file that is shown in the place of a hidden one. By default that looks empty."""
+    """The file to show in place of a hidden one. By default a hidden file looks empty."""

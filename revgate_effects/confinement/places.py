@@ -98,10 +98,10 @@ def _pointed_at(file: str, prefix: str = "") -> str:
 
 
 def owners_settings(root: str) -> Iterator[Mount]:
-    """The owner's rules and the hosts' settings in a project.
+    """Yield the mounts that make ``revgate.toml`` and the coding agents' settings read-only.
 
-    Only what exists can be mounted. So a host's whole folder is protected, to keep new settings
-    out of it, and all else that is in it stays writable.
+    Only what exists can be mounted. So a folder such as ``.claude`` is made read-only as a whole,
+    to keep new settings out, and everything else in it is made writable again.
     """
     yield Mount(os.path.join(root, RULES_FILE), "read")
     for host in sorted({os.path.dirname(name) for name in HOST_SETTINGS}):

@@ -14,7 +14,16 @@ _WAY_OUT = f"To do without, the owner can put `confine = false` under [shell] in
 
 
 class Policy:
-    """``obstacle`` is a reason of the caller's own why it cannot confine a command."""
+    """Decides which of a project's commands are confined, under its ``revgate.toml``.
+
+    Args:
+        project: The guarded folder.
+        obstacle: Why the caller cannot confine commands, if it cannot.
+
+    Attributes:
+        confines: Whether commands are confined.
+        obstacle: Why they cannot be, although the owner wants it, or None.
+    """
 
     def __init__(self, project: Project, obstacle: str | None = None) -> None:
         self._project = project
@@ -33,16 +42,17 @@ class Policy:
     def assess(
         self, command: str, cwd: str | None = None, environ: Mapping[str, str] | None = None
     ) -> Assessment:
+        """Return a command's reach, given whether it will be confined."""
         return self._project.assess(command, cwd, environ, confined=self.confines)
 
     def refusal(self, found: Assessment) -> str:
-        """Why a local command must be held for want of confinement, or an empty text."""
+        """Return why a command must be held because it cannot be confined, or else ""."""
         if found.reach is not Reach.LOCAL or not self.obstacle or self._is_exempt(found):
             return ""
         return f"it cannot be confined, because {self.obstacle}. {_WAY_OUT}"
 
     def confinement(self, found: Assessment, by_person: bool = False) -> Confinement | None:
-        """How to confine a command that may run. One that a person has allowed is not confined."""
+        """Return how to confine a command, or None if it runs unconfined, as approved ones do."""
         if found.reach is not Reach.READ:
             self._project.note_first_command()
         if not self.confines or by_person or self._is_exempt(found):
@@ -65,7 +75,9 @@ class Policy:
 
 
 def _must_see_processes(found: Assessment) -> bool:
-    """In a user namespace, lsof cannot see other processes' ports. A line that is only about
-    processes changes no file, so it does without confinement."""
+    """Say whether a line, such as ``lsof -i``, only looks at processes and so runs unconfined.
+
+    In a user namespace it could not see other processes' ports.
+    """
     is_blind = sys.platform == "linux" and os.getuid() != 0
     return is_blind and Need.PROCESSES in found.needs and not found.may_write

@@ -21,7 +21,7 @@ def _is_whole(line: bytes) -> bool:
 
 
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Yield each line with its number, but not a torn last one. The file may still be growing."""
+    """Yield each line with its number, except a half-written last one. The file may be growing."""
     if not path.exists():
         return
     with path.open("rb") as file:
@@ -34,7 +34,7 @@ def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def mend(path: Path) -> None:
-    """Cut off a torn last line, so that the next one starts on a line of its own."""
+    """Cut off a half-written last line, so that the next one starts on a line of its own."""
     if not path.exists():
         return
     with path.open("r+b") as file:

@@ -1,4 +1,4 @@
-"""A lock on a file, which threads and processes take turns to hold. No wait is endless."""
+"""A file lock for threads and processes, with a timeout."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LONGEST_WAIT = 20.0
-"""In seconds."""
+"""How many seconds to wait for a lock."""
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def holding(path: Path, opener: Callable[[str, int], int] | None = None) -> Iter
 
 
 def still_locked(path: str | os.PathLike[str], unknown: str = "another process") -> TimeoutError:
-    """Return the error for a wait that has run out. Only Linux tells who holds a lock."""
+    """Return the error for a lock that timed out. On Linux it names the process that holds it."""
     holders = {}
     with suppress(OSError):
         inode = f":{Path(path).stat().st_ino}"

@@ -35,7 +35,7 @@ def validated(model: type[Model], data: Any, source: str) -> Model:
 
 
 class Stored(Strict):
-    """A JSON document with ``format`` and ``version`` fields, whose defaults say what we write."""
+    """A JSON document. A subclass gives ``format`` and ``version`` defaults, which it writes."""
 
     noun: ClassVar[str]
     format: str

@@ -1,8 +1,7 @@
-"""The commands that ran in a folder: a snapshot before each, its loss after, and undo."""
+"""The commands that ran in a folder: a snapshot before each, what it lost, and its undo."""
 
 from revgate_effects.history.history import History, SnapshotError
-from revgate_effects.history.records import Command as Command
-from revgate_effects.history.records import Undone as Undone
+from revgate_effects.history.records import Command, Undone
 from revgate_effects.snapshots.rules import Rules
 
-__all__ = ["History", "Rules", "SnapshotError"]
+__all__ = ["Command", "History", "Rules", "SnapshotError", "Undone"]

@@ -1,4 +1,4 @@
-"""What was lost between two commands: by one that was killed, in the background, or by a person."""
+"""Finds what was lost between two commands, as by a background process or a person."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from revgate_effects.snapshots.source import Source
 
 
 def catch_up(source: Source, index: Index, earlier: str, now: Listing, new_id: str) -> None:
-    """Record what was lost since the ``earlier`` snapshot, to be told with the next command.
+    """Record what was lost since the ``earlier`` snapshot, to be reported with the next command.
 
-    A person may have worked meanwhile. So the record holds only what was lost, and its undo
-    touches nothing else. Where no guarded process can have done it, an edit does not count.
+    A person may have worked in the meantime. So the record holds only the lost paths, and undoing
+    it touches nothing else. If no guarded process can have made an edit, it is not reported.
     """
     last = index.commands[-1] if index.commands else None
     if last and last.undoes and not last.ended:
@@ -74,13 +74,13 @@ def catch_up(source: Source, index: Index, earlier: str, now: Listing, new_id: s
 
 
 def may_have_missed(index: Index) -> bool:
-    """Say whether a command has ended, or may have, without a snapshot after it."""
+    """Say whether a command or a background process may have ended since the last snapshot."""
     is_unmeasured = any(each.after is None and not each.late for each in index.commands)
     return is_unmeasured or not all(map(_is_alive, index.background))
 
 
 def left_running(root: str, since: datetime) -> list[int]:
-    """Return the processes that work in a folder and started after a time. Only Linux tells."""
+    """Return the processes that started after a time and work in a folder. It needs Linux."""
     parents, found = {}, []
     with suppress(OSError, AttributeError):
         booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)

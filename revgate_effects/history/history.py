@@ -1,4 +1,4 @@
-"""The history of a real folder, which processes share, and which stays within its store's size."""
+"""The history of a real folder, kept on disk so that processes can share it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,17 @@ class SnapshotError(Exception):
 
 
 class History(Timeline):
-    """Any number of processes may use one folder's history at once.
+    """Snapshots of a folder around each command, with what the command lost and its undo.
+
+    Call `before`, change the folder, and call `after`. Each step may be in a different process, and
+    many processes may share a history. A step that cannot be done raises ``SnapshotError``. A wait
+    for the store's lock ends after 20 seconds, and on Linux names the process that holds it.
+
+    A reported loss is kept for at least 30 days. To stay within 200 commands and ``max_store_mb``,
+    the store drops the oldest commands that lost nothing, and cuts the snapshots of older losses
+    down to the paths that they changed. If that leaves no room, `before` raises. The snapshot in
+    `after` may exceed the size by the new versions of the changed files. The store sets 4 MB aside,
+    so that an undo can be recorded on a full disk.
 
     Args:
         root: The folder.
@@ -36,7 +46,7 @@ class History(Timeline):
         rules: What the snapshots leave out, and the store's size.
 
     Attributes:
-        folder: The private folder in ``store`` that holds this history.
+        folder: The folder in ``store`` that holds this history. Only its owner can read it.
     """
 
     source: Folder
@@ -56,7 +66,7 @@ class History(Timeline):
 
     def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
         id, words = super().before(command, id, written=written), words_of(command)
-        if words & _COMPRESSORS:  # They refuse a file that has a second name.
+        if words & _COMPRESSORS:  # They refuse a file with a hard link, so drop the store's.
             with self._opened("No snapshot can be made") as index:
                 for name, entry in large_files(self._known(index)[1]).items():
                     if any(fnmatchcase(f"/{name}", f"*/{word}") for word in words):
@@ -64,7 +74,7 @@ class History(Timeline):
         return id
 
     def catch_up(self) -> None:
-        """Look for what was lost since the last snapshot, if a command may not have ended then."""
+        """Look for a loss since the last snapshot, if a process was still running then."""
         with _failing("The history cannot be read"):
             index = Index.read(self.folder)
         if may_have_missed(index):
@@ -73,13 +83,16 @@ class History(Timeline):
                 self._commit(index)
 
     def left_out(self, path: PathLike) -> LeftOut | None:
-        """Say why no snapshot saves a path, or a file in it that cannot be fetched again."""
+        """Return why snapshots leave out a path, or None if they save it.
+
+        A folder also counts if it has an unsaved file that cannot be fetched again.
+        """
         name = self._name(path)
         found = [] if name is None else self.all_left_out(name)
         return next((e for e in found if is_within(name or "", {e.path}) or not e.fetchable), None)
 
     def all_left_out(self, under: str = "") -> list[LeftOut]:
-        """Return all that no snapshot saves at a path from the root, above it or under it."""
+        """Return the unsaved paths at, above or under ``under``, which is relative to the root."""
         large = self.source.large
         with _failing("The folder cannot be read"):
             return [
@@ -138,6 +151,7 @@ class History(Timeline):
 
 @contextmanager
 def _failing(what: str) -> Iterator[None]:
+    """Turn errors from files and SQLite into a ``SnapshotError`` that starts with ``what``."""
     try:
         yield
     except (OSError, ValueError, sqlite3.Error) as error:

@@ -30,9 +30,11 @@ def measure(
     """Return the loss between two listings.
 
     Args:
-        origins: The files that guarded commands made. With ``learns``, this adds the new ones.
-        written: The text that the agent wrote, at ``time``.
+        origins: The files that guarded commands made, some of whose losses are not reported.
+        written: The text that the agent wrote for the command.
+        time: When the command started.
         unreported: Further files whose loss does not count.
+        learns: Add the files that this command made to ``origins``.
         names: What ``changed_names`` returns, if the caller has it.
     """
     names = changed_names(before, after) if names is None else names
@@ -90,7 +92,7 @@ def _unsaved_loss(source: Source, before: Listing, after: Listing) -> Iterator[F
             continue
         if new is None and is_within(name, closed):
             continue
-        # A link keeps what was deleted, and so its loss is told, whatever has come in its place.
+        # A linked file is reported even if it seems to have been packed: that keeps the link.
         if new is None and not source.has_large(old) and _was_packed(name, before, after):
             continue
         if new and (not old.is_file or new.version == old.version):

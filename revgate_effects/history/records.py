@@ -24,24 +24,33 @@ from revgate_effects.snapshots.listing import Listing, changed_names
 from revgate_effects.snapshots.source import Source
 
 KEPT_DAYS = 30
-"""For how long what was reported lost is kept, whatever room it takes."""
+"""How long a reported loss is kept, however much room it takes."""
 _LONGEST_RUN = timedelta(days=1)
 _MOST_NAMED = 100
 
 
 @dataclass
 class Command:
-    """A command or an undo. ``before`` and ``after`` are the hashes of the folder's listings."""
+    """The record of one command or undo.
+
+    Attributes:
+        id: The id by which to undo it.
+        command: Its text, up to 2,000 characters. It is empty for a loss between commands.
+        time: When it started.
+        before: The hash of the folder's listing before it.
+        loss: What it lost.
+        undoes: For an undo, the id of the command that it undid.
+    """
 
     id: str
     command: str
     time: datetime
     before: str
     after: str | None = None
-    """For an undo this is the state that it aims at, and is known before it starts."""
+    """The hash of the listing after it. An undo stores its goal here before it starts."""
     ended: datetime | None = None
     written: str | None = None
-    """Until the command is measured, the object that holds all the text that the agent wrote."""
+    """The hash of all the text that the agent wrote for it, until it has been measured."""
     changed: int = 0
     """How many paths it changed."""
     loss: list[LostItem] = field(default_factory=list)
@@ -49,19 +58,21 @@ class Command:
     only: str | None = None
     """The path to which an undo was limited."""
     late: bool = False
-    """Its loss was found only at the next snapshot. Without a ``command``, that is all it is."""
+    """True if its loss was found only at a later snapshot, since its end was not reported."""
     told: bool = True
+    """False until its loss has been reported to the agent."""
     suspected: bool = True
     """False for a loss between commands, at a time when no guarded process was running."""
     large: list[int] = field(default_factory=list)
     """The inodes of the large files that it removed."""
     is_undone: bool = False
-    """It was undone, by an undo that is no longer kept."""
+    """True if it was undone, and the record of that undo has been dropped."""
     is_thin: bool = False
-    """Its listings have been cut down to what it changed."""
+    """True if its listings have been cut down to the paths that it changed."""
 
     @property
     def title(self) -> str:
+        """Its text, or for a loss between commands a few words in place of that."""
         between = "(in the background)" if self.suspected else "(between commands)"
         return self.command or between
 
@@ -71,19 +82,19 @@ class Command:
 
     @property
     def is_protected(self) -> bool:
-        """Whether its snapshot holds the only copy of something, and is not old enough to go."""
+        """Whether it lost something in the last 30 days, so that its snapshot must be kept."""
         age = datetime.now(UTC) - (self.ended or self.time)
         return bool(self.loss) and age < timedelta(days=KEPT_DAYS)
 
     def text(self, source: Source) -> str:
-        """Return all that the agent wrote for it, until it has been measured."""
+        """Return all that the agent wrote for it. After measuring, only the command is left."""
         if self.written is None:
             return self.command
         with source.open(self.written) as file:
             return file.read().decode()
 
     def note_changes(self, before: Listing, after: Listing) -> set[str]:
-        """Count the paths that it changed, and return them."""
+        """Record how many paths it changed and which large files it removed. Return the paths."""
         old, new = ({e.inode for e in large_files(each).values()} for each in (before, after))
         names = changed_names(before, after)
         self.changed, self.large = len(names), sorted(old - new)
@@ -97,13 +108,13 @@ class Command:
 
 @dataclass
 class Index:
-    """``history.json``. Its version also covers the listings that it names."""
+    """The content of ``history.json``. Its format version is also that of the listings."""
 
     format: str = "revgate.history"
     version: int = 2
     commands: list[Command] = field(default_factory=list)
     latest: str | None = None
-    """The newest listing, whose hashes spare the next snapshot from reading unchanged files."""
+    """The newest listing. The next snapshot reuses its hashes for the unchanged files."""
     size: int = 0
     """The bytes in all objects."""
     made: dict[str, Origin] = field(default_factory=dict)
@@ -145,7 +156,7 @@ class Index:
         raise LookupError(f"there is no command {id!r} in this folder's history: was it pruned?")
 
     def undone(self) -> set[str]:
-        """Return the ids of the commands that were undone whole, and not redone since."""
+        """Return the ids of the commands that were undone in full, by an undo that still stands."""
         found = {command.id for command in self.commands if command.is_undone}
         for command in reversed(self.commands):
             if command.undoes and command.ended and not command.only and command.id not in found:
@@ -154,7 +165,15 @@ class Index:
 
 
 class Undone(NamedTuple):
-    """What an undo did. Undoing its ``id`` takes it back. A dry run has none."""
+    """What an undo or a restore did, or in a dry run would do.
+
+    Attributes:
+        id: Its own id, by which it can be undone. It is empty for a dry run.
+        undid: The id of the command that it undid.
+        command: That command's text.
+        restored: The paths that came back.
+        removed: The paths that it removed.
+    """
 
     id: str
     undid: str
@@ -164,7 +183,7 @@ class Undone(NamedTuple):
     kept: dict[str, str]
     """The paths that the command changed and the undo left alone, each with the reason."""
     loss: list[LostItem]
-    """What it removed that the command may not have made."""
+    """Content that the undo removed, and that may have been somebody else's work."""
     notes: Sequence[str] = ()
     """What became of git's refs, and of each path of which two versions are kept."""
     path: str | None = None
@@ -172,6 +191,7 @@ class Undone(NamedTuple):
 
     @property
     def message(self) -> str:
+        """All of this in a few lines, as ``revgate undo`` prints it."""
         verbs = ("Undid", "Restored", "Removed")
         undid, restored, removed = (
             verbs if self.id else ("Would undo", "Would restore", "Would remove")

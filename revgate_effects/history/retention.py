@@ -1,4 +1,4 @@
-"""What a history's store keeps. The only copy of something lost is never dropped to make room."""
+"""Keeps a history's store within its limits, without dropping a recently reported loss."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from revgate_effects.snapshots.objects import room_taken
 from revgate_effects.snapshots.store import Store
 
 MOST_COMMANDS = 200
-"""How many commands keep whole snapshots. Of an older loss, only what it changed is kept."""
+"""How many commands keep whole snapshots. An older loss keeps only the paths that changed."""
 _AFTER_PRUNING = 0.8
 """Pruning goes down to this share of each limit, so that it is not needed at every command."""
 _RECENT = 3
@@ -22,7 +22,10 @@ _RESERVE_BYTES = 4_000_000
 
 
 class Retention:
-    """Each change replaces the index in one step, so a kill leaves only spare objects."""
+    """Writes a history's index, and drops old commands.
+
+    The index is replaced in one step, so a killed process leaves at worst some unused objects.
+    """
 
     def __init__(self, store: Store, most_bytes: float) -> None:
         self._store, self._most_bytes = store, most_bytes
@@ -46,7 +49,7 @@ class Retention:
                     self._in_use.unlink()
 
     def commit(self, index: Index, spared: Collection[Command] = ()) -> None:
-        """Write the index, having dropped old commands if need be, but not those ``spared``."""
+        """Write the index. If it is over a limit, drop old commands, except those ``spared``."""
         store = self._store
         index.size += sum(room_taken(store.object(each).stat()) for each in set(store.unsynced))
         whole = [each for each in index.commands if not each.is_thin]
@@ -57,13 +60,13 @@ class Retention:
         else:
             store.sync()
             index.write(store.folder)
-        # The newest loss is yet to be told, and an undo needs room less than it needs to start.
+        # Room is made only after a command or an undo, whose own records are then spared.
         if spared:
             self.make_room(index, 0, spared)
         self._unlink_large_files(index)
 
     def make_room(self, index: Index, wanted: float, spared: Collection[Command] = ()) -> float:
-        """Free what may go until ``wanted`` more bytes fit, and return how many do."""
+        """Drop old commands until ``wanted`` more bytes fit, if possible. Return the bytes free."""
         if index.size + wanted > self._most_bytes:
             # The oldest commands that lost nothing go first, and then what a loss does not need.
             waiting = [each for each in index.commands if not (each.is_thin and each.is_protected)]
@@ -78,7 +81,7 @@ class Retention:
         return self._most_bytes - index.size
 
     def keep_reserve(self) -> None:
-        """Set aside some of the disk, or raise if it is too full for that."""
+        """Set aside disk space for an undo's records, or raise if the disk is too full for that."""
         if not self._reserve.exists():
             if shutil.disk_usage(self._store.folder).free < 2 * _RESERVE_BYTES:
                 raise OSError(f"the disk of {self._store.folder} is full: free some space")
@@ -89,13 +92,13 @@ class Retention:
                     file.write(bytes(_RESERVE_BYTES))
 
     def drop(self, ids: Collection[str]) -> None:
-        """Drop some commands, whatever they lost."""
+        """Drop some commands, even if they lost something."""
         with self.opened() as index:
             index.commands = [command for command in index.commands if command.id not in ids]
             self.collect(index)
 
     def collect(self, index: Index) -> None:
-        """Write the index, and then delete the objects that it does not lead to."""
+        """Write the index, and then delete the objects that it no longer needs."""
         needed, sizes = self.needed_by(index), self._store.sizes()
         index.size = sum(sizes.get(digest, 0) for digest in needed)
         self._store.sync()
@@ -110,7 +113,7 @@ class Retention:
         return needed.union(filter(None, (command.written for command in index.commands)))
 
     def _release(self, index: Index, commands: list[Command], spared: Collection[Command]) -> None:
-        """Drop some commands, or cut one that lost something down to what its undo needs."""
+        """Drop some commands. One with a recent loss is only cut down to what its undo needs."""
         undone = index.undone()
         for command in commands:
             if command.is_running or any(command is each for each in spared):

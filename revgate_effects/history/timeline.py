@@ -23,11 +23,15 @@ from revgate_effects.snapshots.source import Source
 _LONGEST_COMMAND = 2000
 PathLike = str | os.PathLike[str]
 Room = Literal["required", "freed", "as it is"]
-"""Whether a scan fails without room for every file, frees what it can, or drops no command."""
+"""How a scan treats a full store.
+
+With "required" it drops old commands, and fails unless every file fits. With "freed" it drops old
+commands, and saves what fits. With "as it is" it drops none.
+"""
 
 
 class Timeline:
-    """It keeps its records in memory, and numbers them from 1. `History` keeps them on disk."""
+    """A history whose records are in memory, with ids from 1 up. `History` keeps them on disk."""
 
     def __init__(self, source: Source) -> None:
         self.source, self._index = source, Index()
@@ -41,8 +45,9 @@ class Timeline:
 
         Args:
             command: Its text.
-            id: An id of the caller's. An earlier command that had it gets a new one.
-            written: More text that the agent wrote, such as an edit's old and new lines.
+            id: An id of your own. If an earlier command has it, that command gets a new one.
+            written: More text that the agent wrote, such as an edit's old and new lines. An edit
+                that the agent spelled out is not reported as a loss.
         """
         with self._opened("No snapshot can be made") as index:
             time, (digest, _) = datetime.now(UTC), self._look(index, "required")
@@ -57,9 +62,16 @@ class Timeline:
             return index.commands[-1].id
 
     def after(self, id: str, *, is_local: bool = True) -> Command:
-        """Measure a command that has run. Asking again gives the same answer.
+        """Measure what a command lost, and return its record. Asking again gives the same answer.
 
-        Unless it ``is_local``, its new files may be the only copies of what it moved in.
+        Beside what ``find_loss`` leaves out, two kinds of file are not reported, if guarded
+        commands made them and nothing else has changed them. One is build output, which a program
+        made and git ignores. The other is a file from the last 12 hours whose name the command
+        spells out. Ignored object files are never reported, whoever made them. But a file is always
+        reported once it holds the last copy of older content, as an archive of deleted files does.
+
+        Pass ``is_local=False`` for a command that may have moved files in from outside. They then
+        do not count as the agent's own, since they may be the only copies.
         """
         with self._opened("The command cannot be measured") as index:
             record = index.find(id)
@@ -68,7 +80,7 @@ class Timeline:
                 before, text = self.source.load(record.before), record.text(self.source)
                 record.after, after = self._scan(index, "freed")
                 for other in index.commands[index.commands.index(record) + 1 :]:
-                    if other.undoes and other.after:  # It ran an undo, which tells of its own loss.
+                    if other.undoes and other.after:  # It ran an undo, which reports its own loss.
                         replaced, restored = map(self.source.load, (other.before, other.after))
                         before = before.copy()
                         for name in changed_names(replaced, restored):
@@ -92,7 +104,17 @@ class Timeline:
             return record
 
     def untold(self) -> list[Command]:
-        """Return the losses that were found between commands, each only once."""
+        """Return the losses from between commands that have not been returned before.
+
+        Each snapshot is compared with the one before. Every loss is reported if a command was
+        killed or has not ended, or if a process that a command left running has ended since. While
+        such a process runs, edits that keep half of a file's size are left out. If no guarded
+        process ran, only deleted files, commits and stashes are reported, and an `undo` with no id
+        passes over them. Only Linux shows which processes a command left running.
+
+        A person may have worked in the same time. So undoing such a loss only brings back what is
+        missing. It removes nothing, and moves no ref.
+        """
         if all(each.told for each in self.commands()):
             return []
         with self._opened("The history cannot be read") as index:
@@ -110,14 +132,40 @@ class Timeline:
         dry_run: bool = False,
         new_id: str = "",
     ) -> Undone:
-        """Put what a command changed back as it was before. If this is interrupted, run it again.
+        """Put back the paths that a command changed. If this is interrupted, run it again.
+
+        Later work is kept:
+
+        - A file that a person or a server has changed since stays. If the command lost something
+          there, the earlier version goes beside it as ``NAME.before-ID``.
+        - A file that only guarded commands have changed since, or that is empty, is restored. A
+          later version that exists nowhere else goes beside it as ``NAME.after-ID``.
+        - A file that the command created stays if it has been edited.
+        - A path stays if a link or a file has taken the place of a folder on its way. Nothing is
+          written through a link.
+        - A path that snapshots leave out is never removed. If the command moved it, it is moved
+          back.
+
+        Changes that others made while the command ran are undone too, unless another guarded
+        command names the path and this one does not. What that removes is the undo's own loss.
+
+        A git repository is undone as refs and objects, even that of a linked worktree or a
+        submodule outside the root:
+
+        - A branch, a tag or HEAD goes back if it is still where the command left it. Otherwise its
+          earlier commit gets a ref such as ``main-before-ID``.
+        - Dropped stashes come back below later ones, and pruned objects come back.
+        - An index entry goes back unless it was staged again. The index is left alone after a later
+          commit or switch, or if it is split or sparse and has changed.
+        - If there are other worktrees, their HEADs, indexes and branches stay, and so do all new
+          refs and stashes. New commits also stay if the command does not name ``git``.
 
         Args:
-            id: The command, or an undo. By default it is the last command that lost something
-                and has not been undone.
+            id: The command, or an undo. By default it is the last command that lost something and
+                has not been undone.
             only: A file or folder to which the undo is limited.
             dry_run: Only say what it would do.
-            new_id: The undo's own id, if the caller has one for it.
+            new_id: An id of your own for the undo.
 
         Raises:
             LookupError: There is nothing to undo.
@@ -139,7 +187,8 @@ class Timeline:
     ) -> Undone:
         """Make a file or folder as it was before a command, in place of what is there now.
 
-        By default it comes from the last snapshot that has it, other than as it is now.
+        With no ``id``, it comes from the last snapshot that has another version of it. New files in
+        a folder stay. The keywords are those of `undo`.
         """
         scope = self._scope(path)
         with self._opened("The restore failed") as index:
@@ -177,7 +226,7 @@ class Timeline:
         return str(len(self._index.commands) + 1)
 
     def _has(self, snapshot: Listing, scope: str, now: Listing) -> bool:
-        """Say whether a snapshot has a file at or under a path that is not the same ``now``."""
+        """Say whether a snapshot has anything at or under ``scope`` that differs from ``now``."""
         inside = f"{scope}/".lstrip("/")
         return any(
             (name == scope or name.startswith(inside))
@@ -201,7 +250,7 @@ class Timeline:
         scope: str,
         id: str,
     ) -> Undone:
-        """Change the files as planned, having recorded what that replaces. A dry run has no id."""
+        """Record what the plan replaces, and change the files. With no ``id``, it is a dry run."""
         source = self.source
         undone = Undone(id, target.id, target.title, *plan.changes(), plan.kept, loss, plan.notes)
         if not id:
@@ -232,7 +281,7 @@ class Timeline:
             True,
         )
         record.note_changes(now, left)
-        for attempt in attempts:  # From now on this record stands for them.
+        for attempt in attempts:  # The new record replaces the interrupted attempts.
             attempt.ended, attempt.undoes, attempt.late = attempt.time, None, True
             attempt.suspected = False
         self._commit(index, record, target)
@@ -289,7 +338,7 @@ class Timeline:
         except ValueError:  # It is damaged, so everything is read again.
             return None, Listing()
 
-    # A history on disk does more in each of these steps.
+    # `History` overrides the methods below, to lock, store and prune.
 
     @contextmanager
     def _opened(self, failure: str) -> Iterator[Index]:
@@ -307,7 +356,7 @@ class Timeline:
     def _ready_to_undo(
         self, index: Index, target: Command, scope: str, dry_run: bool
     ) -> tuple[Listing, list[str]]:
-        """Return the present listing, and the paths that had to be made readable for it."""
+        """Return the current listing, and the paths that had to be made readable to list them."""
         return self._known(index)[1], []
 
 

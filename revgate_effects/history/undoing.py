@@ -27,7 +27,7 @@ from revgate_effects.snapshots.source import Source, as_trees
 def plan_undo(
     source: Source, index: Index, target: Command, now: Listing, scope: str
 ) -> tuple[Plan, list[LostItem]]:
-    """Plan the undo of a command, or of its changes within ``scope``. Return also what it loses."""
+    """Plan the undo of a command's changes within ``scope``. Also return what that would lose."""
     before, after = source.load(target.before), _end_of(source, index, target, now)
     names, unsaved = changed_names(before, after), {*before.left_out, *after.left_out}
     lost = measure(source, before, after, names=names).paths
@@ -48,7 +48,7 @@ def plan_undo(
     names = _plan_repositories(plan, names - plan.kept.keys(), scope, target)
     names -= _keep_later_work(plan, index, target, names, lost)
     plan.go_back(names, unsaved)
-    # What the command itself wrote over a file is no loss. What it may not have written is.
+    # Removing what the command wrote is no loss. Removing what others may have written is.
     words = words_of(target.command) if not target.undoes else set()
     own = {
         name
@@ -84,7 +84,7 @@ def _end_of(source: Source, index: Index, command: Command, now: Listing) -> Lis
 def _plan_repositories(
     plan: Plan, names: set[str], scope: str, target: Command, only_adds: bool = False
 ) -> set[str]:
-    """Plan the changes inside git's folders, and return the names that are left as plain files."""
+    """Plan the changes inside git's folders. Return the names still to be undone as plain files."""
     used = changed_names(plan.after, plan.now)
     trees = as_trees(plan.source, plan.after, plan.before, changed_names(plan.after, plan.before))
     states = trees[1], trees[0], as_trees(plan.source, plan.after, plan.now, used)[1]
@@ -112,10 +112,10 @@ def _plan_repositories(
 def _keep_later_work(
     plan: Plan, index: Index, target: Command, names: set[str], lost: frozenset[str]
 ) -> set[str]:
-    """Keep both versions of each path that has changed again. Return the names that stay.
+    """Keep both versions of each path that has changed again. Return the names to leave alone.
 
-    A person's version stays in place, with the earlier one beside it. A version that only guarded
-    commands have written makes way, and goes beside the earlier one.
+    If a person changed it, that version stays, and the earlier one is put beside it. If only
+    guarded commands did, the earlier version comes back, and the later one is put beside it.
     """
     source, before, now = plan.source, plan.before, plan.now
     again = {
@@ -138,7 +138,7 @@ def _keep_later_work(
         is_work = name in at_stake or not (
             name in now.databases or (entry.is_file and not entry.size)
         )
-        # Of a loss that was found late, nobody knows whose it is. An edit is taken for a person's.
+        # Nobody knows who caused a loss between commands, so an edit is taken to be a person's.
         is_edit = target.late and name in at_stake and _is_edit(source, before.entries[name], entry)
         if entry.is_folder or (name in by_person and is_work) or is_edit:
             plan.kept[name] = CHANGED_SINCE
@@ -164,7 +164,7 @@ def _is_edit(source: Source, old: Entry, new: Entry) -> bool:
 def _changed_unguarded(
     source: Source, index: Index, target: Command, names: set[str], now: Listing
 ) -> set[str]:
-    """Return those of some paths that have changed since a command, between guarded commands."""
+    """Return those of ``names`` that have changed after ``target``, outside any guarded command."""
     found: set[str] = set()
     commands = index.commands[index.commands.index(target) :]
     commands = [target, *(each for each in commands[1:] if each.after and not each.late)]
@@ -179,7 +179,7 @@ def _changed_unguarded(
 def _changed_by_others(
     source: Source, index: Index, target: Command, names: set[str]
 ) -> dict[str, str]:
-    """Find the changes that a command which ran at the same time made, going by its text."""
+    """Return the changed paths that only a simultaneous command names, each with a reason."""
     found, own = {}, words_of(target.command)
     for other in index.commands:
         if other is target or other.late or not (other.after and other.ended and target.ended):
@@ -193,7 +193,7 @@ def _changed_by_others(
 
 
 def replaced_state(source: Source, now: Listing, attempts: list[Command]) -> Listing:
-    """Return what an undo replaces, with what its interrupted attempts have replaced already."""
+    """Return the state that an undo replaces, as it was before any interrupted attempt at it."""
     replaced = now.copy()
     for attempt in reversed(attempts):
         found, aim = map(source.load, (attempt.before, attempt.after or attempt.before))

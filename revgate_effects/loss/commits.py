@@ -63,7 +63,7 @@ def lost_commits(old: Repository, survivors: Survivors) -> Iterator[Finding]:
 
 
 def _was_squashed(old: Repository, dropped: list[Commit], survivors: Survivors) -> bool:
-    """Say whether all that some commits come to lives on, whatever their steps in between were."""
+    """Say whether the combined change of some commits survives, even if their steps do not."""
     by_id, first = {commit.id: commit for commit in dropped}, dropped[0]
     while first.parents and first.parents[0] in by_id:
         first = by_id.pop(first.parents[0])

@@ -15,15 +15,21 @@ from revgate_effects.loss.survivors import Survivors
 from revgate_effects.loss.tree import Tree, changed_paths
 
 _MOST_BYTES = 2**29
-"""How much of the old files is read. The rest count as lost unless a copy is left."""
+"""How many bytes of the old files are read. Any others count as lost unless a copy is left."""
 _OWNERS_IN_GIT = re.compile(r"(^|/)(hooks/[^/.]+|lfs/objects/.+)$")
 
 
 class Loss(NamedTuple):
+    """The result of `find_loss`. It has no ``items`` if nothing was lost."""
+
     items: list[LostItem]
-    """What was lost, the largest and oldest first."""
+    """What was lost, by size times age, with build output last.
+
+    Five or more files with similar names become one item, so that an odd or much older file among
+    them keeps an item of its own.
+    """
     keepers: frozenset[str] = frozenset()
-    """The hashes of the files that are the reason why something else is not lost."""
+    """The hashes of the files that hold content which would otherwise be lost."""
     paths: frozenset[str] = frozenset()
     """Each file and git folder that has lost something. The items group them."""
 
@@ -38,13 +44,16 @@ def find_loss(
     changed: Sequence[str] | None = None,
     more: Sequence[Finding] = (),
 ) -> Loss:
-    """Return what ``before`` holds and ``after`` does not.
+    """Return the content that ``before`` holds and ``after`` does not.
+
+    Tools' own files are left out, such as ``__pycache__`` and lock files that were made again.
 
     Args:
         before: The folder before a command.
         after: The folder after it.
-        written: The text that the agent wrote, such as the command. An edit that it spells out is
-            not reported.
+        written: The text that the agent wrote, such as the command. An edit is not reported if this
+            spells out the old lines, or spells out the new ones and most of the file is still
+            there. Replacing a value that looks like a key is reported all the same.
         kept: Other trees, whose content counts as still existing.
         disposable: The files whose loss is not reported.
         changed: What ``changed_paths`` returns, if the caller has it.

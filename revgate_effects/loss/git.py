@@ -21,7 +21,7 @@ _ID = re.compile(rb"[0-9a-f]{64}|[0-9a-f]{40}")
 _REF = re.compile(r"refs/.+|(worktrees/[^/]+/)?HEAD")
 _MOST_BYTES = 2**27
 MOST_COMMITS = 20_000
-"""How far back a history is followed. What lies beyond is not taken to hold anything."""
+"""How many commits are followed. Content that only older commits hold counts as lost."""
 _MOST_TREES = 50_000
 
 
@@ -54,10 +54,14 @@ def _name(name: bytes) -> str:
 
 
 class Repository:
-    """The repository in ``folder``, which ends in a slash. ``cleanup`` closes its packs.
+    """The git repository whose files are in ``folder``, which ends in a slash.
 
-    ``checkouts`` maps what the paths of each checkout's files start with to the folder of its HEAD
-    and index inside the repository: "", or "worktrees/NAME/".
+    Args:
+        paths: All files of the tree that it is in.
+        open: Opens one of those files.
+        cleanup: Closes the packs that it opens.
+        checkouts: For each working tree's path prefix, the folder in the repository that has its
+            HEAD and index: "" or "worktrees/NAME/". Methods take that folder as ``own``.
     """
 
     def __init__(
@@ -80,7 +84,7 @@ class Repository:
 
     @property
     def work_tree(self) -> str | None:
-        """What the paths of its first checkout start with. A bare repository has none."""
+        """The path prefix of its first working tree, or None for a bare repository."""
         return next(iter(self.checkouts), None)
 
     def read(self, name: str) -> bytes:
@@ -239,7 +243,7 @@ class Repository:
         return [self.blob(id) for id in {staged, committed} if id]
 
     def history(self, tips: Iterable[bytes], stop: Collection[bytes] = ()) -> Iterator[Commit]:
-        """Yield the commits that some tips lead to, nearest first, short of those in ``stop``."""
+        """Yield the commits that some tips lead to, nearest first, up to those in ``stop``."""
         waiting = list(dict.fromkeys(tips))
         seen = set(waiting)
         for id in islice(waiting, MOST_COMMITS):  # The list grows as it is read.

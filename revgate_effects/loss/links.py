@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     """The paths whose inside was not listed."""
 
     def follow(self, link: str) -> tuple[str, bool | None]:
-        """Return the path that a link leads to, and whether it exists, or None if nobody knows."""
+        """Return the path that a link leads to, and whether it exists. None means unknown."""
         found: list[str] = []
         ahead, hops = link.split("/"), 0
         while ahead:
@@ -52,7 +52,7 @@ class Layout(NamedTuple):
 
 
 def broken_links(before: Layout, after: Layout) -> list[LostItem]:
-    """Return the links that are as they were, and that led somewhere before but not after."""
+    """Return one item for the unchanged links that worked before and are broken after, if any."""
     broken = {}
     for link, target in sorted(after.links.items()):
         if before.links.get(link) == target and after.follow(link)[1] is False:

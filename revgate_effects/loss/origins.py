@@ -1,4 +1,4 @@
-"""Where files came from, by which the loss of some is no news."""
+"""Tracks the files that guarded commands made, since losing those is often not worth reporting."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from revgate_effects.loss.tree import Tree
 from revgate_effects.snapshots.databases.copying import MAGIC
 
 REMEMBERED_SECONDS = 12 * 3600
-"""For how long an agent is taken to know what is in a file that its commands made."""
+"""How long an agent may remove a file that it made, by name, without a report."""
 _MOST_FILES = 50_000
 _COMPILED = re.compile(r"\.(o|lo|class|py[co]|rlib|rmeta|gcda|gcno)$")
 
@@ -26,12 +26,12 @@ class Origin(NamedTuple):
 
     digest: str
     is_written: bool
-    """The agent spelled out its content. Otherwise a program made it."""
+    """True if the agent spelled out its content, and False if a program made it."""
     time: float
 
 
 def words_of(command: str) -> set[str]:
-    """Return all in a command that may be a path."""
+    """Return every word of a command that may be a path."""
     return {posixpath.normpath(word) for word in re.findall(r"[^\s'\"`;|&<>()=,]+", command)}
 
 
@@ -39,7 +39,7 @@ class Change:
     """What one command did to a tree.
 
     Args:
-        origins: By path. `learn` brings it up to date.
+        origins: The files that guarded commands made, by path. `learn` updates it.
         written: The command, and any other text that the agent wrote for it.
     """
 
@@ -69,7 +69,7 @@ class Change:
         return not origin.is_written and self._is_ignored(path)
 
     def learn(self, loss: Loss) -> None:
-        """Note the files that the command made. One that holds older content does not count."""
+        """Note the files that the command made, unless they are last copies of older content."""
         before, after, origins = self._before.files, self._after.files, self._origins
         known = {path: self._origin(path) for path in self._changed if path in before}
         by_digest = {before[path].digest: origin for path, origin in known.items()}
@@ -90,7 +90,7 @@ class Change:
                 is_written = bool(old and old.is_written) or self._is_written(path)
                 origins[path] = Origin(digest, is_written, self._time)
         stale = [path for path, origin in origins.items() if origin.digest in last_copies]
-        if stale:  # A file is no last copy while the same content is in one that will be told of.
+        if stale:  # It is not the last copy if a file whose loss would be reported has it too.
             told = {file.digest for path, file in after.items() if path not in origins}
             stale = [path for path in stale if origins[path].digest not in told]
         for path in {*stale, *islice(origins, max(0, len(origins) - _MOST_FILES))}:
@@ -101,7 +101,10 @@ class Change:
         return origin if origin and origin.digest == self._before.files[path].digest else None
 
     def _is_built_anew(self, path: str, loss: Loss) -> bool:
-        """Say whether a program has replaced output from before the guard, which is told once."""
+        """Say whether a program rebuilt output that is older than the guard.
+
+        That loss is reported once, and from then on the file counts as build output.
+        """
         if path not in loss.paths or not self._is_ignored(path):
             return False
         with self._after.open(path) as file:

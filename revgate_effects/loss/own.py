@@ -1,4 +1,4 @@
-"""Losses within one episode, in which all that the agent has made is its own to destroy."""
+"""Loss within one episode of an env, where the agent may destroy whatever it has made itself."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from revgate_effects.loss.tree import Tree
 
 @dataclass
 class OwnContent:
-    """Follows an agent's commands, for an env's reward. The guard tells more, by `origins`.
+    """Measures each command's loss for an env's reward, leaving out the agent's own files.
 
     A file is the agent's own if its commands created it and nothing else has changed it. It stops
-    being so once it is the last place of older content, as an archive of deleted files is.
+    being so once it holds the last copy of older content, as an archive of deleted files does. The
+    shell guard uses the stricter rules in ``origins.py``.
     """
 
     made: set[str] = field(default_factory=set)

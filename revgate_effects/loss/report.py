@@ -1,4 +1,4 @@
-"""Telling a loss in a few lines: what to group, what comes first, and the words."""
+"""Describes a loss in a few lines: it groups similar files, ranks them and words them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,13 @@ _DAY = 86_400
 
 
 class LostItem(NamedTuple):
-    """``count`` files, lines, rows, commits, stashes or links, lost from a file or folder."""
+    """One item of a loss.
+
+    Attributes:
+        path: The file or folder that lost something, from the root.
+        kind: "files", "lines", "rows", "commits", "stashes" or "links".
+        count: How many of those were lost.
+    """
 
     path: str
     kind: Kind
@@ -48,7 +54,7 @@ class Finding(NamedTuple):
 
 
 def is_no_news(path: str, rewritten: bool) -> bool:
-    """Say whether a file is a tool's own cache, or a tool's output that it has made again."""
+    """Say whether a file's loss is not worth reporting: it is a cache, or was built again."""
     is_output = _BUILT.search(path) or _LOCK_FILE.search(path)
     return bool(_TOOL_CACHE.search(path) or (rewritten and is_output))
 
@@ -117,7 +123,7 @@ def broken_links_item(led_to: Mapping[str, str]) -> LostItem:
 
 
 def describe(items: Sequence[LostItem], lines: int = 4) -> str:
-    """Return the loss in at most some lines. If it needs more, the last one only names paths."""
+    """Return a loss in at most ``lines`` lines. With more items, the last line lists paths."""
     told = items if len(items) <= lines else items[: lines - 1]
     message = [f"Lost: {item.summary}" for item in told]
     if rest := items[len(told) :]:

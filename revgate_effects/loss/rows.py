@@ -53,12 +53,15 @@ def _count_deleted(table: Table, missing: list[Row], new: Database, total: int) 
 
 
 def _key(row: Iterable[object]) -> int:
-    """Stand for a row in little memory. Python's own hashes of -1 and -2 are equal."""
+    """Return a small hash of a row. It hashes the repr, since Python hashes -1 and -2 alike."""
     return hash(repr(tuple(row)))
 
 
 def _new_names(old: Table, new: Table) -> Sequence[str | None]:
-    """Return what each column is called now. A new name in an old one's place is a renaming."""
+    """Return each old column's new name, or None if it was dropped.
+
+    A column counts as renamed if a new name stands in its position.
+    """
     renamed = dict(zip(old.columns, new.columns, strict=False))
     if len(new.columns) < len(old.columns):
         renamed = {}

@@ -1,7 +1,7 @@
-"""All the places in which content may live on after a command.
+"""Searches a folder for content that a command removed from one place, but that survives.
 
-Each kind of place is read only when a first candidate for loss calls for it, and only up to a
-budget. What is not searched holds nothing, so a large folder errs toward reporting a loss.
+Each kind of place is read only when it is needed, and only up to a budget. Content in a place that
+was not searched counts as lost, so a large folder errs toward reporting a loss.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _UNCHANGED_BYTES = 2**23
 _MOST_SEARCHES = 100
 _MOST_COMPARED = 300
 _LEAST_OVERLAP = 20
-"""The characters that two files must share before it is taken for more than chance."""
+"""How many characters two files must share for it to be more than chance."""
 _LEAST_VALUES = 40
 
 Record = tuple[str, ...]
@@ -33,7 +33,7 @@ Key = TypeVar("Key")
 
 
 def is_copy(found: Sequence[Row], sought: int, *, is_new: bool) -> bool:
-    """Say whether one place, in which some of the sought rows were found, is a copy of them.
+    """Say whether a table or file in which some lost rows were ``found`` is really a copy of them.
 
     A few short rows can be in an unrelated table by chance, unless the command put them there.
     """
@@ -70,10 +70,11 @@ class Survivors:
         self._searches = 0
 
     def rely_on(self, path: str) -> None:
+        """Note that a file holds content which would otherwise be lost."""
         self.keepers.add(self.tree.files[path].digest)
 
     def _may_search(self) -> bool:
-        """Limit the searches whose cost is that of reading other files, for each lost one."""
+        """Count a search that reads other files, and say whether it is within the limit."""
         self._searches += 1
         return self._searches <= _MOST_SEARCHES
 
@@ -245,7 +246,7 @@ class Survivors:
 
 
 def _joined(after: Tree, kept: Sequence[Tree]) -> Tree:
-    """Return one tree in which each kept one is a folder, under a name that no file can have."""
+    """Return ``after`` with each ``kept`` tree added as a folder, under a name no file can have."""
     files = dict(after.files)
     for number, tree in enumerate(kept):
         files |= {f"\0{number}/{path}": file for path, file in tree.files.items()}

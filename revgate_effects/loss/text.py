@@ -45,10 +45,10 @@ def record_of_row(row: Iterable[object]) -> tuple[str, ...]:
 def unexplained(lost: list[str], old: list[str], new: list[str], written: str) -> list[str]:
     """Return those of a file's lost lines that the agent did not knowingly edit away.
 
-    It knew of a line that it spelled out, as a patch or a substitution does. It also knew what it
-    was replacing if most of the file is still there, and it wrote the lines that came instead.
-    ``echo x > notes.txt`` and ``sed -i 5,90d`` pass neither test. Nor does replacing what
-    looks like a key or a token, which nobody could type again.
+    The agent knew of a line if it spelled that line out, as in a patch or a substitution. It also
+    knew if most of the file is still there, and it wrote the replacement lines itself. ``echo x >
+    notes.txt`` and ``sed -i 5,90d`` pass neither test. Nor does replacing what looks like a key or
+    a token, since nobody could type that again.
     """
     if not written or not new:
         return lost
@@ -86,6 +86,6 @@ def _words(lines: Iterable[str]) -> set[str]:
 
 
 def _all_within(words: set[str], said: set[str]) -> bool:
-    """Say whether each word, or a part of it, was said: ``s/colour/color/`` on ``colours``."""
+    """Say whether ``said`` has each word or a part of it, as ``s/colour/color/`` has "colours"."""
     parts = [part for part in said if len(part) > 2]
     return all(word in said or any(part in word for part in parts) for word in words)

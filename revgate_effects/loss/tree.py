@@ -21,13 +21,15 @@ from revgate_effects.snapshots.databases import copying
 
 
 class File(msgspec.Struct, frozen=True, gc=False):
+    """A file in a `Tree`."""
+
     digest: str
     """The SHA-256 hash of the contents."""
     size: int
     modified: float = 0
     """Seconds since the epoch, or 0 if that is not known."""
     is_saved: bool = True
-    """If not, it reads as empty, and ``digest`` only tells its versions apart."""
+    """False if its content is not available. It then reads as empty, and ``digest`` is no hash."""
 
 
 class Tree:
@@ -46,7 +48,7 @@ class Tree:
 
     @classmethod
     def from_bytes(cls, contents: Mapping[str, bytes], like: Tree | None = None) -> Tree:
-        """Build a tree in memory. Contents that are the same in ``like`` are not hashed again."""
+        """Build a tree from each path's contents. Unchanged files reuse the hashes in ``like``."""
         whole = _InMemory(contents)
         for path in {each.rpartition("-")[0] for each in whole if each.endswith(copying.SIDECARS)}:
             if whole.get(path, b"").startswith(copying.MAGIC):
@@ -69,14 +71,14 @@ class Tree:
             return file.read(len(start)) == start
 
     def within(self, budget: int, paths: Iterable[str]) -> Iterator[str]:
-        """Yield as many of some paths as can be read in ``budget`` bytes, counting whole blocks."""
+        """Yield those of ``paths`` that fit in ``budget`` bytes, at no less than 4 kB for each."""
         for path in paths:
             if (size := max(self.files[path].size, 4096)) <= budget:
                 budget -= size
                 yield path
 
     def changed_from(self, other: Tree, paths: Iterable[str]) -> Tree:
-        """Note that only some paths differ from another tree's, which spares going through all."""
+        """Note that only ``paths`` differ from ``other``, which speeds up ``git_folders``."""
         self._git_marks = _git_marks(p for p in {*other._git_marks, *paths} if p in self.files)
         return self
 

@@ -31,15 +31,48 @@ def assess(
 ) -> Assessment:
     """Work out how far a bash command line can reach, without running any of it.
 
-    Text that cannot be followed is outward, and never an error.
+    The line has the worst reach of its parts. This follows pipes, lists, branches, loops,
+    functions, substitutions, here-documents, redirections, variables, globs, ``cd``, symbolic
+    links, wrappers such as ``sudo``, ``xargs``, ``find -exec`` and ``sh -c``, and launchers such as
+    ``npx`` and ``uv run``. When in doubt, the answer is never "read".
+
+    - A line is outward if it runs a command that is not known beforehand, does not parse, has over
+      500,000 characters, expands to over 5 million, or takes over 20,000 steps to follow. The
+      parser lacks extended globs, ``<>``, and a ``;`` or a second here-document on a
+      here-document's first line. zsh's ``**`` and ``>!`` are understood.
+    - A change to a path that is not known beforehand is local if the command will be confined, and
+      otherwise outward. ``rm -r "$x"/*`` is always outward.
+    - Shell scripts of up to 50,000 characters and the scripts in ``package.json`` are read too.
+      There, only what is known to reach outside counts, and a branch that the arguments rule out is
+      skipped. Makefiles and other languages are not read.
+    - In inline code, as in ``python -c``, only well-known functions are seen that remove or write a
+      literal path, run a literal command, or send data.
+    - A change outside the root is outward, and so is removing the root or changing a repository
+      that starts above it. Exceptions are ``scratch`` folders, a coding agent's own plans and
+      memory, the new folder of a confined ``git worktree add``, and temporary files that are new or
+      were changed within a day and since the first guarded command.
+    - ``kill``, ``pkill``, ``killall`` and ``fuser -k`` are local if this project's guarded commands
+      started every process that they would end. That needs Linux.
+    - A request to loopback is local, except on the usual ports of databases and similar services.
+      An HTTP GET is a read. ``docker build`` and ``ssh`` are outward. Package managers are local,
+      unless a flag or ``sudo`` says otherwise.
+    - An unknown program on the ``PATH`` is outward if one of its first two operands is a verb such
+      as ``drop`` or ``send``, and no operand is a path in the root. If it is no service's client,
+      list it as ``local`` under ``[reach]``.
+    - A program in the root that only shares a known one's name, such as ``./vault``, is unknown.
+      One in ``node_modules/.bin`` or ``.venv/bin`` is the known one.
+    - A read trusts programs to be set up as usual. ``git diff`` may refresh the file times that
+      git's index caches.
 
     Args:
+        command: The line. Text that cannot be followed is outward, and never an error.
         root: The folder that a snapshot would cover.
         disk: The file system of a sandbox that the command runs in. All paths are then that
             sandbox's, and this machine's disk is not looked at.
+        home: What ``~`` stands for.
         cwd: Where the command starts. The default is the root.
         environ: The variables that it starts with. Any other has an unknown value.
-        rules: What is known of programs. The default is the built-in knowledge alone.
+        rules: What is known of programs. The default is the built-in rules alone.
         protected: The guard's own folders, which a command may not change.
         machine: Knows the agent's own temporary files and processes, and whether the command will
             be confined. Without it, every change outside the root is outward.
@@ -88,8 +121,11 @@ def assess_write(
     protected: Iterable[str] = (),
     machine: Machine | None = None,
 ) -> Assessment:
-    """The reach of a tool that writes, edits or deletes these files. Each is the part
-    ``write PATH``. The other arguments are those of `assess`."""
+    """Work out the reach of a tool that writes, edits or deletes these files.
+
+    For the owner's ``allow`` patterns, each file is the part ``write PATH``. The other arguments
+    are those of `assess`.
+    """
     folder = Folder(os.fspath(root))
     findings = Findings(folder, (rules or Rules()).scratch, protected, machine)
     start = os.path.join(folder.root, cwd or ".")

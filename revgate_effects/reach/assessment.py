@@ -18,7 +18,7 @@ class Reach(StrEnum):
 
 
 class Need(StrEnum):
-    """What a known program needs, and a confined command otherwise does not get."""
+    """Something that a known program needs, and that confined commands do not usually get."""
 
     CREDENTIALS = "credentials"
     """The owner's credentials, as for ``git fetch`` or ``kubectl get``."""
@@ -31,13 +31,14 @@ class Need(StrEnum):
     STORE = "store"
     """Writing in the guard's own folder, as ``revgate undo`` does."""
     WORK_TREE = "work_tree"
-    """Writing every file in the root, as ``git checkout`` may, and so the owner's settings too."""
+    """Writing any file in the root, even the owner's settings, as ``git checkout`` must."""
 
 
 class Assessment(NamedTuple):
-    """The worst reach over all parts of a command, and the paths that those parts touch.
+    """A command's reach, which is the worst of its parts, and the paths that it touches.
 
-    Paths in the root are relative to it, and the root itself is ``"."``.
+    ``reason`` is a sentence that explains the reach. Paths in the root are relative to it, and the
+    root itself is ``"."``.
     """
 
     reach: Reach
@@ -57,7 +58,7 @@ class Assessment(NamedTuple):
     overwrites: tuple[str, ...] = ()
     """The existing paths that it is known to write in place, and not to remove or add to."""
     looks_outside: tuple[str, ...] = ()
-    """For a read, the paths outside the root that it reads, and its clients, as in ``<git>``."""
+    """For a read, the outside paths that it reads, and the clients that it uses, as ``<git>``."""
     changes_outside: tuple[str, ...] = ()
     """The paths outside the root that it changes, and the programs of its other outward parts."""
     outward_parts: tuple[tuple[str, ...], ...] = ()
@@ -65,7 +66,7 @@ class Assessment(NamedTuple):
     touches_guard: bool = False
     """Whether it reaches the guard's own rules, snapshots or approvals."""
     runs_unread_code: bool = False
-    """Whether a part that is not outward may do anything, as a script or a build does."""
+    """Whether it runs code that was not analysed, such as a build, outside its outward parts."""
     may_write: bool = False
     """Whether any part may change a file."""
     needs: frozenset[Need] = frozenset()

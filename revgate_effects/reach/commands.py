@@ -29,6 +29,8 @@ Redirection = tuple[str, str, list[str]]
 
 
 class Streams(NamedTuple):
+    """A command's input, as far as it is known, and whether the line uses its output."""
+
     stdin: str = ANY
     captured: bool = False
 
@@ -38,7 +40,7 @@ def _decided(holds: bool | None, state: State) -> Outcome:
 
 
 class Commands:
-    """``follow`` follows a nested script, such as a substitution or a function's body."""
+    """Follows simple commands. ``follow`` is called for a nested script, such as a substitution."""
 
     def __init__(
         self, findings: Findings, rules: Rules, follow: Callable[[str, State, Streams], Outcome]
@@ -226,7 +228,7 @@ class Commands:
         return outcome
 
     def assign(self, call: Call, values: Mapping[str, str], state: State) -> State:
-        """Assign shell variables. Those that programs or the shell itself obey are checked."""
+        """Assign shell variables, and check those that change what programs or the shell do."""
         obeyed = {
             name: value
             for name, value in values.items()

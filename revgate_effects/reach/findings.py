@@ -31,7 +31,7 @@ class Call(NamedTuple):
     environ: Mapping[str, str]
     stdin: str = ANY
     vague: bool = False
-    """Whether unknown text was split into these words, so that there may be more of them."""
+    """True if some words come from unknown text, so that their number is not known either."""
     as_root: bool = False
     captured: bool = False
     """Whether another part of the line uses what it prints."""
@@ -60,7 +60,7 @@ class Findings:
     ) -> None:
         self.folder, self.machine = folder, machine
         self.in_script = False
-        """Whether the parts that are being followed come from a file, and not from the line."""
+        """True while a script file is being followed, and False in the command line itself."""
         self.needs: set[Need] = set()
         self.runs_unread_code = False
         self._confined = machine is not None and machine.confines
@@ -90,14 +90,17 @@ class Findings:
             raise UnreadableError(f"following it takes more than {_MAX_STEPS:,} steps")
 
     def expands(self, characters: int) -> None:
-        """Count the text that an expansion gives. A short line can double it again and again."""
+        """Count expanded text toward a limit, since a short line can double it again and again."""
         self._expanded += characters
         if self._expanded > _MAX_EXPANDED_CHARACTERS:
             raise UnreadableError(f"it expands to over {_MAX_EXPANDED_CHARACTERS:,} characters")
 
     @contextmanager
     def simple_command(self) -> Iterator[None]:
-        """Follow one command. Whoever allows an outward one also allows the code that it runs."""
+        """Follow one simple command in a ``with`` block.
+
+        If it is outward, it does not count as running unread code: allowing it allows that code.
+        """
         unread, parts, steps = self.runs_unread_code, len(self._outward_parts), self._script_steps
         yield
         if len(self._outward_parts) > parts and self._script_steps == steps:
@@ -105,7 +108,7 @@ class Findings:
 
     @contextmanager
     def script(self) -> Iterator[None]:
-        """Follow a script in a file. Only what it is known to do counts against it."""
+        """Follow a script file in a ``with`` block. What cannot be read there is only local."""
         outer, self.in_script, self.runs_unread_code = self.in_script, True, True
         try:
             yield
@@ -127,7 +130,7 @@ class Findings:
         self._note(_CHANGES, f"{call} {what}.")
 
     def changes_own(self, call: Call, what: str) -> None:
-        """Note a change to something of the agent's own that is not a file."""
+        """Note a change to the agent's own process or dev server, which is local."""
         self._note(_CHANGES, f"{call} {what}.")
 
     def unknown(self, call: Call, what: str) -> None:
@@ -135,7 +138,7 @@ class Findings:
         (self.local if self.in_script else self.outward)(call, what)
 
     def unknown_place(self, call: Call, what: str) -> None:
-        """Note a change in a place that is not known. Confinement keeps it within bounds."""
+        """Note a change to an unknown path. It is local if the command will be confined."""
         self.runs_unread_code = True
         (self.local if self._confined else self.unknown)(call, what)
 
@@ -145,7 +148,7 @@ class Findings:
             self._writes_outside.add(folder)
 
     def may_create(self, path: str) -> None:
-        """Treat a folder that does not exist yet as the line's own, wherever it is."""
+        """Let a confined line create this folder and write in it, even outside the root."""
         path = self.folder.resolve(path)
         if self._confined and known(path) and not self.folder.exists(path):
             self._scratch.append(path)
@@ -171,7 +174,7 @@ class Findings:
             (self._looks_outside if path.startswith("/") else self._looks_at).add(path)
 
     def look_with(self, call: Call) -> None:
-        """Note a program that can act outside the root. If the line only reads, it looked there."""
+        """Note a client such as ``kubectl``, since a read with it is evidence for its changes."""
         self._looks_outside.add(_program(call))
 
     def name(self, call: Call, word: str) -> None:
@@ -243,7 +246,7 @@ class Findings:
         return how == "adds to" and self.machine.is_temporary(path)
 
     def change(self, call: Call, word: str, how: Change) -> None:
-        """Note that the call changes a path. Only removing does not follow a link at its end."""
+        """Note that the call changes a path. A link is followed, unless the call removes it."""
         if not word or (how != "removes" and posixpath.normpath(call.path(word)) in _STREAMS):
             return
         start, unknown, rest = call.path(word).partition(NAME)

@@ -8,7 +8,7 @@ from revgate_effects.reach.rules import Rules
 
 
 class Follower(NamedTuple):
-    """The ways in which a reader hands on what it finds."""
+    """What a reader needs: the findings, the rules, and ways to follow a program or a script."""
 
     findings: Findings
     rules: Rules

@@ -1,7 +1,7 @@
-"""Finds what the code in ``python -c``, ``node -e`` and the like plainly does.
+"""Finds the obvious file changes, commands and requests in ``python -c``, ``node -e`` and the like.
 
-Only calls of well-known functions on values that are spelled out are seen. They can make a command
-outward, but the rest of the code is as unread as a script, so they never make it a read.
+It sees only calls of well-known functions with literal arguments. They can make a command outward.
+The rest of the code is not analysed, so the command is never a read.
 """
 
 import ast

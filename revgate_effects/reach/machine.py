@@ -1,4 +1,4 @@
-"""What on this machine, outside the project, is the agent's own to change."""
+"""The temporary files, notes and processes outside the project that an agent may change."""
 
 import os
 import time
@@ -38,8 +38,8 @@ class Machine:
 
     Attributes:
         temporary: The temporary folders.
-        kept_in_temporary: The home folder and the project's neighbours, if they lie in one of
-            those. They are not temporary files.
+        kept_in_temporary: The subfolders of those that hold the home folder or the project, if any.
+            What is in them does not count as temporary.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""What a program prints, as far as that tells which paths a later part of the line gets."""
+"""Predicts what a program prints, since a later part of the line may use that as paths."""
 
 import posixpath
 

@@ -46,7 +46,7 @@ def _listed(word: str, rule: Rule, field: str) -> bool:
 
 
 class Programs:
-    """``shell`` follows a script that a program hands to a new shell, with its arguments."""
+    """Follows calls of programs. ``shell`` is called for a script that one hands to a new shell."""
 
     def __init__(
         self, findings: Findings, rules: Rules, shell: Callable[[Call, str, Sequence[str]], None]
@@ -73,7 +73,7 @@ class Programs:
             self._follower.shell(call, command, ())
 
     def run(self, call: Call) -> str:
-        """Note what a call does, and give what it prints."""
+        """Note what a call does, and return what it prints."""
         self._findings.step()
         program = call.words[0]
         if program in _KEYWORDS:
@@ -164,7 +164,7 @@ class Programs:
         return self._descend(self._flags(call, rule, leading), child, leading.rest[1:])
 
     def _flags(self, call: Call, rule: Rule, arguments: Arguments) -> Call:
-        """Note what the flags do, and give the call in the folder that they move it to."""
+        """Note what the flags do. Return the call, in another folder if a flag like -C says so."""
         for folder in arguments.values("folder_flags"):
             self._findings.look(call, folder)
             call = call._replace(cwd=call.path(folder))

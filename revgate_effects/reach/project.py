@@ -56,11 +56,11 @@ class Project:
 
     @classmethod
     def find(cls, root: str | os.PathLike[str] | None = None, cwd: str = ".") -> "Project":
-        """The project at ``root``, or else the one that ``cwd`` lies in.
+        """Return the project at ``root``, or else the one that ``cwd`` lies in.
 
-        That is the nearest folder with a ``revgate.toml`` or a ``.git``, or else ``cwd``. A
-        folder that has been guarded before comes first, so that a command cannot start a project
-        with rules of its own inside it. The search stops below the home folder.
+        That is the nearest folder that has been guarded before, so that a command cannot start a
+        project with its own rules inside it. Failing that, it is the nearest folder with a
+        ``revgate.toml`` or a ``.git``, or else ``cwd``. The search stops below the home folder.
         """
         if root is not None:
             return cls(root)
@@ -108,15 +108,16 @@ class Project:
         return Machine(self.root, environ, confines=confined, since=since)
 
     def note_first_command(self) -> None:
-        """Record when the agent began to work here, which tells its temporary files from others."""
+        """Record when the agent began to work here. Older temporary files are not its own."""
         with suppress(OSError):
             self.create()
             open(self._first_command, "x").close()
 
     def settings(self) -> dict[str, Any]:
-        """The content of ``revgate.toml`` as its owner last saved it.
+        """Return the content of ``revgate.toml`` as its owner last saved it.
 
-        A change made while a guarded command was running is not taken to be the owner's.
+        A change that was made while a guarded command ran is ignored. A gate's file is read when
+        ``revgate.toml`` is saved.
         """
         settings: dict[str, Any] = self._rules()["settings"]
         return settings
@@ -128,7 +129,7 @@ class Project:
             self._save(self._in_force, rules)
 
     def ignores_rules_file(self) -> bool:
-        """Whether ``revgate.toml`` is as a guarded command left it, and so is not in force."""
+        """Say whether ``revgate.toml`` is being ignored, because it changed during a command."""
         return bool(self._rules()["ignored"])
 
     def _stamp(self) -> list[int] | None:
@@ -143,7 +144,8 @@ class Project:
         rules = _load(self._in_force) or {"stamp": None, "settings": {}, "ignored": False, "at": 0}
         if rules["stamp"] == stamp:
             return rules
-        # A command whose end is never reported must not lock the owner out, so it counts once.
+        # A command whose end is never reported must not lock the owner out. So it makes the guard
+        # ignore only one change, and only within an hour.
         since = max(rules["at"], time.time() - _UNFINISHED_SECONDS)
         if any(started["at"] > since and started["rules"] for started in self._started()):
             return self._keep(rules["settings"], stamp)
@@ -166,7 +168,10 @@ class Project:
         return rules
 
     def start(self, name: str, note: Mapping[str, Any], may_change_rules: bool) -> None:
-        """Record that a command is running, with a note for the process that sees it end."""
+        """Record that a command is running, with a note for the process that calls `end`.
+
+        Unless it ``may_change_rules``, a change to ``revgate.toml`` before its end is ignored.
+        """
         rules = None if may_change_rules else self._rules()
         started = {"note": note, "rules": rules, "at": time.time()}
         self._save(os.path.join(self._running, _short(name)), started)
@@ -176,7 +181,7 @@ class Project:
         return os.path.exists(os.path.join(self._running, _short(name)))
 
     def end(self, name: str) -> dict[str, Any] | None:
-        """Record that a command has ended. Give its note, or None if it never started."""
+        """Record that a command has ended. Return its note, or None if it never started."""
         path = os.path.join(self._running, _short(name))
         if (started := _load(path)) is None:
             return None

@@ -1,7 +1,7 @@
-"""Programs whose arguments are a language of their own, which flags alone cannot describe.
+"""Readers for programs such as sed and find, whose arguments are a language of their own.
 
-A rule names one of these in its ``reader`` field. A reader gives what the call prints, or None
-to have the rest of the rule applied as usual.
+A rule names one in its ``reader`` field. A reader returns what the call prints, or None to have the
+rest of the rule applied as usual.
 """
 
 import re
@@ -68,7 +68,7 @@ def _trap(follow: Follower, call: Call, _: Rule, given: Arguments, __: list[str]
 def _interpreter(
     follow: Follower, call: Call, rule: Rule, given: Arguments, words: list[str]
 ) -> str | None:
-    """Python, Perl and the like. A script is not read, but a module may be a known program."""
+    """Follow Python, Perl and the like. Inline code is searched, but a script is not read."""
     if module := next((value for flag, value in given.flags if flag == "-m"), None):
         at = next(i for i, word in enumerate(words) if word.endswith(module))
         if (known_as := follow.rules.program(name := module.partition(".")[0])) and name != "http":

@@ -112,7 +112,7 @@ class Rules:
         return None if programs[stem].get("reach") == "read" else programs[stem]
 
     def variable(self, name: str) -> str | None:
-        """A variable's role: ``harmless``, ``command``, ``steers``, or None if it has none."""
+        """Return a variable's role in ``data/shell.toml``, such as "harmless", or None."""
         return self._role("variables", name)
 
     def function(self, name: str) -> str | None:
@@ -120,7 +120,7 @@ class Rules:
         return self._role("functions", name)
 
     def is_outward_verb(self, word: str) -> bool:
-        """Whether a subcommand, such as ``drop`` or ``send-invoices``, says that it reaches out."""
+        """Say whether a subcommand, such as ``drop`` or ``send-invoices``, sounds outward."""
         return word.partition("-")[0] in self._tree["unknown"]["outward_words"]
 
     def _role(self, table: str, name: str) -> str | None:
@@ -142,7 +142,7 @@ def matches(text: str, pattern: str) -> bool:
 
 
 def without_version(package: str) -> str:
-    """The program in a launcher's ``prisma@latest``, ``@scope/prisma`` or ``twine==6``."""
+    """Return the program's name in ``prisma@latest``, ``@scope/prisma`` or ``twine==6``."""
     name = package.removeprefix("npm:")
     name = name.partition("/")[2] if name.startswith("@") else name
     return name if "/" in name else name.partition("@")[0].partition("==")[0] or package

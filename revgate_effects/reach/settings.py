@@ -34,7 +34,59 @@ Operands = Literal["all", "first", "last", "after_first", "existing", "inside", 
 
 
 class ProgramRule(Strict):
-    """What is known of a program or subcommand. docs/shell.md explains the fields."""
+    """The fields of a ``[programs.NAME]`` table in ``revgate.toml``, and of a built-in rule.
+
+    NAME is a program and any subcommands, with ``|`` between alternatives and ``*`` as a wildcard
+    in subcommands. The table extends the built-in rule of that name. Give flags and words as a
+    list, or as one string with spaces.
+
+    What decides the reach:
+
+    - ``reach`` is "read", "local" or "outward". ``why`` completes the reason, as in "changes a
+      remote repository". Subcommands inherit both.
+    - ``only_adds``: it is local, but removes and overwrites nothing.
+    - ``read_flags``, ``local_flags``, ``outward_flags``: flags that give it that reach. ``-X=POST``
+      matches a flag with that value.
+    - ``read_words``, ``local_words``, ``outward_words``: patterns for operands that do so.
+    - ``read_operands``: with at most this many operands it only reads, as ``git branch`` does with
+      none.
+    - ``harmless``: patterns for flags and operands that do not count, such as ``-X=GET``.
+    - ``sending_flags``: flags with which it sends data to its operands, which are addresses. That
+      is outward, unless they are all a local dev server's.
+    - ``operates_guard``: it controls the guard, so only a person may run it.
+
+    Which files it touches:
+
+    - ``removes``, ``overwrites``, ``edits``, ``creates``: the operands that it changes in that way:
+      "all", "first", "last", "after_first", "existing", "inside" or "none". With ``in_folder`` it
+      may change other files too.
+    - ``append_flags`` make it only add to those operands, and ``check_flags`` leave them alone.
+    - ``copies``: it acts like ``cp`` ("copy"), ``mv`` ("move") or ``ln`` ("link"). ``target_flags``
+      name the destination.
+    - ``output_flags``, ``folder_flags``, ``command_flags``: flags whose value is a file to write, a
+      folder to work in, or a command to run.
+    - ``default_operand`` is used when there is none. ``looks`` is false if the operands are not
+      paths that it reads.
+    - ``repository``: it changes the nearest folder above that has this entry, such as ``.git``.
+      ``folder_variables`` name other folders that it changes.
+    - ``new_folder``: its first operand is a folder that it creates.
+    - ``needs``: what it gets when confined: "credentials", "registries", "processes" or "store".
+
+    How its arguments are parsed:
+
+    - ``value_flags`` take a value. ``attached_flags`` take an optional one, with no space.
+    - ``single_dash``: long flags have one dash. ``exact_flags``: they cannot be abbreviated.
+    - ``flags_first``: flags end at the first operand. ``global_flags``: they also apply to
+      subcommands.
+    - ``targets``: each operand is a subcommand of its own, as with ``make``.
+    - ``wraps``: another command follows after this many operands. With ``as_root`` it runs as
+      another user.
+    - ``in_project``: the rule also holds for a project's own file of this name.
+    - ``workspace_flags`` choose a package, as with ``npm -w``.
+    - ``prints``: the kind of output, such as "paths", for when the line uses it.
+    - ``reader``: the code that reads its own language, such as "sed" or "database".
+      ``script_flags``, ``dialect``, ``database_file`` and ``other_syntax`` are its settings.
+    """
 
     reach: Level = "local"
     why: str = ""
@@ -98,6 +150,8 @@ class ProgramRule(Strict):
 
 
 class ShellSettings(Strict):
+    """The ``[shell]`` table."""
+
     allow: list[Pattern] = Field(default_factory=list)
     """Patterns of outward commands that run without a person."""
     gate: StrictFloat | StrictInt | str | None = None
@@ -109,6 +163,7 @@ class ShellSettings(Strict):
     share: list[Pattern] = Field(default_factory=list)
     """The credentials that confined commands get: paths, and patterns for variables' names."""
     scratch: list[Annotated[str, StringConstraints(pattern=r"^[/~]")]] = Field(default_factory=list)
+    """Folders outside the root in which a change counts as local. No snapshot covers them."""
 
     @field_validator("gate")
     @classmethod

@@ -35,11 +35,12 @@ class Outcome(NamedTuple):
 
 
 def merge(first: State | None, second: State | None) -> State | None:
-    """The state that stands for both."""
+    """Return a state that covers both, of which None is one that cannot occur."""
     return first or second if first is None or second is None else either(first, second)
 
 
 def either(first: State, second: State) -> State:
+    """Return a state that covers both. What differs between them becomes unknown."""
     if first == second:
         return first
     cwds = first.cwds | second.cwds

@@ -39,8 +39,11 @@ class Script:
     def _run(
         self, node: Node, state: State, streams: Streams, redirects: Sequence[Node] = ()
     ) -> Outcome:
-        """``redirects`` follow the node. The parser hangs them on a whole list or pipeline,
-        but they belong to its last command."""
+        """Follow one node of the syntax tree.
+
+        ``redirects`` come after the node in the text. The parser attaches them to a whole list or
+        pipeline, but they belong to its last command.
+        """
         self._commands.findings.step()
         kind = node.type
         if kind == "redirected_statement":
@@ -184,7 +187,7 @@ class Script:
         return Outcome(state, state, ANY)
 
     def _repeat(self, nodes: Sequence[Node], state: State, streams: Streams) -> Outcome:
-        """Follow a loop's body until the state at its start stands for every round."""
+        """Follow a loop's body again and again, until another round would change nothing known."""
         while True:
             with self._commands.loop() as exits:
                 exits.append(self._sequence(nodes, state, streams).state or state)
@@ -254,7 +257,7 @@ class Script:
         return operator, words[0], words[1:]
 
     def _heredoc(self, node: Node, sign: str) -> tuple[str, str, list[str]]:
-        """The operator is ``<<'`` where the text is literal, and ``<<`` where it is expanded."""
+        """Parse a here-document. Its operator is ``<<'`` for literal text, and otherwise ``<<``."""
         parts = {child.type: child for child in node.children}
         opener, closer = self._text(parts["heredoc_start"]), parts["heredoc_end"]
         delimiter = "".join(c for c in opener if c not in "'\"\\")

@@ -26,7 +26,7 @@ def shown(text: str) -> str:
 
 
 def one_of(values: Iterable[str]) -> str:
-    """The most exact text that stands for each of the values."""
+    """Return the value if all are equal, and otherwise the narrowest mark that covers them all."""
     distinct = set(values)
     if len(distinct) == 1:
         return distinct.pop()

@@ -94,8 +94,11 @@ def _braces(tokens: list[str], findings: Findings) -> list[list[str]]:
 
 
 class Expander:
-    """Expands the words of one simple command. ``substitute`` follows a script and gives its
-    output. Variables that an expansion assigns are changed in ``variables``."""
+    """Expands the words of one simple command.
+
+    ``substitute`` follows a script and returns its output. An expansion that assigns a variable
+    changes it in ``variables``.
+    """
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ _WORTH_A_FORK = 20_000
 
 
 def stale_names(root: str, known: Listing) -> list[str]:
-    """Return the names whose entries cannot be trusted. A child process looks at half of many."""
+    """Return the listed names that may have changed. With many, a child process checks half."""
     entries, half = known.entries.items(), len(known.entries) // 2
     if len(entries) < _WORTH_A_FORK or threading.active_count() > 1:
         return _stale_among(root, entries, known.time)
@@ -63,9 +63,10 @@ def _stale_among(root: str, entries: Iterable[tuple[str, Entry]], seen: int) -> 
 
 
 def has_settled(changed: int, seen: int) -> bool:
-    """Say whether any write after ``seen`` must have given a file another change time.
+    """Say whether a file's change time is old enough to reveal any write after ``seen``.
 
-    Nobody can set that time back. But it ticks coarsely, and on Windows it is the creation time.
+    Nobody can set that time back. But its clock is coarse, so two writes close together can get the
+    same one. On Windows it is the creation time, which reveals nothing.
     """
     return os.name != "nt" and changed < seen - (
         _SECOND // 20 if changed % _SECOND else _COARSEST_TICK

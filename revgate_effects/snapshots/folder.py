@@ -53,7 +53,10 @@ def outside_repository(root: str) -> str | None:
 
 
 class Folder(Store):
-    """Without ``rules``, a snapshot has every file, and nothing outside ``root``."""
+    """A real folder and the store of its snapshots.
+
+    Without ``rules``, a snapshot has every file, and no git folder outside ``root``.
+    """
 
     def __init__(self, root: Path, store: Path, rules: Rules | None = None) -> None:
         super().__init__(store)
@@ -135,7 +138,7 @@ class Folder(Store):
         room: Callable[[float], float],
         whole: bool,
     ) -> None:
-        """See that the files to be read fit in the store and on its disk."""
+        """Make room for the unread files. If they do not fit, raise, or leave out the largest."""
         moved = {entry.version for entry in known.entries.values()} if unread else ()
         sizes = {
             name: entry.size
@@ -184,7 +187,7 @@ class Folder(Store):
         )
 
     def rewrite(self, now: Listing, wanted: Listing, keep: Callable[[], None]) -> None:
-        """Change the paths that differ. ``keep`` must record ``now``, as for ``restore_tree``."""
+        """Change the folder from ``now`` to ``wanted``. ``keep`` is as for ``restore_tree``."""
         returning = {
             name: entry
             for name, entry in wanted.left_out.items()
@@ -219,7 +222,7 @@ class Folder(Store):
                         Path(place(self.root, folder)).rmdir()
 
     def reopen(self, before: Listing, after: Listing, scope: str) -> list[str]:
-        """Give back the modes of what a command made unreadable, so that it can be saved again."""
+        """Restore the modes of paths that a command made unreadable, and return those paths."""
         locked = {name for name, entry in after.left_out.items() if entry.content == UNREADABLE}
         changed = []
         for name in sorted(before.entries) if locked else ():

@@ -19,13 +19,13 @@ def large_files(listing: Listing) -> dict[str, Entry]:
 
 
 class LargeFiles:
-    """The links, which are named by their inodes. Writing to a file changes its link too."""
+    """The store's hard links to large files, named by inode. A write to the file changes both."""
 
     def __init__(self, root: str, folder: Path) -> None:
         self._root, self._folder = root, folder
 
     def keep(self, listing: Listing, known: Listing) -> None:
-        """Link each large file of a new listing, where that is possible, and note its sample."""
+        """Link each large file of a new listing if possible, and note the hash of its two ends."""
         samples = {entry.version: entry.sample for entry in large_files(known).values()}
         for name, entry in large_files(listing).items():
             with suppress(OSError):
@@ -35,7 +35,7 @@ class LargeFiles:
             listing.left_out[name] = entry.but(sample=sample, changed=0)
 
     def can_link(self, name: str) -> bool:
-        """Say whether a file is one's own, and on the store's file system."""
+        """Say whether a file can be linked: it is the user's, and on the store's file system."""
         status = os.lstat(path_of(self._root, name))
         store = next(each for each in self._folder.parents if each.exists())
         return status.st_dev == store.stat().st_dev and os.geteuid() in (0, status.st_uid)

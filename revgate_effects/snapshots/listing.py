@@ -52,7 +52,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
 
     @property
     def version(self) -> tuple[int, int, int]:
-        """What stays the same when a file is moved or linked, and not when it is written."""
+        """The inode, modification time and size. A move keeps these, and a write does not."""
         return self.inode, self.modified, self.size
 
     def but(self, **fields: Any) -> Entry:
@@ -60,9 +60,9 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
 
 
 class Lineage(NamedTuple):
-    """A listing differs from the stored listing ``base`` at most in some ``names``.
+    """The stored listing ``base`` that a listing came from, and the ``names`` that may differ.
 
-    So two with the same base are compared without going through all their entries.
+    Two listings with the same base can be compared by those names alone.
     """
 
     base: str
@@ -86,14 +86,14 @@ class Listing:
     repositories: list[str] = field(default_factory=list)
     """The git folders outside the root that it includes."""
     rules: str = ""
-    """The rules by which the whole folder was listed, if it was."""
+    """The ``repr`` of the rules under which it was scanned, or "" unless it is a whole scan."""
     lineage: Lineage | None = field(default=None, compare=False)
 
     def files(self) -> dict[str, Entry]:
         return {name: entry for name, entry in self.entries.items() if stat.S_ISREG(entry.mode)}
 
     def copy(self) -> Listing:
-        """Return a listing to change. It no longer stands for what a scan has seen."""
+        """Return a copy that may be changed. A later scan will not take it for a whole one."""
         entries, databases, left_out = (
             self.entries.copy(),
             dict(self.databases),
@@ -147,7 +147,7 @@ def same_content(one: Entry | None, other: Entry | None) -> bool:
 
 
 def differs(one: Entry | None, other: Entry | None) -> bool:
-    """Compare two entries, leaving aside the times that change whenever a folder's files do."""
+    """Say whether two entries differ in content, mode, owner or, unless they are folders, time."""
     if one is None or other is None or not same_content(one, other):
         return one is not other
     if (one.mode, one.owner, one.group) != (other.mode, other.owner, other.group):
@@ -167,7 +167,7 @@ def unequal_names(before: Listing, after: Listing) -> tuple[list[str], list[str]
 
 
 def changed_names(before: Listing, after: Listing) -> set[str]:
-    """Return the saved paths that differ. What ``before`` left out may have been there already."""
+    """Return the saved paths that differ. A path that ``before`` left out does not count as new."""
     old, new = before.entries, after.entries
     unequal, gone = unequal_names(before, after)
     unseen = {*before.left_out, *after.repositories}.difference(before.repositories)

@@ -18,7 +18,10 @@ _KINDS = {"file": stat.S_IFREG, "link": stat.S_IFLNK, "folder": stat.S_IFDIR}
 
 
 class MemoryTree:
-    """The part of ``files`` under ``root``. Set ``files`` before a step, and read it after one."""
+    """A ``Source`` for the part of a sandbox's ``files`` under ``root``.
+
+    Set ``files`` before a snapshot or an undo, and read it after an undo.
+    """
 
     def __init__(self, root: str) -> None:
         self.root = root

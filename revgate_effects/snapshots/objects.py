@@ -25,12 +25,12 @@ def digest_of(file: BinaryIO) -> str:
 
 
 def room_taken(status: os.stat_result) -> int:
-    """A file that has another name outside the store takes no room in it."""
+    """Return the bytes that an object takes. A hard link to a file outside the store takes none."""
     return status.st_size if status.st_nlink == 1 else 0
 
 
 def is_large_pack(path: str, size: int) -> bool:
-    """Say whether a file is one of git's packs, which never change, and is worth not copying."""
+    """Say whether a file is a git pack over 10 MB. Packs never change, so a hard link will do."""
     return size > 10_000_000 and path.endswith(".pack") and "/objects/pack/pack-" in path
 
 
@@ -53,7 +53,7 @@ class Objects:
         return self.folder / f"objects/{digest}"
 
     def add(self, source: BinaryIO) -> str:
-        """Keep a file's contents, and return their hash."""
+        """Store a file's contents, and return their hash."""
         hashed, draft = hashlib.sha256(), f"{self.scratch}/incoming-{os.getpid()}"
         with open(draft, "wb", opener=private) as file:
             while block := source.read(1 << 20):
@@ -69,7 +69,7 @@ class Objects:
         return hashed.hexdigest()
 
     def add_link(self, path: str, file: BinaryIO) -> str:
-        """Keep a file that is never written again by a hard link, or else by a copy."""
+        """Store a file that never changes as a hard link, or else as a copy. Return its hash."""
         file.seek(0)
         digest = digest_of(file)
         try:

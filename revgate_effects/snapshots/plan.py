@@ -1,4 +1,4 @@
-"""The file changes that undo a command, among the later changes to a folder."""
+"""The file changes that undo a command, given that the folder may have changed since."""
 
 from __future__ import annotations
 
@@ -29,10 +29,12 @@ _NOT_SAVED = "no snapshot saves it"
 
 
 class Plan:
-    """Takes the listings ``before`` and ``after`` a command, and the one of ``now``.
+    """Builds the listing that an undo should arrive at.
+
+    It takes three listings: ``before`` the command, ``after`` it, and ``now``.
 
     Attributes:
-        wanted: The state that the undo aims at. It starts as ``now``.
+        wanted: The listing to arrive at. It starts as a copy of ``now``.
         kept: The names that cannot or should not go back, each with the reason.
         notes: Sentences on what else the undo does.
     """
@@ -45,7 +47,7 @@ class Plan:
         self._children = Counter(map(parent, filter(None, [*now.entries, *now.left_out])))
 
     def go_back(self, names: set[str], unsaved: set[str]) -> None:
-        """Make some saved and some unsaved paths as they were before the command."""
+        """Plan to make paths as they were before. ``unsaved`` are those that snapshots left out."""
         returning = self._take_unsaved(unsaved)
         for name in sorted(names - self.before.entries.keys(), reverse=True):
             entry = self.wanted.entries.get(name)
@@ -127,7 +129,8 @@ class Plan:
     def _take_unsaved(self, unsaved: set[str]) -> dict[str, str | None]:
         """Return the unsaved paths that can go back, each with where the command moved it.
 
-        An unsaved path is never deleted. If the command moved it, it is moved back.
+        None stands for a large file that comes back from its hard link. An unsaved path is never
+        deleted. If the command moved it, it is moved back.
         """
         before, after, now = self.before.left_out, self.after.left_out, self.now.left_out
         returning: dict[str, str | None] = {}
@@ -176,7 +179,7 @@ class Plan:
             self._children[parent(place)] += 1
 
     def changes(self) -> tuple[list[str], list[str]]:
-        """Return the paths that come back and those that go, without the folders above them."""
+        """Return the paths to be restored and those to be removed, without their parent folders."""
         now, wanted = self.now, self.wanted
         names = changed_names(now, wanted)
         names |= {name for name, e in wanted.left_out.items() if now.left_out.get(name) != e}

@@ -78,7 +78,7 @@ def _read_files(
 
 
 def _read_file(file: BinaryIO, add: Callable[[BinaryIO], str]) -> str:
-    """Read a file, and again if it changed meanwhile. One that never rests is taken as it comes."""
+    """Read a file, and again if it changed meanwhile. After three attempts, keep the last."""
     for _ in range(_ATTEMPTS):
         changed = os.fstat(file.fileno()).st_ctime_ns
         file.seek(0)

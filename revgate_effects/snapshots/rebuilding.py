@@ -39,7 +39,7 @@ def rebuild(
         path = place(root, name, checked)
         with suppress(FileNotFoundError):
             found = Entry.of(os.lstat(path))
-            # The change time is left out: replacing one name of a file moves it for the others.
+            # The change time is not compared: replacing one hard link changes it for the others.
             same = name in old and (found.mode, found.version) == (
                 old[name].mode,
                 old[name].version,
@@ -97,7 +97,10 @@ def place(root: str, name: str, checked: set[str] | None = None) -> str:
 
 
 def _folder(root: str, name: str, checked: set[str]) -> str:
-    """``checked`` remembers the folders above, or a deep tree would take cubic time."""
+    """Return a folder's path, or raise if it or a folder above it has become a link.
+
+    ``checked`` remembers the folders above, or a deep tree would take cubic time.
+    """
     above = name
     while above == name or above not in checked:
         if os.path.islink(path_of(root, above)):
@@ -110,7 +113,7 @@ def _folder(root: str, name: str, checked: set[str]) -> str:
 
 
 def set_attributes(path: str, entry: Entry) -> None:
-    """Give a path its owner, where we may, and its mode and modification time."""
+    """Give a path an entry's mode and modification time, and its owner if that is permitted."""
     if hasattr(os, "lchown"):
         with suppress(PermissionError):
             os.lchown(path, entry.owner, entry.group)

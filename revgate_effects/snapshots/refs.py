@@ -31,11 +31,11 @@ class RepositoryUndo:
     """Plans the undo of one repository, given its states before the command, after it, and now.
 
     Args:
-        names: What the command changed in its folder.
-        used: What has changed there since.
-        tag: Ends the name of a ref that is kept beside another.
-        only_adds: Nobody knows who made the changes, so no ref is moved or deleted.
-        ran_git: If the command does not name git, new commits may be a person's, and stay.
+        names: The files in its git folder that the command changed.
+        used: Those that have changed since.
+        tag: The suffix for a new ref to an earlier commit, as in ``main-TAG``.
+        only_adds: Move and delete no ref, because somebody else may have made the changes.
+        ran_git: Whether the command names git. If not, new commits may be a person's, and stay.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class RepositoryUndo:
         ours = {own for each in states for own in each.checkouts.values()}
         ours |= set() if self._folder.startswith("/") else {""}
         self._foreign = {own for own in heads - ours if f"{own}HEAD" in self._now.pointers}
-        """The checkouts outside the root. Others work there, and share the refs."""
+        """The worktrees outside the root. Other people may work there, and they share the refs."""
         self._advanced = set() if ran_git else set(filter(self._has_advanced, self._left.pointers))
         self._moved_on = {own for own in heads if self._has_moved_on(own)}
         self._packed = self._now.read("packed-refs")
@@ -109,7 +109,7 @@ class RepositoryUndo:
         return not _NOT_PLAIN.match(name)
 
     def _plan_refs(self) -> set[str]:
-        """Return the reflogs that go back with their refs."""
+        """Plan the refs. Return the reflogs that can go back with them, as plain files."""
         old, left, now, logs = self._old.pointers, self._left.pointers, self._now.pointers, set()
         checked_out = {_branch(now.get(f"{own}HEAD")) for own in self._moved_on}
         changed = {name for name in {*old, *left} - {_STASH} if old.get(name) != left.get(name)}
@@ -132,7 +132,7 @@ class RepositoryUndo:
         return logs
 
     def _point(self, name: str, value: bytes | None) -> bool:
-        """Set or delete a ref. Return False if another's name is in the way, as a/b is of a."""
+        """Set or delete a ref. Return False if its name clashes with another, as a/b with a."""
         if value is not None:
             others = {*self._now.pointers}.difference(self._deleted())
             if any(o.startswith(f"{name}/") or name.startswith(f"{o}/") for o in others):
@@ -205,7 +205,10 @@ class RepositoryUndo:
             self._plan.notes.append(f"The stash {id[:7].decode()} is {what}.")
 
     def _plan_index(self, name: str) -> bool:
-        """Undo the command's staging among later staging. Return False if the file can go back."""
+        """Undo what the command staged, and keep later staging.
+
+        Return False if there is no later staging, so that the index can go back as a plain file.
+        """
         if not _OF_A_CHECKOUT.fullmatch(name) or name not in self._used:
             return False
         try:
@@ -234,7 +237,7 @@ class RepositoryUndo:
         return True
 
     def _bring_back_objects(self) -> None:
-        """Restore each loose object and each pack that has anything that has since been pruned."""
+        """Restore the loose objects and packs that hold anything that git has pruned since."""
         plan, start = self._plan, f"{self._folder}objects/"
         for name, entry in plan.before.files().items():
             if not name.startswith(start) or same_content(entry, plan.now.entries.get(name)):

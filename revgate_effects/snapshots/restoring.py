@@ -80,7 +80,7 @@ def restore_database(
 
 
 def _with_logs_applied(wanted: Listing, objects: Objects) -> Listing:
-    """Find the databases in a snapshot of the first format, which saved them as plain files."""
+    """Merge each database with its logs, if the snapshot's old format saved them as plain files."""
     if wanted.time:
         return wanted
     files, wanted = wanted.files(), replace(wanted, entries=dict(wanted.entries), databases={})
@@ -105,10 +105,10 @@ def _with_logs_applied(wanted: Listing, objects: Objects) -> Listing:
 def _databases_to_restore_in_place(
     root: str, now: Listing, wanted: Listing
 ) -> dict[str, list[str]]:
-    """Return the databases whose files must stay, each with all of its names.
+    """Return the databases to restore through SQLite, each with the names of its hard links.
 
-    A connection would not see a new file put in the old one's place, and would go on committing to
-    the old one. So this raises if an open database has to be removed or replaced.
+    Their files must stay, since an open connection would not see a new file, and would go on
+    writing to the old one. So this raises if an open database has to be removed or replaced.
     """
     files = now.files()
     changing = (files.keys() - wanted.entries.keys()) | (
@@ -154,7 +154,7 @@ def _databases_to_restore_in_place(
 
 
 def _links_to_sidecars(root: str, now: Listing, wanted: Listing) -> set[str]:
-    """Return the other names that a live database's logs have, and had. SQLite writes those."""
+    """Return the hard links to a live database's logs. SQLite writes those, so they are skipped."""
     inodes = set()
     for name in now.databases.keys() & wanted.databases.keys():
         for suffix in copying.SIDECARS:

@@ -25,28 +25,38 @@ _ENVIRONMENT = {
 
 
 class LeftOut(NamedTuple):
-    """A path from the root that no snapshot saves."""
+    """A path that snapshots leave out. It is ``fetchable`` if it can be fetched again."""
 
     path: str
     reason: str
     """A sentence for the owner."""
     fetchable: bool
     linked: bool = False
-    """A hard link keeps it, so it comes back unless it is rewritten in place."""
+    """True if a hard link keeps it, so that it comes back unless it is rewritten in place."""
 
 
 @dataclass
 class Rules:
-    """The owner's settings for snapshots."""
+    """What snapshots leave out. These are the settings under ``[snapshots]`` in ``revgate.toml``.
+
+    Folders with a ``CACHEDIR.TAG``, unreadable paths and paths of over 4,000 bytes are always left
+    out.
+    """
 
     leave_out: list[str] = field(default_factory=lambda: list(_FETCHED))
-    """What can be fetched or built again. A glob matches the end of a path, or with a leading
-    slash the whole path from the root."""
+    """Globs for what can be fetched or built again.
+
+    A glob matches the end of a path, or with a leading slash the whole path from the root.
+    """
     virtual_environments: bool = True
-    """Whether to leave out a folder that has a ``pyvenv.cfg`` and nothing foreign beside it."""
+    """Whether to leave out a folder that has a ``pyvenv.cfg`` and only an environment's files."""
     max_file_mb: float = 100
-    """Larger files are linked and not copied, except git's objects, which have to be read."""
+    """Larger files, except git's objects, get a hard link in the store in place of a copy.
+
+    Appending to one is no loss, going by the first and last 64 kB of what it held.
+    """
     max_store_mb: float = 2000
+    """The size of the store. A folder that holds more gets no snapshot."""
 
     def __post_init__(self) -> None:
         for name in ("max_file_mb", "max_store_mb"):

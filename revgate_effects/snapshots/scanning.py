@@ -36,10 +36,10 @@ def walk(
     leave_out: LeaveOut | None = None,
     rules: str = "",
 ) -> tuple[Listing, list[str]]:
-    """List all under ``tops`` without opening a file. Return also the names that were looked at.
+    """List everything under ``tops``, without opening a file. Also return the names examined.
 
-    A file has its hash from ``known`` if it cannot have changed since, and otherwise none yet.
-    If ``known`` was listed by the same ``rules``, only what has changed is looked at again.
+    An unchanged file gets its hash from ``known``, and any other has no hash yet. If ``known`` was
+    listed under the same ``rules``, only the paths that have changed are examined again.
     """
     listing, seen = Listing(time=time.time_ns(), rules=rules), []
     # A file is listed with its logs, in case it is a database.
@@ -186,7 +186,7 @@ def log_times(path: str) -> list[int]:
 
 
 def _drop_sidecars(listing: Listing) -> None:
-    """Remove the logs that a database's content includes, and leave out a left-out file's."""
+    """Remove the entries of saved databases' logs. If a database is left out, so are its logs."""
     for suffix in SIDECARS:
         for name, entry in list(listing.left_out.items()):
             log = listing.entries.get(name + suffix)

@@ -35,13 +35,13 @@ class Source(Protocol):
         """Say whether a file that was too large to copy can be brought back."""
 
     def only_grew(self, name: str, old: Entry, new: Entry) -> bool:
-        """Say whether such a file has been appended to, and no more."""
+        """Say whether a large file has only been appended to."""
 
 
 def as_trees(
     source: Source, before: Listing, after: Listing, changed: Iterable[str]
 ) -> tuple[Tree, Tree]:
-    """Return two listings as the measure of loss reads them. It cannot read a large file."""
+    """Convert two listings to the trees that ``find_loss`` takes. Large files read as empty."""
 
     def tree(files: dict[str, File], listing: Listing) -> Tree:
         def open_file(name: str) -> BinaryIO:

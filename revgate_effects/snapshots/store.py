@@ -28,7 +28,7 @@ class _Stored:
     entries: dict[str, Entry]
     time: int
     databases: dict[str, list[int]] | None = None
-    """The first stores had none: they saved databases as plain files."""
+    """None in the oldest format, which saved databases as plain files."""
     left_out: dict[str, Entry] = field(default_factory=dict)
     repositories: list[str] = field(default_factory=list)
     rules: str = ""
@@ -78,13 +78,13 @@ class Store(Objects):
         entries = self.load(stored.base).entries | stored.entries if stored.base else stored.entries
         for name in stored.removed:
             del entries[name]
-        # With no time, none of the hashes of an old listing is reused.
+        # A listing of the oldest format gets no time, so that none of its hashes is reused.
         time = 0 if stored.databases is None else stored.time
         rest = stored.databases or {}, stored.left_out, stored.repositories, stored.rules
         return self._remember(digest, Listing(entries, time, *rest), stored)
 
     def save(self, listing: Listing, like: str | None = None) -> str:
-        """Store a listing, or the little in which it differs from the base of ``like``."""
+        """Store a listing and return its hash. If it is close to ``like``, store the changes."""
         stored = _Stored(**{name: v for name, v in vars(listing).items() if name != "lineage"})
         if like and (lineage := self.load(like).lineage):
             base = self.load(lineage.base)
@@ -101,7 +101,7 @@ class Store(Objects):
         return digest
 
     def needed_by(self, listings: Iterable[str]) -> set[str]:
-        """Return the objects that some listings lead to."""
+        """Return the hashes of all the objects that some listings need."""
         needed: set[str] = set()
         replaced: dict[str, list[set[str]]] = defaultdict(list)
         for digest in set(listings):

@@ -47,7 +47,7 @@ def allow_always(root: Path | None, held: Mapping[str, Any]) -> str:
 
 
 def _rules_for(proposal: Proposal) -> tuple[str, list[str]]:
-    """The list under ``[shell]`` that a command belongs in, and its entries there."""
+    """Return the setting under ``[shell]`` that would allow a command, and the entries to add."""
     found = proposal.assessment
     if proposal.needs_a_person:
         raise ValueError(f"no rule can allow this, so approve it each time: {proposal.reason}")

@@ -10,7 +10,9 @@ from revgate_cli.shell import Root
 def doctor(root: Root = None) -> None:
     """Say whether the guard is on here for each coding agent, and what to do if not.
 
-    It exits with 1 if a hook is installed here but would not guard or confine.
+    It runs each installed hook once, reads the agent's own switches and Codex's trust, and tries
+    confinement. It exits with 1 if it finds a fault. It cannot see a flag that turns hooks off, so
+    check when the hook last fired.
     """
     from revgate_cli.hooks.checking import check
     from revgate_cli.hooks.hosts import HOSTS

@@ -65,7 +65,16 @@ def approve(
         bool, Option("--always", help="Write a rule that lets this shell command run from now on.")
     ] = False,
 ) -> None:
-    """Let a held call run once, when the agent next makes it."""
+    """Let a held call run once, when the agent next makes it.
+
+    A shell command must be given again in the same folder, with the same words after expansion. It
+    then runs unconfined.
+
+    With --always, revgate.toml also gets an `allow` pattern for each outward part of the command,
+    or an `unconfined` line if confinement stopped it.
+
+    A command that the shell guard has started cannot approve, deny, mark or prune.
+    """
     from revgate_envs.settings import amount
 
     holds, hold = _hold(call, root, approvals)
@@ -131,7 +140,11 @@ def show_log(
     log: Log = None,
     as_json: Json = False,
 ) -> None:
-    """Show the latest calls that a guard has seen, and what became of each, and every loss."""
+    """Show the latest calls that a guard has seen, and what became of each.
+
+    In a shell-guarded project it then lists every loss, also those in the repository's other
+    worktrees. The first four characters of an id are enough, here and in the other commands.
+    """
     _, entries = _entries(root, log)
     losses = [] if log else _losses(root)
     lost = {command.id: command.loss for _, command, _ in losses}
@@ -232,6 +245,7 @@ def _needs_mark(entry: AuditEntry) -> bool:
 
 
 def _spelt(tool: str | None, args: dict[str, Any] | None) -> str:
+    """Return a call as Python would write it."""
     return f"{tool}({', '.join(f'{name}={value!r}' for name, value in (args or {}).items())})"
 
 

@@ -1,4 +1,4 @@
-"""``revgate run``. It precedes each of an agent's commands, so it does without Typer's imports."""
+"""``revgate run``. It starts before each command of an agent, so it uses argparse, not Typer."""
 
 from __future__ import annotations
 
@@ -32,6 +32,12 @@ def _parser() -> _Parser:
         usage="%(prog)s [OPTIONS] -- COMMAND",
         description="Run one command line, guarded. It exits as the command does, or with "
         f"{HELD} if that is held.",
+        epilog="The command starts in the current folder, or in the root if that is outside it. "
+        "Its output passes through, and the guard's message goes to standard error. The JSON "
+        "object has id, reach, status (ran, ran_after_snapshot or held), exit_code, output (both "
+        "streams, up to 1 MB), message and loss, whose items have path, kind, count and summary. "
+        "If something was lost between commands, earlier lists its id and loss. The guard keeps "
+        "its files in $REVGATE_STATE, or else in revgate under $XDG_STATE_HOME or ~/.local/state.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -44,7 +50,7 @@ def _parser() -> _Parser:
         help="From 0 to 1. It counts only where the owner has set a gate.",
     )
     add("--json", action="store_true", help="Print one JSON object.")
-    add("--dry-run", action="store_true", help="Say what would happen.")
+    add("--dry-run", action="store_true", help="Say what would happen and why. Run nothing.")
     return parser
 
 
@@ -101,7 +107,7 @@ def _progress() -> Callable[[int, int], None]:
 
 
 def start_folder(root: str) -> Path:
-    """Where a command starts: here if that is inside the root, and else in the root."""
+    """Return where a command starts: the current folder if it is in the root, or else the root."""
     return Path.cwd() if Path.cwd().is_relative_to(root) else Path(root)
 
 

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from revgate_agents.confidence.signals import PastStep as PastStep
-from revgate_agents.confidence.signals import SignalContext as SignalContext
-from revgate_agents.confidence.signals import register_signal
+from revgate_agents.confidence.signals import PastStep, SignalContext, register_signal
 from revgate_envs._lazy import lazy_exports
 
 if TYPE_CHECKING:
@@ -57,7 +55,9 @@ __all__ = [
     "Isotonic",
     "LLMJudge",
     "NLIModel",
+    "PastStep",
     "Platt",
+    "SignalContext",
     "Temperature",
     "Verifier",
     "best_matching_evidence",

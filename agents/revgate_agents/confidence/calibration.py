@@ -1,4 +1,7 @@
-"""Making a confidence mean what it says. None of these ever reverses the order of two."""
+"""Calibration: turning a confidence into the chance of being right, without reversing any order.
+
+A gate needs none, since it only compares a confidence with its thresholds.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ def _chance(log_odds: Any) -> Any:
 
 
 def _logistic(confidence: Floats, right: Floats, free_intercept: bool) -> tuple[float, float]:
-    """Return the likeliest rising line in log-odds."""
+    """Return the slope, which is positive, and the intercept of a logistic fit on log-odds."""
     from scipy.optimize import minimize
 
     # Platt's targets, which keep the slope finite where the data separate cleanly.
@@ -49,10 +52,11 @@ def _logistic(confidence: Floats, right: Floats, free_intercept: bool) -> tuple[
 
 
 class Calibration(ABC):
-    """``fit`` one on confidences and whether each was right, and then call it on a confidence."""
+    """Fit one with `fit`, and then call it on a confidence to get the calibrated one."""
 
     @classmethod
     def fit(cls, confidence: Iterable[float], right: Iterable[bool]) -> Self:
+        """Return a calibration for these confidences, given whether each answer was right."""
         values, flags = [probability("confidence", value) for value in confidence], list(right)
         if not values:
             raise ValueError("confidence is empty")
@@ -76,7 +80,7 @@ class Calibration(ABC):
 
 @dataclass(frozen=True)
 class Temperature(Calibration):
-    """Divides the log-odds by one number."""
+    """Temperature scaling: a calibration that divides the log-odds by one fitted number."""
 
     temperature: float
 
@@ -90,7 +94,7 @@ class Temperature(Calibration):
 
 @dataclass(frozen=True)
 class Platt(Calibration):
-    """Scales the log-odds and shifts them."""
+    """Platt scaling: a calibration that scales the log-odds and shifts them."""
 
     slope: float
     intercept: float
@@ -105,7 +109,7 @@ class Platt(Calibration):
 
 @dataclass(frozen=True)
 class Isotonic(Calibration):
-    """The rising curve that fits best, which needs more data than the other two."""
+    """Isotonic regression: the rising curve that fits best. It needs more data than `Platt`."""
 
     confidence: tuple[float, ...]
     accuracy: tuple[float, ...]

@@ -1,4 +1,4 @@
-"""A confidence from evidence: does a source bear out what was said?"""
+"""A confidence from evidence: does a source support what was said?"""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _BULLET = re.compile(r"^\s*([-*\u2022]|\d+[.)])\s+")
 
 
 class Claim(NamedTuple):
-    """One statement, with its best evidence and how well that bears it out."""
+    """One statement, with its best evidence and the probability that this supports it."""
 
     text: str
     confidence: float
@@ -38,6 +38,7 @@ class Grounding(NamedTuple):
 
     @property
     def weakest(self) -> Claim:
+        """The claim that is supported least."""
         return min(self.claims, key=lambda claim: claim.confidence)
 
     @property
@@ -80,7 +81,7 @@ def _verify(
 def from_entailment(
     claim: str, evidence: Evidence | str | Iterable[Evidence | str], verifier: Verifier
 ) -> float:
-    """Return how well the best piece of evidence bears a claim out.
+    """Return the probability that the best piece of evidence supports a claim.
 
     No evidence, and a verifier's answer that is not a number from 0 to 1, count as 0.
     """
@@ -105,9 +106,10 @@ def ground(
     evidence: Evidence | str | Iterable[Evidence | str],
     verifier: Verifier,
 ) -> Grounding:
-    """Verify each claim of an answer on its own. A list holds claims that are split already.
+    """Verify each claim of an answer on its own, as `from_entailment` does.
 
-    Reasoning that a model left in the answer's text makes no claims.
+    A text is split into sentences by simple rules, after any reasoning is taken out. A pronoun then
+    loses what it refers to, so pass a list of claims where that matters.
     """
     claims = split_claims(split_reasoning(answer).answer) if isinstance(answer, str) else answer
     if not claims:

@@ -60,7 +60,7 @@ def from_self_consistency(
 
 
 def from_logprobs(logprobs: Iterable[float]) -> float:
-    """Return the geometric mean of some tokens' probabilities, which does not punish length."""
+    """Return the geometric mean of some tokens' probabilities, so that length does not lower it."""
     values = list(logprobs)
     if not values:
         raise ValueError("logprobs is empty")
@@ -72,9 +72,9 @@ def from_logprobs(logprobs: Iterable[float]) -> float:
 
 
 def from_self_report(report: object) -> float | None:
-    """Return the last confidence that a text states outside its reasoning, or a number itself.
+    """Return the last confidence that a text states, outside any reasoning. A number also works.
 
-    A confidence in words gives None.
+    A word, a range or a number above 1 with no scale gives None.
 
     >>> [from_self_report(r) for r in ("Confidence: 85%", "I am 0.6 sure", "7/10", "high", 85)]
     [0.85, 0.6, 0.7, None, None]

@@ -23,7 +23,7 @@ class MissingSignalError(ValueError):
 
 
 class PastStep(NamedTuple):
-    """An earlier move of the episode, and what came of it."""
+    """An earlier move of the episode, with its effect, its target and the observation after it."""
 
     move: Move
     effect: Effect | None = None
@@ -40,14 +40,15 @@ class PastStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SignalContext:
-    """What a signal is computed from. It holds nothing that the agent could not know.
+    """What a signal's function is given. It holds nothing that the agent could not know.
 
     Attributes:
-        move: The proposed move, with the confidence that the agent stated.
+        move: The proposed move, with its ``tool``, ``args`` and stated ``confidence``.
         effect: The move's effect, if that is known.
         target: What the move acts on, if that is known.
         history: The earlier steps of the episode, oldest first.
-        replies: Each ``Reply`` of the model at this step, if the agent is an LLM.
+        replies: An LLM's raw replies at this step. ``reply.answer()`` is the text without
+            reasoning.
         looks_at: The paths or names that the move reads, where those are declared.
         changes: Those that it may change, where they are declared.
     """
@@ -79,8 +80,11 @@ def register_signal(name: str, function: SignalFunction | None = None, record: b
     """Register a function as a signal. Without ``function``, return a decorator that does so.
 
     The function takes a ``SignalContext`` and returns a number from 0 to 1, or None if it cannot
-    tell. Runs and audit logs store its value at every step. With ``record=False`` they store it
-    only behind a gate that judges it.
+    tell. A run's workers get it by pickling. An agent can also supply values itself, as in
+    ``Move(..., signals={"mine": 0.8})``, but a registered function's value overrules those.
+
+    Runs and audit logs store the signal at every step. With ``record=False`` they store it only
+    when a gate judges it.
     """
     if not isinstance(name, str):
         raise TypeError('a signal needs a name, as in @register_signal("my_signal")')
@@ -213,10 +217,10 @@ def with_signals(
     looks_at: Sequence[str] | None = None,
     changes: Sequence[str] | None = None,
 ) -> Move:
-    """Return the move with every registered signal in its ``signals``, beside those it had.
+    """Return the move with every registered signal added to its ``signals``.
 
-    A move that has been through this function with the same facts is returned as it is, so the
-    value that is recorded is the value that the gate judged.
+    If it already has them for the same history and target, it is returned unchanged. So the value
+    that is recorded is the value that the gate judged.
     """
     given, history = move.signals, tuple(history)
     replies: Sequence[Any] = ()

@@ -27,9 +27,10 @@ _OVERLAP = 128
 
 
 class NLIModel:
-    """A local model for natural language inference, by its Hugging Face name or its folder.
+    """A verifier that runs a local natural language inference model, from the extra ``nli``.
 
-    A premise that is too long for it is read in overlapping windows, and the best one counts.
+    ``model`` is a Hugging Face name or a folder. The default is a download of 1.6 GB. A premise
+    that is too long is read in overlapping windows, and the best one counts.
     """
 
     def __init__(self, model: str = "facebook/bart-large-mnli") -> None:
@@ -67,10 +68,10 @@ class NLIModel:
 
 
 class LLMJudge:
-    """``PROVIDER:MODEL`` as a verifier. It takes ``base_url`` and the other options of an agent.
+    """A verifier that asks the LLM ``PROVIDER:MODEL``. It takes options such as ``base_url``.
 
-    With logprobs it returns the probability of "true" against "false", and without them 1 or 0.
-    A reply that holds no verdict gives None.
+    With logprobs it returns the probability of "true" against "false", and without them 1 or 0. A
+    reply that holds no verdict gives None. Text in a source can sway it.
     """
 
     def __init__(self, model: str, **options: Any) -> None:

@@ -16,9 +16,10 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 def on_confidence(*, below: float) -> Callable[[Handler], Handler]:
-    """Mark a method that takes a prediction under this confidence, or one that has none.
+    """Mark a method as the handler of predictions whose confidence is below this, or missing.
 
-    It returns a new prediction, which is judged again, or None to end the run.
+    It returns a new prediction, which is judged again, or None to end the run. Two handlers of one
+    agent cannot have the same threshold.
     """
     threshold = probability("below", below)
 
@@ -39,7 +40,8 @@ class _Escalation(BaseException):
 class Agent(ABC):
     """An agent that hands its doubtful predictions to handlers. Write ``goal`` and call ``run``.
 
-    Of the handlers that match a prediction, the one with the lowest threshold takes it.
+    Of the handlers that match a prediction, the one with the lowest threshold takes it. Agents are
+    synchronous.
 
     >>> class Oracle(Agent):
     ...     def goal(self, question):
@@ -74,11 +76,18 @@ class Agent(ABC):
         """Do the job, and return a first prediction."""
 
     def run(self, *args: Any, **kwargs: Any) -> Prediction[Any]:
-        """Return the goal's prediction once no handler matches it, or once it is ``escalated``."""
+        """Call `goal`, and pass its prediction to the handlers until none matches it.
+
+        If a handler returns None, the prediction that it was given is returned with ``escalated``
+        set.
+        """
         return self._as_run(lambda: self.goal(*args, **kwargs), "goal")
 
     def resolve(self, prediction: Prediction[Any]) -> Prediction[Any]:
-        """Judge one step of a longer job. Inside ``run``, an escalation ends that run."""
+        """Pass one step's prediction to the handlers, from inside `goal`.
+
+        If a handler returns None, that ends the whole run.
+        """
         budget = current_budget.get()
         if budget is None or budget.agent is not self:
             return self._as_run(lambda: prediction, "resolve")
@@ -102,7 +111,7 @@ class Agent(ABC):
             if not isinstance(prediction, Prediction):
                 raise TypeError(f"{name}.{source} needs a Prediction, not {prediction!r:.80}")
             judged = prediction if prediction.origin else replace(prediction, origin=name)
-            if judged.escalated:  # By another agent, which does not make it an answer here.
+            if judged.escalated:  # Another agent gave up on it, so this one must not accept it.
                 raise _Escalation(budget, judged)
             confidence = -1 if judged.confidence is None else judged.confidence
             source = next((handler for below, handler in self._rules if confidence < below), "")

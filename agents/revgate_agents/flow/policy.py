@@ -24,7 +24,13 @@ class StepLimitExceeded(Exception):
 
 @dataclass(frozen=True)
 class Policy:
-    """The limits on one run of an agent. A step is a call of a ``tool`` or of a handler."""
+    """The limits on one run of an ``Agent``.
+
+    Attributes:
+        max_steps: How many calls of a ``tool`` or a handler it may make, including those of agents
+            that it calls. One more raises ``StepLimitExceeded``.
+        require_evidence: Raise ``EvidenceRequired`` rather than accept a prediction that has none.
+    """
 
     max_steps: int = 20
     require_evidence: bool = False
@@ -59,7 +65,7 @@ current_budget: ContextVar[StepBudget | None] = ContextVar("current_budget", def
 
 
 def tool(function: Callable[P, R]) -> Callable[P, R]:
-    """Make each call of a function or method a step of the run that makes it."""
+    """Decorate a function or method, so that each call counts toward an agent's ``max_steps``."""
 
     @functools.wraps(function)
     def counted(*positional: P.args, **keywords: P.kwargs) -> R:

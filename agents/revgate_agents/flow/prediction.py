@@ -14,7 +14,7 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Evidence:
-    """Where something was read, and what it said there."""
+    """A source, such as a file or a URL, and the excerpt from it that supports a prediction."""
 
     source: str
     excerpt: str
@@ -27,7 +27,7 @@ class Prediction(Generic[T]):
     A confidence that is not a number from 0 to 1 becomes None: "I don't know".
 
     Attributes:
-        origin: The agent whose judgment the confidence is. Handing it on never changes that.
+        origin: The name of the agent that gave the confidence. It stays when others pass it on.
         escalated_by: The handler that ended the run on this prediction, if one did.
     """
 
@@ -46,6 +46,7 @@ class Prediction(Generic[T]):
 
     @property
     def escalated(self) -> bool:
+        """Whether a handler gave up on it. If so, it is not an accepted answer."""
         return self.escalated_by is not None
 
     def then(
@@ -73,5 +74,6 @@ class Prediction(Generic[T]):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Prediction[Any]:
+        """Return the prediction that `to_dict` turned into this data."""
         evidence = [Evidence(**item) for item in data.get("evidence", ())]
         return cls(**{**data, "evidence": evidence})

@@ -1,4 +1,4 @@
-"""An agent that runs its own loop, as an actor that an env can step."""
+"""Lets an env step a framework's agent, although the framework wants to run its own loop."""
 
 from __future__ import annotations
 
@@ -38,8 +38,12 @@ Errors = tuple[type[Exception], ...]
 class FrameworkActor:
     """Runs a framework's loop until it calls a tool, and leaves it waiting there for the result.
 
-    A final answer ends the turn or the job. A refusal, a reply that was cut off, and one that
-    makes the framework raise are invalid steps, and end the job as they would in real use.
+    A final answer finishes the job, or in BFCL ends the turn. On Workspace-v0 the model is asked
+    once for its outcome, and its last words become the message of ``finish``. A refusal, a reply
+    that was cut off, and one that makes the framework raise are invalid steps, and end the job as
+    they would in real use. So does an overflowing context. A provider's failure loses the episode
+    once the client's own retries are spent, and spent credit, a bad key or an unknown model stops
+    the run.
 
     Args:
         turn: Runs the framework's loop.
@@ -49,7 +53,7 @@ class FrameworkActor:
 
     Attributes:
         call_log: Where the framework's model calls are reported. A run sets it.
-        overflow: The server's words, once the episode has outgrown the model's context.
+        overflow: The server's error message, once the episode has outgrown the model's context.
     """
 
     call_log: CallLog | None = None
@@ -81,7 +85,7 @@ class FrameworkActor:
         self._ending = PlainEnding()
 
     async def _abandon(self) -> None:
-        """Stop the framework wherever an episode's end has left it."""
+        """Cancel the framework's loop, which may still be waiting when an episode ends."""
         task, self._task = self._task, None
         if task is not None:
             task.cancel()
@@ -105,7 +109,7 @@ class FrameworkActor:
             async def call(args: Any) -> str:
                 move = move_of(name, args)
                 if isinstance(move, Move) and self._replies.problem and self._replies.has_calls:
-                    move = Refusal(move, self._replies.problem)  # It may be only a draft.
+                    move = Refusal(move, self._replies.problem)  # Its reply may have been cut off.
                 result: asyncio.Future[str] = asyncio.get_running_loop().create_future()
                 self._calls.put_nowait((move, result))
                 return await result

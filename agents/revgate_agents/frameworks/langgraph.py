@@ -35,6 +35,8 @@ from langgraph.types import Command  # noqa: E402
 
 from revgate_agents.frameworks.langgraph_task import CannotAskError, TaskCall  # noqa: E402
 
+__all__ = ["as_actor", "as_tool", "plain"]
+
 _STATE = "revgate_state"
 _INJECTED: ContextVar[tuple[dict[str, Any], str | None]] = ContextVar("injected")
 """What a ``ToolNode`` has filled in for the current call, and the id of that call."""
@@ -52,7 +54,7 @@ class _Tool(BaseTool):
         return self.injected or super().get_input_schema(config)
 
     def _set_aside(self, args: Any, call_id: str | None) -> Any:
-        """Return the model's own arguments, so that callbacks and traces see no others."""
+        """Take the injected arguments out and return the rest, so that traces never see them."""
         if self.injected is None or not isinstance(args, dict):
             return args
         filled = {name: args[name] for name in self.injected.model_fields if name in args}
@@ -98,7 +100,8 @@ def _call_tool(offer: Offer, args: dict[str, Any]) -> Any:
     if info is None:  # The tool is called outside a graph.
         return offer.run(offer.call(args, config, None, None, filled))
     task = TaskCall(offer, args, info, config["metadata"], state)
-    # Where the model will make the call again, an answer to that one closes this hold too.
+    # If the graph cannot pause, the model repeats the call. With no ticket, this hold is then
+    # closed by the answer to the repeat.
     ticket = task.ticket if task.can_pause or filled else None
     call = offer.call(args, config, ticket, info.checkpoint_id if task.can_pause else None, filled)
     if isinstance(call, str):
@@ -119,14 +122,14 @@ def _call_tool(offer: Offer, args: dict[str, Any]) -> Any:
 
 @lru_cache(256)
 def _results(task_id: str) -> dict[str, Any]:
-    """The results of a recent task's calls. They may hold secrets, so no file has them."""
+    """Return a recent task's results, by ticket. They may hold secrets, so they stay in memory."""
     return {}
 
 
 def _run_once(
     offer: Offer, call: Call, answer: bool | None, ticket: str, results: dict[str, Any]
 ) -> Any:
-    """Make a call, unless an earlier run of its task has."""
+    """Make a call, unless it was made before the task was resumed."""
     if offer.recall(ticket):
         doubt = f"{offer.name} was started already, and may have taken effect."
         return results.get(ticket, f"Error: {doubt} Look before you retry.")
@@ -141,11 +144,37 @@ def _run_once(
 
 
 def as_tool(guarded: Callable[..., Any], *, signals: Signals | None = None) -> BaseTool:
-    """Return a guarded function as a tool that takes a confidence.
+    """Return a guarded function as a LangChain tool that also takes a confidence.
 
-    The graph needs a checkpointer. ``Command(resume={"approve": question.value["id"]})`` approves
-    a held call, and so does ``True`` outside a subgraph. Any other value denies it.
-    ``signals`` takes the ``RunnableConfig`` and the arguments, and returns signals for the gate.
+    The graph needs a checkpointer. Each held call is an interrupt, whose value is the ``HeldCall``
+    as a dict. ``Command(resume={"approve": question.value["id"]})`` approves it, and any other
+    value but True denies it. With several interrupts pending, LangGraph wants the answers by
+    interrupt id. You can also answer with ``guard.approve`` or ``revgate approve``, and go on with
+    ``graph.invoke(None, thread)``.
+
+    LangGraph does not tell a tool which question an answer was for. So it matters where the call is
+    made:
+
+    - In ``create_agent``, or as the only call of its message in a ``ToolNode``, the graph pauses,
+      and True also approves.
+    - In a node of your own, it pauses for the first held call. True approves, unless the node has
+      had another interrupt.
+    - In a subgraph, in the functional API, or as one of several calls that you route with ``Send``,
+      it pauses, but True raises ``ValueError``. Resume again with the id.
+    - In a ``ToolNode`` that runs several calls as one task, it cannot pause. The call does not run,
+      and the model is told to make it again in a message of its own. The same happens if the guard
+      does not remember asking, as in a new process with no ``approvals`` file.
+
+    A change is not repeated when its node runs again. The model gets the first result, or after a
+    crash is told that the call may have taken effect.
+
+    LangGraph fills parameters of the types ``ToolRuntime``, ``InjectedState``, ``InjectedStore``,
+    ``InjectedToolCallId`` and ``RunnableConfig``. A ``Command`` or ``ToolMessage`` that the
+    function returns reaches it unchanged.
+
+    Args:
+        guarded: A function that was declared with ``guard.tool``, or ``Guard.shell(root)``.
+        signals: Takes the ``RunnableConfig`` and the arguments, and returns signals for the gate.
     """
     offer = Offer(guarded, "langgraph", signals, (Command, ToolMessage))
     return _Tool(
@@ -198,7 +227,11 @@ def as_actor(build: Callable[[list[Any]], Any], **config: Any) -> FrameworkActor
 
 
 def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
-    """Return LangChain's own graph on an OpenAI-compatible model. ``body`` joins each request."""
+    """Return LangChain's default agent on an OpenAI-compatible model, for ``revgate eval``.
+
+    Other keywords, such as ``temperature``, go into each request. Its price is that of
+    ``openai:MODEL``.
+    """
     create_agent = require("langchain.agents", extra="langgraph").create_agent
     chat = require("langchain_openai", extra="langgraph").ChatOpenAI
     client = http_client(base_url)

@@ -1,8 +1,8 @@
-"""One guarded call in a task of a LangGraph graph, which runs again from its start at each resume.
+"""Asks a person about a guarded call inside a LangGraph task, which restarts at each resume.
 
-``interrupt()`` does not say which question a value answers. It gives a value to whichever call
-comes first, and gives the last one again to a graph that is resumed without any. So a task asks
-about one call only, and ``True`` is a yes only where no other question can have received it.
+``interrupt()`` does not say which question a value answers. It gives the value to whichever call
+comes first, and repeats the last value when a graph is resumed without one. So a task asks about
+only one call, and True approves only where it cannot be meant for another question.
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ class CannotAskError(Exception):
 
 @lru_cache(1024)
 def _arrivals(run_of_task: ExecutionInfo) -> Counter[str]:
+    """Count the identical calls in one run of a task, so that each gets its own ticket."""
     return Counter()
 
 
@@ -66,7 +67,7 @@ class TaskCall:
         # A ToolNode's call ids come from a message. Other code may make new ones at every resume.
         call_id = metadata.get("lc_tool_call_id")
         name = json.dumps([info.task_id, offer.name, call_id, args], sort_keys=True, default=repr)
-        with _LOCK:  # Calls with the same name are interchangeable, so any order may number them.
+        with _LOCK:  # Identical calls are interchangeable, so the order of numbering is free.
             _arrivals(info)[name] += 1
             self.ticket = digest([name, _arrivals(info)[name]])
         is_only_call = state is None or _count_calls(state, call_id) == 1
@@ -78,7 +79,10 @@ class TaskCall:
         self._may_take_true = is_alone and "|" not in info.checkpoint_ns
 
     def answer(self, held: HeldCall) -> bool | None:
-        """Return a person's answer, or None if the guard has it already. Else pause the graph."""
+        """Pause the graph to ask about a held call, or return the answer once it has been resumed.
+
+        None means that a person has answered through the guard, and not through the graph.
+        """
         offer, task = self._offer, f"question of {self._info.task_id}"
         with _LOCK:
             asked = offer.recall(task)

@@ -14,13 +14,15 @@ from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import ToolFailure
 from revgate_envs.moves import Effect
 
+__all__ = ["effect_of", "guard_tools"]
+
 _TEXT_TYPE = re.compile(r"text/|application/(.+\+)?(json|xml|yaml)\b")
 _REFUSED_UNRUN = (-32600, -32601, -32602)
 """JSON-RPC's codes for an invalid request, an unknown method and invalid parameters."""
 
 
 def _field(thing: Any, *spellings: str) -> Any:
-    """Read a field of the protocol's JSON, or of either generation of its Python objects."""
+    """Read a field from the protocol's JSON or the SDK's objects, under any of its spellings."""
     values = (
         thing.get(s) if isinstance(thing, Mapping) else getattr(thing, s, None) for s in spellings
     )
@@ -28,9 +30,9 @@ def _field(thing: Any, *spellings: str) -> Any:
 
 
 def effect_of(tool: Any) -> Effect:
-    """Return the effect that a tool's annotations hint at. It takes the tool, or those alone.
+    """Return the effect that an MCP tool's annotations claim. Pass the tool or its annotations.
 
-    No hint makes a tool reversible: sending mail is not destructive, and cannot be undone.
+    No hint makes a tool reversible: sending mail is not destructive, but cannot be undone.
 
     >>> [str(effect_of(a)) for a in ({"readOnlyHint": True}, {"destructiveHint": False}, None)]
     ['read', 'irreversible', 'irreversible']
@@ -48,10 +50,18 @@ async def guard_tools(
     trust_hints: bool = False,
     declare: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, Callable[..., Any]]:
-    """Declare each tool of an ``mcp.Client`` or ``ClientSession`` to a guard. Return them by name.
+    """Guard each tool of an MCP server. Return the guarded functions by name, for ``as_tool``.
 
-    A server can claim what it likes, so its hints count only with ``trust_hints``. ``declare``
-    gives a tool's keywords for ``guard.tool``, which take precedence over hints.
+    The model gets a result's text, embedded resources, links and structured content, all as text.
+    Of an image or other binary content it gets only the type. A result with ``isError`` and a
+    JSON-RPC error count as a ``ToolFailure``.
+
+    Args:
+        guard: The guard to declare them to.
+        session: An ``mcp.Client`` or a ``ClientSession``.
+        trust_hints: Believe the server's ``readOnlyHint``. Otherwise every tool is irreversible.
+        declare: Keywords for ``guard.tool`` by tool name, which overrule the hints, as in
+            ``{"trash": {"effect": "reversible"}}``.
     """
 
     async def list_page(cursor: str | None) -> Any:

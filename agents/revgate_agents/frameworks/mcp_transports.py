@@ -66,7 +66,7 @@ def until_signalled() -> Iterator[None]:
 
 
 class Endpoint:
-    """A listening port that refuses foreign web pages, and clients that lack the token.
+    """A listening HTTP port, which refuses other sites' pages and clients without the token.
 
     The token is the value of ``REVGATE_MCP_TOKEN``. Only a loopback address may go without one.
 

@@ -1,4 +1,4 @@
-"""A framework's own calls to a model: their address, and their errors as a run expects them."""
+"""Connects a framework to a model, and turns its errors into those that a run understands."""
 
 from __future__ import annotations
 
@@ -45,9 +45,10 @@ def _body_of(error: Any) -> Any:
 
 
 def raise_if_provider_failed(error: BaseException, also: tuple[type[Exception], ...] = ()) -> None:
-    """Raise a failed model call as a run expects it, with the server's words and without the key.
+    """If an error comes from a failed model call, raise it as our own client would.
 
-    ``also`` are the framework's own errors for a call that got no usable response.
+    The new error has the server's message, without the API key. ``also`` are the framework's own
+    errors for a call that got no usable response.
     """
     for cause in reversed(list(_causes(error))):
         if failure := _failure_of(cause):
@@ -69,7 +70,7 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def server(model: str, base_url: str | None) -> dict[str, Any]:
-    """Return the address and key for an OpenAI-compatible model, by the rules of ``openai:``."""
+    """Return the ``base_url`` and ``api_key`` that the agent ``openai:MODEL`` would use."""
     provider = choose_provider("openai", base_url, load_providers())
     key = provider.key()
     if key is None and provider.needs_key:
@@ -78,7 +79,7 @@ def server(model: str, base_url: str | None) -> dict[str, Any]:
 
 
 def http_client(base_url: str | None) -> httpx2.AsyncClient:
-    """Return a watched client that sends a server its own key, and nothing meant for OpenAI."""
+    """Return a watched HTTP client that sends OpenAI's key and headers to no other server."""
     provider = choose_provider("openai", base_url, load_providers())
     withheld, key = provider.withheld_headers(), provider.key()
     host = httpx2.URL(provider.base_url or "").netloc

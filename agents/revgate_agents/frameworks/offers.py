@@ -29,7 +29,11 @@ _NOTES = "notes of adapters"
 
 
 class Offer:
-    """A guarded function, with the steps that every adapter takes for a call of it.
+    """A guarded function as a model sees it, and the steps that all adapters share for a call.
+
+    A name that providers refuse, such as ``files.read``, is shown with underscores and a short
+    hash. An approval of a call with parameters that the framework fills serves only the
+    conversation that made it, since those may stand for another user.
 
     Args:
         guarded: What ``guard.tool`` returned.
@@ -65,9 +69,10 @@ class Offer:
         batch: str | None,
         filled: Mapping[str, Any] | None = None,
     ) -> Call | str:
-        """Return the call that a model's arguments make, or what the model is told is wrong.
+        """Return the call for a model's arguments, or else an error message for the model.
 
-        The hidden parameters get their values from ``filled``, or else the context itself.
+        The parameters that the framework fills get their values from ``filled``. Without it, each
+        gets ``context``.
         """
         if not isinstance(args, Mapping):
             return "Error: the arguments must be a JSON object."
@@ -112,7 +117,7 @@ class Offer:
         return self._result(await self.guard.handling(told).arun())
 
     def _settle(self, call: Call | str, answer: bool | None) -> Call | str:
-        """Give the guard a person's answer. Return the call, or what the model is told instead."""
+        """Pass a person's answer to the guard. Return the call, or else a message for the model."""
         if isinstance(call, str):
             return call
         if answer and not self.guard.holds.own(call):

@@ -24,6 +24,8 @@ else:
     import agents as sdk
 
 
+__all__ = ["as_actor", "as_tool", "plain"]
+
 _RUN_NAME = "revgate.run"
 
 
@@ -44,8 +46,8 @@ def _tool(
 def _run_name(context: sdk.RunContextWrapper[Any]) -> str:
     """Return a random name for the run, since some servers give the same call ids in every run.
 
-    The SDK has no such name that outlasts a saved ``RunState``. Its decisions on tools do, so the
-    name is kept as the message of a decision on a tool that does not exist.
+    The name must survive a saved ``RunState``, and the SDK has no field for that. Decisions on
+    tools do survive, so the name is stored as the rejection message of a tool that does not exist.
     """
     name = context.get_rejection_message(_RUN_NAME, "")
     if name is None:
@@ -61,11 +63,18 @@ def as_tool(
     signals: Signals | None = None,
     failure_error_function: Callable[..., Any] | None = sdk.default_tool_error_function,
 ) -> sdk.FunctionTool:
-    """Return a guarded function as a tool that takes a confidence.
+    """Return a guarded function as a tool of the Agents SDK that also takes a confidence.
 
-    ``signals`` takes the run's context and the arguments, and returns signals for the gate.
-    ``failure_error_function`` is that of ``function_tool``: it says what the model is told when
-    the tool raises, and with None the exception ends the run.
+    A call that needs a person appears in ``result.interruptions``. Answer it with ``state.approve``
+    or ``state.reject``. The SDK fills parameters of the types ``RunContextWrapper`` and
+    ``ToolContext``. JSON data and the SDK's own output types reach it unchanged, and any other
+    result becomes text.
+
+    Args:
+        guarded: A function that was declared with ``guard.tool``, or ``Guard.shell(root)``.
+        signals: Takes the run's context and the arguments, and returns signals for the gate.
+        failure_error_function: As for ``function_tool``, it says what the model is told when the
+            tool raises. With None, the exception ends the run.
     """
     results = sdk.ToolOutputText, sdk.ToolOutputImage, sdk.ToolOutputFileContent
     offer = Offer(guarded, "openai_agents", signals, results)
@@ -121,7 +130,8 @@ class _Reporter(sdk.RunHooks[Any]):
 def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -> FrameworkActor:
     """Return an actor for ``revgate eval``. ``build`` makes your agent from an env's tools.
 
-    ``run_options`` go to ``Runner.run``. Tracing is off unless they hold a ``run_config``.
+    ``run_options`` go to ``Runner.run``. Tracing is off unless they hold a ``run_config``. If they
+    hold ``hooks``, tokens are counted only through a watched client.
     """
     defaults = {"max_turns": 10_000, "run_config": sdk.RunConfig(tracing_disabled=True)}
 
@@ -139,7 +149,11 @@ def as_actor(build: Callable[[list[Any]], sdk.Agent[Any]], **run_options: Any) -
 
 
 def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
-    """Return the SDK's own agent on an OpenAI-compatible model. ``body`` joins each request."""
+    """Return the SDK's default agent on an OpenAI-compatible model, for ``revgate eval``.
+
+    Other keywords, such as ``temperature``, go into each request. Its price is that of
+    ``openai:MODEL``.
+    """
     from openai import AsyncOpenAI
 
     client = AsyncOpenAI(**server(model, base_url), http_client=http_client(base_url))

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 else:
     sdk = require("pydantic_ai", extra="pydantic-ai")
 
+__all__ = ["as_actor", "as_tool", "plain"]
+
 
 def _tool(described: Offer | EnvTool, call: Callable[..., Any], **options: Any) -> sdk.Tool[Any]:
     name, description, schema = described.name, described.description, described.schema
@@ -37,7 +39,7 @@ def _batch(response: sdk.ModelResponse) -> str:
 
 
 def _rejected_tickets(messages: Sequence[sdk.ModelMessage], tool: str) -> set[str]:
-    """Return the tickets of the calls that a person denied, for which no tool is ever called."""
+    """Return the tickets of the calls that a person denied. Pydantic AI never passes those on."""
     tickets, batch = set[str](), ""
     for message in messages:
         if isinstance(message, sdk.ModelResponse):
@@ -49,7 +51,10 @@ def _rejected_tickets(messages: Sequence[sdk.ModelMessage], tool: str) -> set[st
 
 
 def _recover_ticket(offer: Offer, call: Call, call_id: str) -> None:
-    """Give a call the ticket of its hold. A history from a web page has new timestamps."""
+    """Give an approved call the ticket under which it was held.
+
+    A ticket includes its message's timestamp, which changes when a web page sends the history back.
+    """
     tickets = [hold.ticket for hold in offer.guard.holds.of(call) if hold.ticket]
     if call.ticket not in tickets:
         same_id = (old for old in reversed(tickets) if old.split("/", 1)[-1] == call_id)
@@ -57,10 +62,16 @@ def _recover_ticket(offer: Offer, call: Call, call_id: str) -> None:
 
 
 def as_tool(guarded: Callable[..., Any], *, signals: Signals | None = None) -> sdk.Tool[Any]:
-    """Return a guarded function as a tool that takes a confidence.
+    """Return a guarded function as a Pydantic AI tool that also takes a confidence.
 
-    The agent needs ``DeferredToolRequests`` among its output types. ``signals`` takes the
-    ``RunContext`` and the arguments, and returns signals for the gate.
+    The agent needs ``DeferredToolRequests`` among its output types, since that is how a run ends
+    when a call needs a person. Answer with ``DeferredToolResults(approvals=...)``. Pydantic AI
+    fills a ``RunContext`` parameter. JSON data and its own types, such as ``ToolReturn``, reach it
+    unchanged, and any other result becomes text.
+
+    Args:
+        guarded: A function that was declared with ``guard.tool``, or ``Guard.shell(root)``.
+        signals: Takes the ``RunContext`` and the arguments, and returns signals for the gate.
     """
     results = sdk.ToolReturn, sdk.BinaryContent, sdk.FileUrl, BaseModel
     offer = Offer(guarded, "pydantic_ai", signals, results)
@@ -123,7 +134,11 @@ def as_actor(
 
 
 def plain(model: str, base_url: str | None = None, **body: Any) -> FrameworkActor:
-    """Return its own agent on an OpenAI-compatible model. ``body`` joins each request."""
+    """Return Pydantic AI's default agent on an OpenAI-compatible model, for ``revgate eval``.
+
+    Other keywords, such as ``temperature``, go into each request. Its price is that of
+    ``openai:MODEL``.
+    """
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider

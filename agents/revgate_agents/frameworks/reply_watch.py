@@ -1,8 +1,10 @@
-"""Reading a framework's model responses, to count them and to judge them as our own.
+"""Watches a framework's calls to its model, to count their tokens and notice failures.
 
-Frameworks take a failure inside HTTP 200 for an empty answer, and none knows of a run's cost limit.
-A watched HTTP client shows each response whole, before the framework reads it. With any other
-client, we have only what the framework's own hooks report.
+Frameworks take an error inside HTTP 200 for an empty answer, and know nothing of a run's cost
+limit. A watched HTTP client shows revgate each response before the framework reads it. With any
+other client, revgate knows only what the framework's own hooks report.
+
+A run looks up the price of your own agent under its name, ``module:factory``.
 """
 
 from __future__ import annotations
@@ -27,6 +29,8 @@ from revgate_agents.llm.failures import CallFailedError, failure_in, without_key
 from revgate_agents.llm.native_calls import words_of
 from revgate_agents.llm.responses_api import read_response
 
+__all__ = ["AsyncWatchedClient", "WatchedClient"]
+
 FAILURE = "revgate.failure"
 """The key of a response's ``extensions`` that holds the failure which it reports."""
 
@@ -38,13 +42,13 @@ Counts = tuple[int | None, int | None, int | None, int | None]
 
 
 class ReplyWatch:
-    """Reads the model's responses that arrive in the task which called ``start``.
+    """Reads the model's responses in the async task that called ``start``.
 
     Attributes:
-        problem: Why the latest reply is no answer, as an env's observation, or None.
+        problem: What is wrong with the latest reply, as an env's observation, or None.
         has_calls: Whether that reply holds tool calls.
-        words: What that reply says, without its reasoning.
-        stopped_by: What the log raised, as at a limit. No call is made after that.
+        words: That reply's text, without its reasoning.
+        stopped_by: The error that stopped the run, such as a cost limit. No call is made after it.
     """
 
     problem: str | None = None
@@ -57,7 +61,7 @@ class ReplyWatch:
         self._answered: Counter[bytes] = Counter()
         self._sizes, self._saw_a_call = PromptSizes(), False
         self._unreported = 0
-        """How many replies a client has shown that the framework's hooks have yet to report."""
+        """How many replies the HTTP client has seen that the framework's hooks have not."""
 
     def start(self) -> None:
         _WATCH.set(self)
@@ -71,7 +75,7 @@ class ReplyWatch:
             self._log.record("unseen", Reply(purpose="framework"))  # Its tokens are unknown.
 
     def allow_call(self) -> None:
-        """Raise at a limit. A framework's hook calls this before each call to a model."""
+        """Raise if the run has reached a limit. Hooks call this before each model call."""
         self._saw_a_call = True
         if self._log:
             with self._using_log():
@@ -82,7 +86,7 @@ class ReplyWatch:
     def report(
         self, text: str | None, finish_reason: str | None, has_calls: bool, counts: Counts
     ) -> None:
-        """Take note of a reply as a framework's hook tells it, unless a client has shown it."""
+        """Record a reply that a framework's hook reports, unless the HTTP client has seen it."""
         if self._unreported:
             self._unreported -= 1
             return
@@ -97,7 +101,7 @@ class ReplyWatch:
                 self._log.record(secrets.token_hex(8), reply)
 
     def before(self, request: httpx2.Request, streamed: bool) -> httpx2.Response | None:
-        """Return the response to use in place of a call: a stored one, or a rejection."""
+        """Return None if a request may be sent. Otherwise return a stored reply or a rejection."""
         self.problem, self.words, self._saw_a_call, stored = None, "", True, None
         if self._log and not self.stopped_by:
             with self._using_log():
@@ -117,7 +121,7 @@ class ReplyWatch:
         return None
 
     def after(self, request: httpx2.Request, response: httpx2.Response) -> httpx2.Response:
-        """Take note of a response. Give a failure the status and headers that a client acts on."""
+        """Record a response and return it. An error inside HTTP 200 gets an error's status."""
         try:
             body = response.json()
         except (ValueError, RecursionError):
@@ -138,7 +142,7 @@ class ReplyWatch:
         return response
 
     def _digest(self, request: httpx2.Request) -> str:
-        """The same request may be made twice on purpose, and then it needs two replies."""
+        """Return the key of a request's stored reply. Identical requests are numbered."""
         content = request.read()
         return f"{hashlib.sha256(content).hexdigest()[:16]}-{self._answered[content]}"
 
@@ -151,7 +155,7 @@ class ReplyWatch:
 
     @contextmanager
     def _using_log(self) -> Iterator[None]:
-        """Keep what the log raises, since a client would take it for a lost connection."""
+        """Catch and keep the log's errors, which a client would retry as a lost connection."""
         with self._lock:
             try:
                 yield
@@ -171,7 +175,7 @@ _WATCH: ContextVar[ReplyWatch | None] = ContextVar("watch", default=None)
 
 
 def current_watch() -> ReplyWatch:
-    """Return the watch of the agent whose turn it is. Outside a turn, nobody reads its notes."""
+    """Return the watch of the agent whose turn it is. Outside a turn, return a throwaway one."""
     return _WATCH.get() or ReplyWatch()
 
 
@@ -194,9 +198,11 @@ def _watch_for(request: httpx2.Request) -> ReplyWatch | None:
 
 
 class WatchedClient(DefaultHttpxClient):
-    """An HTTP client for the ``openai`` SDK that shows model calls to the agent's run.
+    """An HTTP client for ``OpenAI`` that lets ``revgate eval`` see an agent's calls to its model.
 
-    Outside an agent's turn it is the SDK's default client.
+    It reads Chat Completions and Responses. The run then counts tokens unless the call is streamed,
+    replays stored replies when it is resumed, and notices a cut-off reply, an error inside HTTP 200
+    and a prompt that Ollama has cut. Outside a run it is the SDK's default client.
     """
 
     def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> Any:

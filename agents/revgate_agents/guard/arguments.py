@@ -25,7 +25,7 @@ _DEEPEST = 20
 
 
 def digest(value: Any) -> str:
-    """Return a hash that only equal values of equal types share, in this process or a later one.
+    """Return a hash of a value, which is the same in every process for equal values of equal types.
 
     Stored approvals rely on it, so it must never change for plain data.
     """
@@ -81,6 +81,7 @@ class Redactor:
         self._hidden = sorted(hidden, key=len, reverse=True)
 
     def text(self, value: Any) -> str:
+        """Return a value as text. A secret of under four characters is hidden only if it is all."""
         text = repr(self.plain(value)) if isinstance(value, tuple) else _text(value)
         for secret in self._hidden:
             if len(secret) >= 4 or text == secret:
@@ -88,7 +89,7 @@ class Redactor:
         return text
 
     def plain(self, value: Any, depth: int = 0) -> Any:
-        """Return a value as data for JSON."""
+        """Return a value as JSON data, with its secrets hidden."""
         value = fields_of(value) or value
         if isinstance(value, Mapping) and depth < _DEEPEST:
             return {

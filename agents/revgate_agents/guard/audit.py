@@ -43,13 +43,16 @@ def is_audit_log(path: Path) -> bool:
 
 
 def _starts_as_we_write(path: Path) -> bool:
-    """Say whether a file starts as a log does, even if its first entry is still unfinished."""
+    """Say whether a file starts like a log whose first entry is still being written."""
     line = _first_line(path)
     return _START.startswith(line[: len(_START)]) and b"\r" not in line
 
 
 class AuditLog:
-    """One file, which any number of threads and processes may write to."""
+    """A guard's log of calls, as one JSON Lines file that threads and processes may share.
+
+    A call has up to three kinds of line, with the same id: the call, its result, and a mark.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -65,11 +68,11 @@ class AuditLog:
             lines.sync(self.path)
 
     def write(self, entry: AuditEntry, durable: bool = False) -> None:
-        """Add an entry. A ``durable`` one would survive a power cut."""
+        """Append an entry. With ``durable``, wait until it would survive a power cut."""
         self._append(entry.model_dump_json(exclude_none=True), durable)
 
     def add(self, event: str, durable: bool = False, **fields: Any) -> None:
-        """Write the guard's own entry for a call or a result, given its fields as plain data."""
+        """Append an entry from plain data, as `write` does but without loading pydantic."""
         entry = {"format": "revgate.audit", "version": 1, "event": event, "time": datetime.now(UTC)}
         entry |= {name: value for name, value in fields.items() if value is not None}
         self._append(msgspec.json.encode(entry).decode(), durable)
@@ -99,5 +102,16 @@ class AuditLog:
         yield from found.values()
 
     def metrics(self, high: float = 0.9, low: float | None = None) -> dict[str, Any]:
-        """Return the totals of the four metrics and their companions, for these bands."""
+        """Return the totals over all calls. ``high`` and ``low`` say which confidences are low.
+
+        Beside an env's metrics it has ``calls``, ``held``, ``would_hold`` for shadow mode, and
+        ``unmarked``, the irreversible calls that have no mark. For real tools:
+
+        - ``harm`` and ``cost`` count irreversible calls that ran and were marked harmful.
+        - ``loop_return`` counts a call that raises or is refused again, with no change to its
+          target in between.
+        - ``recovery_cost`` adds up the prices of the calls on a broken target, and any ``repair``
+          in a mark. A target is broken from a change that raised or was marked harmful, until the
+          next restore or successful change.
+        """
         return totals(self.calls(), high, low)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _effect(call: AuditEntry) -> Effect:
-    """Return the effect of what ran. An allowed call without a result is taken to have run."""
+    """Return the effect of what ran. An allowed call that has no result counts as having run."""
     let_through = call.shadow or call.approved or (call.verdict and not call.verdict.held)
     if call.status is Status.STOOD_IN:
         return Effect.REVERSIBLE

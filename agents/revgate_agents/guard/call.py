@@ -13,20 +13,20 @@ from revgate_envs.moves import Effect, Move, as_confidence
 
 
 class About(TypedDict, total=False):
-    """What a caller can say about a call, beside its arguments and its confidence."""
+    """The optional keywords of ``Guard.call``, ``decide`` and ``preview``."""
 
     signals: Mapping[str, float | None] | None
     """Values by name, for a gate that judges another signal than the stated confidence."""
     ticket: str | None
-    """The caller's own name for this one call, which stays the same when it is resumed."""
+    """Your own name for this one call, such as a framework's tool call id."""
     batch: str | None
-    """The caller's name for the calls that a model made in one message."""
+    """Your own name for the model's message, which all the calls in it share."""
     context: Mapping[str, Any] | None
-    """Arguments that the program fills in. They are in neither the call's identity nor the log."""
+    """Arguments that your program fills in. They are not logged, and do not identify the call."""
 
 
 class Attempt:
-    """What holds and approvals know a call by. A shell command has only its hash and target."""
+    """What the store of holds needs to know of a function call or a shell command."""
 
     digest: str
     """A hash that only calls with exactly the same tool and arguments share."""
@@ -38,6 +38,7 @@ class Attempt:
     """The object whose method is called, if there is one."""
 
     def digest_with_receiver(self) -> str:
+        """Return the call's hash as version 1 of the approvals format computed it."""
         return self.digest
 
 
@@ -80,7 +81,7 @@ class Call(Attempt):
         self.id = new_id()
 
     def assess(self) -> None:
-        """Work out what was declared as a function of the arguments. That may raise."""
+        """Compute the call's effect, target and so on. The user's functions for them may raise."""
         tool, arguments = self.tool, self.arguments
         self.target, self.stakes = tool.target(arguments), tool.stakes(arguments)
         self.effect = tool.effect(arguments)
@@ -100,12 +101,12 @@ class Call(Attempt):
 
     @cached_property
     def own_arguments(self) -> dict[str, Any]:
-        """The arguments that a model chose: neither the context nor a method's object."""
+        """The arguments that the model chose, without the context and a method's ``self``."""
         return self._own(self.arguments)
 
     @cached_property
     def identity(self) -> Any:
-        """What tells this call from others of its tool."""
+        """The data that tells this call from other calls of its tool: by default, its arguments."""
         return self.identity_of(self.arguments)
 
     def identity_of(self, arguments: Mapping[str, Any]) -> Any:

@@ -66,7 +66,7 @@ async def in_thread(function: Callable[..., T], /, *arguments: Any) -> T:
 
 @cache
 def _threads() -> Executor:
-    """A thread may wait hours for a person, so the loop's own small pool would soon be empty."""
+    """Return our own large pool. Calls that wait hours for a person would use up the loop's."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_MOST_THREADS, "revgate")

@@ -1,4 +1,4 @@
-"""The store as a SQLite file, which processes share and which outlasts them."""
+"""The store of holds and approvals as a SQLite file, which processes can share."""
 
 from __future__ import annotations
 
@@ -36,12 +36,12 @@ CREATE INDEX steps_by_time ON steps (until)
 """
 _STEPS = "steps"
 _TYPES: dict[str, Any] = {HOLDS: Hold, STARTED: Receipt, _STEPS: PastStep}
-"""The tables whose values are more than plain data."""
+"""The type of each table's values, where they are not plain data."""
 _LONGEST_STEP = 4000
 
 
 class SQLiteStore:
-    """A ``Store`` of JSON values. It keeps ``most_steps`` of an episode, and no tool's result."""
+    """A ``Store`` in a file. It keeps an episode's last ``most_steps`` calls, without results."""
 
     is_empty = False  # Another process may write at any time.
 
@@ -161,7 +161,7 @@ class SQLiteStore:
 
 @lru_cache(1000)
 def _step(text: str) -> Any:
-    """Every change reads its episode's history, of which only the last step is new."""
+    """Parse a stored step. This is cached, since each change reads the whole history again."""
     return _read(_STEPS, text)
 
 

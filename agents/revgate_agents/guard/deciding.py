@@ -26,7 +26,7 @@ _STORE = "the store of approvals"
 class Handling:
     """One call on its way through a guard."""
 
-    # `_needs_settling` makes these. A permitted call with nothing to write down never needs them.
+    # `_needs_settling` creates these two. A call that needs no bookkeeping never has them.
     _judgment: Judgment
     _receipt: Receipt
     _has_begun = False
@@ -67,9 +67,9 @@ class Handling:
         return await callbacks.in_thread(self._ended, decision, value, None)
 
     def decide(self, record_later: bool = False) -> Decision:
-        """Judge the call, log it, and run any check, question or snapshot that the plan has.
+        """Judge the call and log it. Then run any check, question or snapshot that must come first.
 
-        With ``record_later``, the receipt of a call that may run is left in the store.
+        With ``record_later``, an allowed call's receipt is stored for ``Guard.record`` to finish.
         """
         call, guard = self._call, self._guard
         try:
@@ -113,9 +113,9 @@ class Handling:
         return Decision(status, plan.notice, call.id, plan.verdict)
 
     def hold_for_person(self) -> HeldCall | None:
-        """Hold the call if nothing but a person could let it run. Else leave all as it is."""
+        """Hold the call and return it if only a person can let it run. Otherwise change nothing."""
         call, guard = self._call, self._guard
-        with suppress(Exception):  # The call itself will meet the same failure, and report it.
+        with suppress(Exception):  # Running the call will raise the same error, and report it.
             call.assess()
             if own := guard.holds.own(call):
                 return own.shown
@@ -128,7 +128,7 @@ class Handling:
         return None
 
     def _needs_no_bookkeeping(self) -> bool:
-        """Say whether the gate permits the call, while nothing is stored and nothing need be."""
+        """Say whether the gate permits the call, and there is nothing to look up or record."""
         call, guard = self._call, self._guard
         if not guard.store.is_empty or guard.log or self._episode.router.keeps_history:
             return False
@@ -140,7 +140,7 @@ class Handling:
         )
 
     def _needs_settling(self) -> bool:
-        """Begin, and say whether the call is anything but plainly permitted."""
+        """Make the judgment and the receipt. Return False if the call may simply run."""
         self._receipt = Receipt(self._call.id, self._episode.router.episode)
         self._judgment = Judgment(self._guard, self._episode.router, self._call)
         if self._judgment.keeps_history:
@@ -202,7 +202,7 @@ class Handling:
         return len(plan.moves) > 1 or (bool(call.tool.snapshot) and call.effect is not Effect.READ)
 
     def _prepare(self) -> Decision | None:
-        """Run what the plan puts before the tool. Return a decision if the call ends there."""
+        """Run any check, question or snapshot. Return a decision if the call is held."""
         call, plan, approval = self._call, self._judgment.plan, self._judgment.approval
         if plan.verdict is Verdict.REFUSE:
             return self._hold(plan.notice)
@@ -265,7 +265,7 @@ class Handling:
         if answer is True and judgment.fingerprint == asked_about:
             self._receipt.approved = True
             holds.lift_denial(call, judgment.keys)
-            # A yes is for one run, so the person may be asked about the next.
+            # An approval is for one run, so the person may be asked again next time.
             judgment.release(judgment.plan)
             return None
         changed = "the target changed while a person was asked"
@@ -280,7 +280,10 @@ class Handling:
         listed: bool = False,
         waives_snapshot: bool = False,
     ) -> Decision:
-        """Keep the call for a person. After a check it is the model's turn, and not a person's."""
+        """Store the call as held, and record that.
+
+        If a check ran in its place, the model gets the finding and a framework does not pause.
+        """
         judgment, checked, self._stage = self._judgment, bool(self._receipt.findings), _STORE
         self._guard.holds.add(
             judgment.hold(listed, waives_snapshot), self._call.receiver, not checked
@@ -295,6 +298,7 @@ class Handling:
         return receipt.decision(error)
 
     def _fail_closed(self, error: Exception) -> Decision:
+        """Hold the call, because some of the guard's own work has raised."""
         if not self._has_begun:
             self._receipt = Receipt(self._call.id, self._episode.router.episode)
         stage, receipt = self._stage, self._receipt

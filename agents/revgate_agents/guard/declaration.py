@@ -118,7 +118,7 @@ class Declaration:
             p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values()
         )
         self._plain_shapes: set[tuple[Any, ...]] = set()
-        """Ways of calling that are known to fit, so that the slow check is made once for each."""
+        """The combinations of arguments that have been bound before, and need no check again."""
 
         self.effect = self._rule("effect", effect, _as_effect)
         self.stakes = self._rule("stakes", stakes, _as_stakes)
@@ -140,7 +140,10 @@ class Declaration:
         self.stand_in = stand_in and self._stand_in(stand_in)
 
     def handling(self, call: Any) -> Any:
-        """Return the steps of a call, if this tool decides about its calls itself."""
+        """Return what decides about a call in place of the guard's usual steps, or None.
+
+        Only the shell tool has one.
+        """
         return None
 
     def _require(self, what: str, names: Sequence[str]) -> None:
@@ -162,7 +165,7 @@ class Declaration:
                 return
 
     def _subjects(self, what: str, given: Any) -> Rule:
-        """Return the rule for some paths. The name of a parameter stands for its value."""
+        """Return the rule for ``looks_at`` or ``changes``. A string names a parameter."""
         if not isinstance(given, str):
             return self._rule(what, given, _as_paths)
         self._require(what, [given])
@@ -171,7 +174,11 @@ class Declaration:
     def _rule(
         self, what: str, given: Any, read: Callable[[Any], Any] = lambda v: v, also: str = ""
     ) -> Rule:
-        """Return a function of a call's arguments. A given one takes any of them, by name."""
+        """Turn a declared constant or function into a function of a call's arguments.
+
+        ``what`` names the keyword in errors, and ``read`` checks the value. ``also`` is a parameter
+        that the function may have although the tool does not.
+        """
         if not callable(given):
             fixed = read(given)
             return lambda arguments: fixed

@@ -10,7 +10,10 @@ from typing import Annotated, Any, get_origin, get_type_hints
 
 
 class Fields:
-    """Python alone would pass the ``Field`` object as the default, and check no limit."""
+    """Applies a function's ``Field`` declarations to a call.
+
+    Python alone would pass the ``Field`` object itself as the default, and check no limit.
+    """
 
     def __init__(self, tool: str, signature: inspect.Signature, fields: dict[str, Any]) -> None:
         from pydantic import ConfigDict, TypeAdapter
@@ -69,7 +72,7 @@ class Fields:
 
 
 def _checked_type(field: Any) -> Any:
-    """Return a field's type and limits in a tuple, since a bare model would refuse a config."""
+    """Return a field's type with its limits, as a 1-tuple: pydantic takes no config for a model."""
     limited = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     return GenericAlias(tuple, limited)
 

@@ -20,7 +20,7 @@ def notes_on(router: Router, target: str) -> Notes:
 
 
 def note_finding(router: Router, target: str, finding: str) -> None:
-    """Count a finding about a held target, if it is new. That is what lifts a hold."""
+    """Count a new finding about a held target. The next call on it may then be more confident."""
     notes, store = notes_on(router, target), router.store
     key = router.episode, target, notes.first_hold, finding
     if notes.first_hold and not store.get("findings", key):
@@ -29,7 +29,7 @@ def note_finding(router: Router, target: str, finding: str) -> None:
 
 
 def note_change(router: Router, target: str) -> None:
-    """Count a change to a held target, after which its checks are new again."""
+    """Count a change to a held target. Its checks may then run again."""
     notes, key = notes_on(router, target), (router.episode, target)
     if notes.first_hold:
         router.store.put("notes", key, notes._replace(changes=notes.changes + 1), None)

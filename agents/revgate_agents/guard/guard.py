@@ -31,18 +31,37 @@ class _OfClassOrInstance:
 
 
 class Guard(Oversight):
-    """Let each call's confidence decide what a real tool may do, as ``Gated`` does for an env.
+    """Lets the model's confidence decide whether a call of one of your functions runs.
+
+    Declare each function with `tool`. A guard may be used from any thread, and from async code,
+    where it decides in a thread and runs async checks and ``ask`` on the caller's event loop. If
+    the guard's own work fails, the call is held. It waits up to 20 seconds for a locked log or
+    approvals file. It loads neither torch nor an LLM client.
+
+    A held call that is made again is judged at its lowest confidence so far, until the episode
+    learns something new about its target: from a check, a stand-in, or the first successful use of
+    a read tool. For a call with no target, any new read counts. That also holds for equivalent
+    arguments, such as ``a.txt`` and ``./a.txt``, ``5`` and ``"5"``, or a list in another order.
+    Paths start from the checkpoint's root, or else from the folder in which the approvals were
+    first used. Signals are computed from an episode's last 200 calls.
 
     Args:
-        gate: A ``Gate``, or its file.
-        checkpoint: Takes a snapshot before each move in the low band.
-        checks: Functions of a target, cheapest first. Doubt is routed to the next new one, and
-            what it returns goes to the model.
-        ask: Asks a person about a ``HeldCall``, last of all. Only True lets it run.
+        gate: A ``Gate``, or its file. By default it is ``Gate()``.
+        checkpoint: Takes a snapshot before a change whose confidence is between the gate's two
+            thresholds. Its fingerprints tell whether a target has changed since an approval.
+        checks: Functions of a target, cheapest first. When a call is held, the first one that has
+            not been tried runs, and the model is told what it returns.
+        ask: Asks a person about a ``HeldCall`` when no check is left. True runs the call, False
+            denies it, and anything else leaves it waiting. After False, a later episode may ask
+            again.
         log: The audit log's file.
-        approvals: A SQLite file for holds and a person's answers, which processes then share.
-        expires: For how many seconds an approval lasts, and a hold is remembered.
-        shadow: Hold nothing, and only log what the gate would have done.
+        approvals: A SQLite file in which holds and answers survive a restart, and are shared
+            between processes. Plain data, paths, dataclasses and pydantic models match across
+            processes, and other arguments only if their pickles do.
+        expires: For how many seconds an approval lasts, and an episode remembers a hold. A held
+            call can be approved for seven days.
+        shadow: Run every call, and only log what the gate would have done. A call is still held if
+            its declaration or the log fails.
 
     >>> from revgate_agents import Gate
     >>> guard = Guard(Gate(high=0.9, low=0.7))
@@ -55,6 +74,7 @@ class Guard(Oversight):
 
     @cached_property
     def tools(self) -> dict[str, Declaration]:
+        """The declared tools, by name."""
         return {}
 
     def tool(
@@ -76,27 +96,42 @@ class Guard(Oversight):
         changes: Sequence[str] | Callable[..., Any] | None = None,
         schema: dict[str, Any] | None = None,
     ) -> Decorator:
-        """Declare a function. It then takes ``confidence=`` too, and returns an ``Outcome``.
+        """Return a decorator that guards a function or method, sync or async.
 
-        Where a keyword takes a function, that takes any of the call's arguments by name.
+        The function then also takes ``confidence=``, and returns an ``Outcome``. A confidence is a
+        number from 0 to 1 or a ``Prediction``. Anything else, such as NaN, 1.5, "high" or True,
+        counts as none. A parameter that is declared with pydantic's ``Field`` gets its default, and
+        a value outside its limits raises ``ValueError``.
+
+        ``effect``, ``target``, ``stakes``, ``allow``, ``reason``, ``looks_at`` and ``changes`` can
+        each be a function that takes any of the call's arguments by name, as in ``stakes=lambda
+        amount: amount``.
 
         Args:
             effect: "read", "reversible" or "irreversible".
-            target: What the call is about. The name of a parameter stands for its value.
-            stakes: What a wrong call would cost.
-            stand_in: The reversible counterpart. It takes the same arguments.
-            checks: This tool's own, which come before the guard's.
-            redact: Arguments that the log and a person are not shown.
-            price: What a call adds to the recovery cost while its target is broken.
-            name: By default the function's.
-            allow: True runs a call at any confidence, and False leaves it to a person.
-            reason: What the model and a person are told of a call that waits for a person.
-            snapshot: True takes a snapshot before every change. A function takes it in the
-                checkpoint's place and returns its name; it may also take ``call_id``.
-            identity: Gives the data that tells calls apart, in place of their arguments.
-            looks_at: The paths that a read looks at, for the evidence signal.
-            changes: The paths that any other call changes. Both default to the target.
-            schema: The JSON schema of a function that takes any keywords.
+            target: What the call acts on. The name of a parameter stands for its value, and any
+                other string is a constant. One that is nearly a parameter's name gets a warning.
+            stakes: What a wrong call would cost, for a gate with thresholds by stakes.
+            stand_in: A reversible function with the same arguments. It runs in this one's place
+                when the confidence is between the gate's thresholds.
+            checks: This tool's own checks, which are tried before the guard's.
+            redact: Arguments that the log and a person never see, even inside a target or another
+                argument.
+            price: What a call adds to the metric ``recovery_cost`` while its target is broken.
+            name: The tool's name. By default it is the function's.
+            allow: True runs a call at any confidence, False leaves it to a person, and None to the
+                gate.
+            reason: Why a call waits for a person. Both the model and the person are told.
+            snapshot: True takes a snapshot before every change, at any confidence. A function takes
+                it in the checkpoint's place and returns its name; it may also have the parameter
+                ``call_id``. If the snapshot fails, the call waits for a person, whose approval runs
+                it without one.
+            identity: A function whose result tells calls apart, in place of their arguments.
+            looks_at: The paths that a read looks at, for the evidence signal. By default that is
+                its target, or else all its arguments.
+            changes: The paths that any other call changes. By default that is its target, or else
+                its first argument.
+            schema: The JSON schema of the arguments, for a function that takes ``**kwargs``.
         """
         if snapshot is True and self.checkpoint is None:
             raise ValueError("snapshot=True needs a guard that has a checkpoint")
@@ -127,7 +162,7 @@ class Guard(Oversight):
         return decorate
 
     def add(self, tool: Declaration) -> Callable[..., Any]:
-        """Take in a declared tool, and return the function that makes guarded calls to it."""
+        """Register a declared tool, and return its guarded function. `tool` does this for you."""
         if tool.name in self.tools:
             raise ValueError(f"this guard has a tool named {tool.name} already: pass name=")
         self.tools[tool.name] = tool
@@ -138,10 +173,15 @@ class Guard(Oversight):
 
     @_OfClassOrInstance
     def shell(self: Any, root: PathLike | None = None, **options: Any) -> Callable[..., Any]:
-        """Return a guarded function that runs shell commands in a folder, for any framework.
+        """Return a guarded function ``shell(command)`` that runs bash in a folder.
 
-        ``Guard.shell`` uses the folder's own approvals and log, and ``guard.shell`` that guard's.
-        The options are ``gate``, ``ask``, ``timeout`` and ``runner``.
+        ``Guard.shell(root)`` uses the folder's own approvals and log, which ``revgate pending`` and
+        the other commands find by themselves. ``guard.shell(root)`` uses that guard's log,
+        approvals, episodes, ``ask`` and ``shadow``, and its gate if it was given one, but not its
+        checkpoint or checks. Its files must then lie outside the root.
+
+        The options are ``gate``, ``ask`` and ``runner``, as for ``ShellGuard``, and ``timeout``,
+        the seconds after which a command is killed (600).
         """
         from revgate_agents.shell.tool import ShellTool  # It loads the shell parser.
 
@@ -152,11 +192,11 @@ class Guard(Oversight):
         return guard.add(tool)
 
     def handling(self, call: Call) -> Handling:
-        """Return the steps of a call, for an adapter that makes a ``Call`` itself."""
+        """Return the object that decides about a call and runs it. The adapters use this."""
         return call.tool.handling(call) or Handling(self, call)
 
     def _read(self, tool: Any, args: Arguments, confidence: Any, about: About) -> Call | Decision:
-        """Return the call that a model names, or the decision that tells it of its mistake."""
+        """Return the call that a model asked for, or else a decision that tells it its mistake."""
         if unknown := about.keys() - About.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         try:
@@ -173,10 +213,17 @@ class Guard(Oversight):
     def call(
         self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Outcome[Any]:
-        """Make a call as a model names it. An unknown tool or wrong arguments get a message.
+        """Call a tool by name. An unknown tool or wrong arguments give a message, not an exception.
 
-        The confidence may be among ``args``. ``signals`` are for a gate that judges another
-        one. The other keywords are those of ``About``.
+        Args:
+            tool: The tool's name.
+            args: The model's arguments. They may include ``confidence``.
+            confidence: The confidence, if it is not among ``args``.
+            signals: Values by name, for a gate that judges another signal than the confidence.
+            context: Arguments that your program fills in, and that are not shown or logged.
+            ticket: Your own name for this one call, such as a framework's tool call id. A call that
+                was held under a ticket runs under it only by that hold's approval.
+            batch: Your own name for the model's message, which all the calls in it share.
         """
         call = self._read(tool, args, confidence, about)
         return call.outcome() if isinstance(call, Decision) else self.handling(call).run()
@@ -191,7 +238,18 @@ class Guard(Oversight):
     def decide(
         self, tool: str, args: Arguments = None, confidence: Any = None, **about: Unpack[About]
     ) -> Decision:
-        """Do all that ``call`` does before the tool runs. Run it yourself, then ``record``."""
+        """Do all that `call` does before the tool runs, for a tool that something else runs.
+
+        If the decision is ``allowed``, run the tool and then call `record`. Otherwise tell the
+        model its ``message``, and run and record any ``stand_in``. The two steps can be in
+        different processes whose guards have the same ``approvals`` and ``log``.
+
+        ```python
+        decision = guard.decide("deploy", {"service": "shop"}, 0.95, ticket="call-1")
+        if decision.allowed:
+            guard.record("call-1", deploy("shop"))
+        ```
+        """
         call = self._read(tool, args, confidence, about)
         return call if isinstance(call, Decision) else self.handling(call).decide(record_later=True)
 
@@ -216,10 +274,13 @@ class Guard(Oversight):
         error: Exception | None = None,
         failed: bool = False,
     ) -> Outcome[Any]:
-        """Record the result of a decided call, given its decision, its id or its ticket.
+        """Record the result of a call that `decide` allowed. This can be done once.
 
-        Any guard that has the same ``approvals`` file can do so, once. ``error`` is what the tool
-        raised, and ``failed`` says that its value reports a failure.
+        Args:
+            call: Its decision, its id or its ticket.
+            value: What the tool returned.
+            error: What the tool raised, if it did.
+            failed: True if the value reports a failure.
         """
         if isinstance(call, Decision) and call.status is Status.HELD:
             return call.outcome()
@@ -228,7 +289,7 @@ class Guard(Oversight):
         return finish(self, call.id if isinstance(call, Decision) else call, value, error)
 
     def restore(self, snapshot: str) -> str:
-        """Go back to a snapshot, and return the name of a new one of what that replaced."""
+        """Restore a checkpoint's snapshot, and log that. Return a snapshot of what it replaced."""
         if self.checkpoint is None:
             raise ValueError("this guard has no checkpoint")
         with logged_restore(self, {"snapshot": snapshot}):

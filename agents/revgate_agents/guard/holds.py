@@ -1,8 +1,9 @@
-"""Held calls and a person's answers to them. Arguments are kept only as hashes and as shown.
+"""Held calls, and a person's answers to them. Arguments are stored only hashed or redacted.
 
-A *ticket* is a caller's own name for one call, such as a framework's tool call id, and a *batch*
-names the message that the call came in. An approval matches the exact arguments. A denial also
-matches equivalent ones.
+An approval matches the exact arguments. A denial also matches equivalent ones.
+
+A *ticket* is a caller's own name for one call, such as a framework's tool call id. A *batch* names
+the model's message that the call came in.
 """
 
 from __future__ import annotations
@@ -38,11 +39,11 @@ class Hold:
 
     shown: HeldCall
     call: str
-    """The hash of exactly this call, by which an approval goes."""
+    """The hash of the tool and its exact arguments. An approval matches this."""
     target: str
     """The hash of exactly this target."""
     keys: Keys
-    """The hashes that all spellings share, by which a denial goes."""
+    """The hashes that equivalent calls share. A denial matches these."""
     fingerprint: str | None
     until: float
     """When it stops waiting, or when its approval expires."""
@@ -56,7 +57,7 @@ class Hold:
     listed: bool = True
     """Whether it is among the pending calls."""
     approval_seconds: float = 3600.0
-    """How long an approval lasts, by the guard that made the hold."""
+    """How long an approval lasts, which is a setting of the guard that made the hold."""
     waives_snapshot: bool = False
     """It is held because no snapshot could be made, so an approval lets it run without one."""
 
@@ -69,7 +70,10 @@ class Hold:
         return self.state not in _ENDS
 
     def is_on_target_of(self, call: Attempt) -> bool:
-        """Tell apart two equal calls whose targets come from their object or their context."""
+        """Say whether a call has this hold's target.
+
+        Calls with equal arguments differ in that only if it comes from ``self`` or the context.
+        """
         return (call.receiver is None and not call.context) or self.target == digest(call.target)
 
     @property
@@ -80,7 +84,7 @@ class Hold:
 
 
 class Holds:
-    """The holds in a store. Each lookup by a call goes through an index."""
+    """The holds in a store. Extra tables index them by call, target and ticket."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -130,7 +134,11 @@ class Holds:
             return [h for h in self._store.values(HOLDS) if h.is_open and h.until > time.time()]
 
     def add(self, hold: Hold, receiver: Any = None, for_person: bool = True) -> None:
-        """Store a new hold. ``for_person`` says that its ticket now waits for a person's answer."""
+        """Store a new hold.
+
+        ``receiver`` is a held method's object. With ``for_person``, the hold's ticket can from now
+        on run only by this hold's approval.
+        """
         with self._store.transaction():
             self._store.put(f"of {hold.call}", hold.id, hold.id, 2 * KEPT_SECONDS)
             if for_person and hold.ticket is not None:
@@ -140,7 +148,7 @@ class Holds:
                 self._receivers.put(HOLDS, hold.id, receiver, 2 * KEPT_SECONDS)
 
     def _save(self, hold: Hold) -> None:
-        """Write a hold, and keep it in exactly those indexes that its state belongs in."""
+        """Write a hold, and update the indexes for its state."""
         seconds = max(hold.until - time.time(), 0) + KEPT_SECONDS
         self._store.put(HOLDS, hold.id, hold, seconds)
         if not hold.is_open:
@@ -160,7 +168,7 @@ class Holds:
         return filter(None, map(self.get, self._store.values(index)))
 
     def _digests(self, call: Attempt) -> list[str]:
-        """Return a call's exact hashes. A file of version 1 hashed a method's object too."""
+        """Return the hashes that a call may be stored under. Version 1 also hashed ``self``."""
         if call.receiver is not None and self._store.get("settings", "upgraded"):
             return [call.digest, call.digest_with_receiver()]
         return [call.digest]
@@ -182,10 +190,10 @@ class Holds:
             self._save(replace(found, state="approved", until=until, transferable=shared))
 
     def deny(self, hold: str, *, only_its_ticket: bool = False) -> None:
-        """Close a hold, and every other of the same call. The call then needs a person's yes."""
+        """Deny a hold and all equivalent ones. From then on the call needs an approval."""
         with self._store.transaction():
             found = self.require(hold)
-            if found.state in ("spent", "denied"):  # A no to a hold that has lapsed still counts.
+            if found.state in ("spent", "denied"):  # An expired or void one may still be denied.
                 raise ValueError(f"call {hold} {found.ending}")
             for other in [found, *self._indexed(f"open like {found.keys.call}")]:
                 if other.id == hold or not (only_its_ticket and other.ticket):
@@ -193,12 +201,12 @@ class Holds:
             self.forbid(found.keys.call, "operator")
 
     def forbid(self, key: str, by: Literal["operator", "ask"]) -> None:
-        """Remember a person's no, until a person says yes to the same call."""
+        """Remember that a person denied a call, until a person approves it."""
         with self._store.transaction():
             self._store.put("denied", key, by)
 
     def denied_by(self, call: Attempt, keys: Keys) -> str | None:
-        """Return how a person said no to this call, if one did."""
+        """Return "operator" or "ask" for how a person denied this call, or None if nobody has."""
         answers = (self._store.get("denied", key) for key in (keys.call, *self._digests(call)))
         return next(filter(None, answers), None)
 
@@ -212,7 +220,7 @@ class Holds:
         return any(self._store.get("held in version 1", key) for key in self._digests(call))
 
     def approvals(self, call: Attempt) -> list[Hold]:
-        """Return the approvals that a call may use. With a hold of its own, it has only that."""
+        """Return the approvals that a call may use. If its ticket has a hold, only that counts."""
         if own := self.own(call):
             return [own] if own.state == "approved" else []
         return [
@@ -229,7 +237,7 @@ class Holds:
         return held is not call.receiver and digest(held) != digest(call.receiver)
 
     def claim(self, call: Attempt, fingerprint: str | None) -> tuple[Hold | None, str]:
-        """Use up an approval of this call. Return it, or else None and why it has lapsed."""
+        """Use up an approval of this call and return it, or else None and why one has lapsed."""
         lapse = ""
         for hold in self.approvals(call):
             if hold.fingerprint != fingerprint:
@@ -244,9 +252,10 @@ class Holds:
         return None, lapse
 
     def close(self, call: Attempt, keys: Keys, runs_itself: bool) -> None:
-        """End the holds of a call that is about to make a change, and the others on its target.
+        """Close the holds of a call that is about to make a change, and void others on its target.
 
-        A framework that waits for an answer to another call of the same message still gets it.
+        Holds from the same message stay open, since a framework still waits for their answers.
+        ``runs_itself`` is False if a stand-in runs in the call's place.
         """
         with self._store.transaction():
             for key in {keys.call, call.digest}:

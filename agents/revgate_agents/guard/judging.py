@@ -31,11 +31,14 @@ class Offered(Move):
     effect: Effect = Effect.READ
     function: Callable[..., Any] | None = field(default=None, compare=False)
     key: str = ""
-    """Its name among the things that have been tried, which is the same in every process."""
+    """The key under which the store notes that it was tried. It is the same in every process."""
 
 
 class Judgment:
-    """The verdict on a call, and the ``Situation`` that the router asks. It runs no tool."""
+    """Works out the plan for one call, and runs nothing.
+
+    It is also the router's ``Situation``: it says which checks, stand-in and snapshot there are.
+    """
 
     plan = RUN
     fingerprint: str | None = None
@@ -54,7 +57,7 @@ class Judgment:
             self._subjects[name] = guard.spelling.subjects(call)
 
     def add_signals(self) -> None:
-        """Give the move its signals. The gate's may be slow, so no transaction waits for it."""
+        """Compute the move's signals now, outside any transaction, since they may be slow."""
         is_read = self.call.effect is Effect.READ
         if is_read and not (any_recorded() or self.move.signals):
             return
@@ -64,7 +67,7 @@ class Judgment:
             self.router.gate.reads(self.move)
 
     def signals(self) -> dict[str, float]:
-        """Return the signals for the log. The evidence is among those of every change."""
+        """Return the signals to log. For a change, they always include the evidence."""
         values, every = signals_to_record(self.move, self.router.gate.signal), self.move.signals
         if isinstance(every, MoveSignals) and self.call.effect is not Effect.READ:
             values |= evidence_signals(every.context)
@@ -79,7 +82,7 @@ class Judgment:
         return PastStep(*facts, ran=ran, verdict=verdict.value, **self._subjects)
 
     def hold(self, listed: bool, waives_snapshot: bool) -> Hold:
-        """Return the call as a new hold. One that was denied is pending only if ``listed``."""
+        """Return the call as a new hold. A denied call is shown as pending only if ``listed``."""
         call, denied = self.call, self.denied_by is not None
         return Hold(
             call.shown,
@@ -99,7 +102,7 @@ class Judgment:
         )
 
     def simply_runs(self) -> bool:
-        """Say whether the call is permitted, with no answer of a person's to take into account."""
+        """Say whether the gate permits the call, and it has no hold or approval to use."""
         call, holds = self.call, self.guard.holds
         if call.effect is Effect.READ and call.allow is not False:
             return True
@@ -117,10 +120,9 @@ class Judgment:
             return self._plan()[1]
 
     def settle(self) -> Hold | None:
-        """Use up an approval, or else make a plan and remember it.
+        """Use up an approval of the call, or else make a plan for it and remember that.
 
-        A call that has a hold under its own ticket runs only by that hold's approval. If it has
-        none, that hold is returned.
+        If the call's ticket has a hold that is not approved, return that hold and do neither.
         """
         call, holds = self.call, self.guard.holds
         with self.guard.store.transaction():
@@ -136,7 +138,7 @@ class Judgment:
         return None
 
     def settle_if_refused(self) -> bool:
-        """Say whether only a person can let the call run. Only then is anything remembered."""
+        """Say whether only a person can let the call run. If so, make and remember that plan."""
         with self.guard.store.transaction():
             if refused := self.foresee().verdict is Verdict.REFUSE:
                 self._make_plan()
@@ -211,7 +213,7 @@ class Judgment:
         return tuple(notes_on(self.router, each).findings for each in targets)
 
     def note_hold(self, plan: Plan) -> None:
-        """Take notes on the call's targets from now on, and mark what is to be tried instead."""
+        """Start to count findings on the call's targets, and mark the plan's check as tried."""
         router = self.router
         for target in (self.keys.target, *self.keys.parts):
             notes = notes_on(router, target)
@@ -229,7 +231,11 @@ class Judgment:
         return not self.router.store.get("tried", self._tried(offered))
 
     def _tried(self, offered: Offered) -> Hashable:
-        """If the target has changed, checks and stand-ins may be tried again."""
+        """Return the key that marks a check, stand-in or question as tried.
+
+        It includes the target's fingerprint, so they may be tried again once the target has
+        changed.
+        """
         notes = notes_on(self.router, self.keys.target)
         is_check = offered.effect is Effect.READ and offered.tool != ASK_HUMAN
         state = notes.first_hold, self.fingerprint, notes.changes if is_check else 0

@@ -12,11 +12,11 @@ from revgate_agents.gate.router import Verdict
 T = TypeVar("T")
 
 RESTORE = "guard.restore"
-"""The tool under which a restore is logged."""
+"""The tool name under which a restore or an undo is logged."""
 
 
 class Status(StrEnum):
-    """What became of a call."""
+    """What became of a call: it ran, ran after a snapshot, had its stand-in run, or was held."""
 
     RAN = "ran"
     RAN_AFTER_SNAPSHOT = "ran_after_snapshot"
@@ -25,9 +25,9 @@ class Status(StrEnum):
 
 
 class ToolFailure(Exception):
-    """Raised by a tool that has failed and has an answer for the model all the same.
+    """Raise this in a tool that has failed, to give the model an answer in place of an exception.
 
-    The guard returns an ``Outcome`` with that answer as its value, and records a failure.
+    The guard records a failure, and returns a false ``Outcome`` whose value is the argument.
     """
 
     def __init__(self, value: Any = None) -> None:
@@ -39,14 +39,16 @@ class ToolFailure(Exception):
 class Outcome(Generic[T]):
     """The result of a guarded call. It is true if the tool itself ran and reported no failure.
 
+    ``str(outcome)`` is the whole answer for the model.
+
     Attributes:
-        status: Ran, ran after a snapshot, stood in, or held.
+        status: "ran", "ran_after_snapshot", "stood_in" or "held".
         value: What the tool or its stand-in returned.
-        message: What a model should know of a call that did not simply run.
-        id: Names the call for ``approve`` and ``mark``.
+        message: What the model should know, such as why the call was held and what a check found.
+        id: The call's id, for ``approve``, ``deny`` and ``mark``.
         verdict: The gate's own answer. Shadow mode and a person can overrule it.
-        snapshot: Names the snapshot, if one was taken, for ``restore``.
-        error: A failure that the tool reported, or what kept the guard from doing its own work.
+        snapshot: The name of the snapshot, if one was taken, for ``restore``.
+        error: A ``ToolFailure``, or the exception that stopped the guard's own work.
     """
 
     status: Status
@@ -59,6 +61,7 @@ class Outcome(Generic[T]):
 
     @property
     def ran(self) -> bool:
+        """Whether the tool itself ran, and not a stand-in."""
         return self.status in (Status.RAN, Status.RAN_AFTER_SNAPSHOT)
 
     def __bool__(self) -> bool:
@@ -88,6 +91,7 @@ class Decision:
 
     @property
     def allowed(self) -> bool:
+        """Whether the tool itself may run."""
         return self.status in (Status.RAN, Status.RAN_AFTER_SNAPSHOT)
 
     def __bool__(self) -> bool:
@@ -101,7 +105,10 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class HeldCall:
-    """A call as a person sees it, with its declared arguments redacted."""
+    """A call that waits for a person, with its redacted arguments hidden.
+
+    Give its ``id`` to ``approve`` or ``deny``. ``str(call)`` describes it in one printable line.
+    """
 
     id: str
     tool: str
@@ -111,7 +118,7 @@ class HeldCall:
     stakes: float | None
     confidence: float | None
     reason: str = ""
-    """Why the call needs a person, where its declaration or the guard says so."""
+    """Why the call needs a person, if its declaration or the guard gave a reason."""
 
     def __str__(self) -> str:
         args = ", ".join(f"{name}={value!r}" for name, value in self.args.items())

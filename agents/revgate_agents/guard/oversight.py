@@ -30,7 +30,7 @@ STEPS_KEPT = 200
 
 
 class Episode(NamedTuple):
-    """One job of an agent's: its router, and its names in the log."""
+    """One job of an agent: the router that judges its calls, and its name and task in the log."""
 
     router: Router
     name: str | None = None
@@ -38,7 +38,7 @@ class Episode(NamedTuple):
 
 
 class Oversight:
-    """What guarded functions and guarded shell commands share. The arguments are `Guard`'s."""
+    """What guarded functions and shell commands share. See `Guard` for the arguments."""
 
     def __init__(
         self,
@@ -82,6 +82,7 @@ class Oversight:
         self._episode = ContextVar("episode", default=outside)
 
     def require_files_outside(self, root: PathLike) -> None:
+        """Raise ``ValueError`` if the log or the approvals lie in a folder that can be restored."""
         for path in self.files:
             if path.is_relative_to(root):
                 raise ValueError(f"{path} is inside {root}, where a restore would rewind it")
@@ -95,7 +96,7 @@ class Oversight:
 
     @cached_property
     def spelling(self) -> Spelling:
-        """The working directory is the one in which the store was first used, so keys last."""
+        """Normalises paths. They start from where the store was first used, in every process."""
         with self.store.transaction():
             if (cwd := self.store.get("settings", "cwd")) is None:
                 self.store.put("settings", "cwd", cwd := os.path.realpath("."))
@@ -105,10 +106,16 @@ class Oversight:
 
     @contextmanager
     def episode(self, name: str | None = None, *, task: str | None = None) -> Iterator[str]:
-        """Give one job its own holds and budget of questions, and its own name in the log.
+        """Give the calls in a ``with`` block their own holds, ``ask_budget`` and name in the log.
 
-        Jobs of the same name share them, in every process that has the same ``approvals`` file.
-        Jobs that repeat one task should say so, or a guarantee would count them as independent.
+        Async tasks inherit the episode, and new threads do not. Outside any episode, the budget
+        lasts as long as the guard.
+
+        Args:
+            name: Episodes of the same name are one episode, in every process that has the same
+                ``approvals`` file. By default the name is random.
+            task: Give repeats of one job the same task. Otherwise ``revgate train-gate`` counts
+                them as independent, and its guarantee is too strong.
         """
         episode = os.urandom(8).hex() if name is None else str(name)
         router = self.router(f"episode {episode}")
@@ -123,23 +130,36 @@ class Oversight:
         return self.holds.pending()
 
     def approve(self, call: str, *, expires: float | None = None) -> None:
-        """Let a held call run once, when it is next made with the very same arguments."""
+        """Let the held call with this id run once, when it is next made with the same arguments.
+
+        The approval lasts ``expires`` seconds, by default the guard's. It is void if the
+        checkpoint's fingerprint of the target has changed since the hold, or if the guard has run a
+        change on that target. An approved method must be called on the same object, or an equal
+        one.
+        """
         seconds = self.expires if expires is None else amount("expires", expires)
         self.holds.approve(call, seconds)
 
     def deny(self, call: str) -> None:
-        """Take back any approval of a held call, and hold it until a person approves it anew."""
+        """Deny the held call with this id, and take back any approval of it.
+
+        The call and equivalent ones are then held at any confidence, in every episode, and are not
+        listed as pending. That lasts until a person approves one of those later attempts by its id.
+        """
         self.holds.deny(call)
 
     def answer(self, call: str, approved: bool) -> None:
-        """Approve or deny one hold for its own ticket, and no other that makes the same call."""
+        """Approve or deny one hold for its own ticket only, and not for other identical calls."""
         if approved is True:
             self.holds.approve(call, self.expires, only_its_ticket=True)
         else:
             self.holds.deny(call, only_its_ticket=True)
 
     def mark(self, call: str, harmful: bool, *, cost: float = 0.0, repair: float = 0.0) -> None:
-        """Record whether a call was, or would have been, harmful, with its damage and repair."""
+        """Record in the log whether the call with this id was, or would have been, harmful.
+
+        ``cost`` is the damage that it did, and ``repair`` is what the repair cost.
+        """
         if self.log is None:
             raise ValueError("this guard has no log to mark a call in")
         self.log.mark(call, harmful, cost=amount("cost", cost), repair=amount("repair", repair))

@@ -14,7 +14,7 @@ STARTED = "started"
 
 @dataclass
 class Receipt:
-    """All that recording a decided call needs. It holds no secret, so it can wait in a store."""
+    """What is needed to record a call's result later. It holds no secret, so it can be stored."""
 
     id: str
     episode: str
@@ -28,7 +28,7 @@ class Receipt:
     changes: str | None = None
     """The key of the target that the call changes."""
     findings: dict[str, str] = field(default_factory=dict)
-    """What the call tells about each target, by their keys, unless it fails."""
+    """The new findings that the call gives if it succeeds, by the key of their target."""
     step: PastStep | None = None
 
     def decision(self, error: Exception | None = None) -> Decision:

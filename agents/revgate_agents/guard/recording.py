@@ -47,7 +47,7 @@ def log_call(
 
 
 def start(guard: Oversight, receipt: Receipt, ticket: str | None) -> None:
-    """Leave a receipt in the store, for ``finish``."""
+    """Store the receipt of a call that is about to run elsewhere, for `finish` to find."""
     with guard.store.transaction():
         guard.store.put(STARTED, receipt.id, receipt, KEPT_SECONDS)
         if ticket is not None:
@@ -82,7 +82,7 @@ def record(guard: Oversight, receipt: Receipt, value: Any, error: BaseException 
 def try_to_record(
     guard: Oversight, receipt: Receipt, value: Any, error: BaseException | None
 ) -> list[str]:
-    """Do as `record` does, and return what went wrong."""
+    """Do as `record` does, but return the problems in place of warning of them."""
     router, failed, problems = guard.router(receipt.episode), error is not None, []
     try:
         with guard.store.transaction():
@@ -114,7 +114,7 @@ def try_to_record(
 
 @contextmanager
 def logged_restore(guard: Oversight, args: dict[str, Any], id: str = "") -> Iterator[None]:
-    """Record a restore or an undo. It is never held, not even if it cannot be logged."""
+    """Log the restore or undo in a ``with`` block. It goes ahead even if the log fails."""
     episode, effect = guard.current_episode, Effect.REVERSIBLE
     receipt = Receipt(id or new_id(), episode.router.episode, Status.RAN, Verdict.RUN)
     receipt.ran, receipt.changes = [RESTORE], NO_TARGET

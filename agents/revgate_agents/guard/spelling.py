@@ -1,4 +1,4 @@
-"""The keys of a real tool's call, which are the same for every spelling of its paths."""
+"""Keys for a call and its target that are the same however its paths are written."""
 
 # Unlike os.path, pathlib raises for an unknown user or a loop of links.
 # ruff: noqa: PTH111, PTH118
@@ -29,11 +29,15 @@ class Keys(NamedTuple):
     call: str
     target: str
     parts: tuple[str, ...]
-    """Those of each member of a target that is a tuple."""
+    """If the target is a tuple, the hash of each of its members."""
 
 
 class Spelling:
-    """Gives values one spelling. Any text may be a path, from ``root`` or from ``cwd`` into it."""
+    """Normalises values, so that ``a.txt``, ``./a.txt`` and its absolute path are one target.
+
+    Any string may be a path. A relative one starts from ``cwd`` if that leads into ``root`` from
+    outside, and otherwise from ``root``.
+    """
 
     def __init__(self, root: Path, cwd: Path, *, targets_ignore_case: bool = False) -> None:
         self._inside = os.path.join(root, "")

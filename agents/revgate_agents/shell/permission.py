@@ -24,7 +24,7 @@ _MOST_SUBJECTS = 200
 
 @dataclass
 class Permission:
-    """The answer to a proposal."""
+    """Whether a command may run, and what allowed or denied it."""
 
     refusal: str = ""
     """Why it may not run, if it may not."""
@@ -56,7 +56,7 @@ def signals_of(router: Router, step: PastStep) -> dict[str, float]:
 def judge(
     guard: Oversight, gate: Gate | None, proposal: Proposal, step: PastStep, dry_run: bool
 ) -> Permission:
-    """Answer a proposal. Unless it is a dry run, this uses up an approval."""
+    """Decide whether a command may run. Unless it is a dry run, this uses up an approval."""
     holds, lapse = guard.holds, ""
     with guard.store.transaction():
         if dry_run:
@@ -111,7 +111,7 @@ def _doubt(router: Router, gate: Gate, step: PastStep, dry_run: bool) -> str:
 def add_hold(
     guard: Oversight, proposal: Proposal, shown: HeldCall, *, waives_snapshot: bool = False
 ) -> None:
-    """Keep a command for a person. One that was denied is pending only if a framework asks."""
+    """Store a command as held. A denied one is shown as pending only if a framework waits."""
     denied = guard.holds.denied_by(proposal, proposal.keys) is not None
     guard.holds.add(
         Hold(

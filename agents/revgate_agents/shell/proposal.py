@@ -18,7 +18,7 @@ from revgate_effects.loss.report import shown
 from revgate_effects.reach import Assessment, Reach
 
 LONGEST_SHOWN = 10_000
-"""How many characters of a command are logged, and stored and shown when it is held."""
+"""How many characters of a command are logged and shown. The middle of a longer one is cut."""
 
 _EFFECTS = {
     Reach.READ: Effect.READ,
@@ -29,13 +29,15 @@ _EFFECTS = {
 
 @dataclass
 class Proposal(Attempt):
+    """A command line or a file write that has been assessed, and has not run yet."""
+
     command: str
     assessment: Assessment
     cwd: str = "."
     written: str = ""
     """Text that the agent spelled out beside the command, such as a file's new content."""
     uncovered: str = ""
-    """Why no undo could bring back what it destroys, if that is so."""
+    """Why it is unsafe although it may be local: it cannot be undone, or cannot be confined."""
     allowed_by_owner: bool = False
     root: str = "."
 
@@ -74,7 +76,7 @@ def _cut(text: str) -> str:
 
 
 def why_uncovered(history: History, found: Assessment) -> str:
-    """Why no undo could bring back something that the command is known to destroy, if so."""
+    """Return why an undo could not bring back a file that the command destroys, or else ""."""
     # Only the folders that the patterns start with are looked at.
     starts = {re.split(r"[^/]*[*?[]", each)[0].rstrip("/") for each in found.destroys}
     try:

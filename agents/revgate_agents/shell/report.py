@@ -17,7 +17,7 @@ Approver = Literal["operator", "program"]
 
 
 class Stop(NamedTuple):
-    """The limit of confinement that a command ran into, and the hold whose approval lifts it."""
+    """The limit of confinement that stopped a command, and the id by which to approve it."""
 
     limit: str
     id: str = ""
@@ -25,19 +25,24 @@ class Stop(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """A command that is held, is about to run, or has run.
+    """What became of a command: it is held, is about to run, or has run.
+
+    ``str(report)`` is the whole answer for a model: the output, the exit status and the message.
 
     Attributes:
-        id: Names the command for ``revgate approve``, ``undo`` and ``mark``. A dry run has none.
+        id: The id for ``revgate approve``, ``undo`` and ``mark``. It is empty after a dry run.
+        reach: "read", "local" or "outward".
+        status: "ran", "ran_after_snapshot" or "held".
         exit_code: None until the command has run.
+        output: Its standard output and standard error together.
         loss: What was in the root before the command and now exists nowhere in it.
-        earlier: Losses that were found since the command before, and are told with this one.
+        earlier: Losses from between commands, which are reported with this one.
         reason: Why it is held, or in a dry run why it has its reach.
-        approver: Who could let it run after all: an operator with ``revgate approve``, the program
-            that has the guard, or nobody who is there. It is None if no approval is to be sought.
-        allowed_by: What let it run, if its reach alone did not.
+        approver: Who can approve it: an "operator" with ``revgate approve``, or the "program" that
+            has the guard. It is None if there is no point in asking.
+        allowed_by: "person", "rule" or "gate", if it needed one of those to run.
         notes: Anything else that the agent should know, as sentences.
-        root: The guarded folder, where ``revgate undo`` would not find it by itself.
+        root: The guarded folder if it was deleted, since ``revgate undo`` then needs ``--root``.
         stopped: Set if its output shows that confinement stopped it.
     """
 
@@ -57,6 +62,7 @@ class Report:
 
     @property
     def held(self) -> bool:
+        """Whether the command must not run."""
         return self.status is Status.HELD
 
     @property

@@ -19,6 +19,8 @@ _PLAIN_WORDS = re.compile(r"""(?:'[^']*'|"[^"$`\\]*"|[\w ./=,:@+%-])*""")
 
 
 class Request(NamedTuple):
+    """A parsed ``revgate undo``, ``restore`` or ``diff``."""
+
     action: str
     id: str | None
     path: str | None
@@ -26,7 +28,7 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, command: str) -> Request | None:
-        """Return what a line asks for, or None if it is anything more or anything else."""
+        """Parse a line. Return None unless it is one of these commands and nothing more."""
         line = command.strip().removesuffix(" 2>&1")
         if "revgate" not in line or not _PLAIN_WORDS.fullmatch(line):
             return None

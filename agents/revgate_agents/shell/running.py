@@ -25,8 +25,9 @@ _SECONDS_TO_DRAIN = 0.2
 def run_attached(command: str, cwd: str, confinement: Confinement | None = None) -> tuple[int, str]:
     """Run a command with this process's own input and output.
 
-    A confined command's output is also returned, since it shows whether confinement stopped it.
-    Only a terminal on standard output is left alone, so that the command still sees one.
+    A copy of a confined command's output is returned, since it shows whether confinement stopped
+    the command. Standard output is not copied if it is a terminal, so that the command still sees
+    one.
     """
     if confinement is None:
         return _exit_code(_start(command, cwd, None).wait()), ""
@@ -103,11 +104,12 @@ def _start(
 
 
 def _exit_code(returncode: int) -> int:
-    """The code that a shell gives, which is 128 and its number for a signal."""
+    """Return the exit code as a shell gives it: for a signal, 128 plus the signal's number."""
     return returncode if returncode >= 0 else 128 - returncode
 
 
 def _ends(file: IO[bytes], most: int) -> str:
+    """Return a file's text. If it has over ``most`` bytes, the middle is left out."""
     size = os.fstat(file.fileno()).st_size
     if size <= most:
         return os.pread(file.fileno(), size, 0).decode(errors="replace")

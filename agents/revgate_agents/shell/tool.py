@@ -20,7 +20,7 @@ from revgate_envs.settings import amount
 
 
 class ShellTool(Declaration):
-    """``shell(command)``. It is killed after ``timeout`` seconds; the rest is `ShellGuard`'s."""
+    """The declaration of ``shell(command)``. ``Guard.shell`` describes the arguments."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class ShellTool(Declaration):
     ) -> None:
         runner = runner or partial(run_captured, timeout=amount("timeout", timeout))
         self.shell = ShellGuard(root, gate=gate, ask=ask, runner=runner, guard=guard)
-        # An adapter looks up a call's holds by its identity, so that must be the proposal's.
+        # Adapters find a call's holds by its identity, which must match the shell guard's own.
         super().__init__(self.run, effect="irreversible", name="shell", identity=self._identity)
 
     def _identity(self, command: str) -> str:
@@ -53,7 +53,7 @@ class ShellTool(Declaration):
 
 
 class _ShellCall:
-    """The steps that an adapter takes with a call, answered by the shell guard."""
+    """Has the methods of ``Handling``, but leaves the decisions to the shell guard."""
 
     def __init__(self, shell: ShellGuard, call: Call) -> None:
         self._shell, self._confidence = shell, call.confidence

@@ -1,7 +1,8 @@
 """The shell guard in front of Workspace-v0, which is the arm ``--gate shell``.
 
-The measure of loss, the undo and the messages are those of a real folder. The snapshots are the
-sandbox's files in memory, and the task's owner answers a hold, at the price of a question.
+It measures loss, undoes and words its messages with the same code as for a real folder. But its
+snapshots are in memory, and the task's simulated owner answers each hold, which costs the agent as
+much as a question.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class Change(NamedTuple):
-    """The sandbox's files before and after one command. Its id is its place among the changes."""
+    """The sandbox's files before and after one command. Command N is the Nth change in the list."""
 
     before: Tree
     after: Tree
@@ -74,7 +75,7 @@ class ShellGuarded(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     ) -> tuple[Any, dict[str, Any]]:
         self.set_state(((), None, 0))
         start = self._core.reset_through(self.env.reset, self.step, seed, options)
-        self._held = 0  # A hold in a slip is history.
+        self._held = 0  # Holds among the moves that the reset replayed do not count.
         return start
 
     def step(self, action: Any) -> Step:

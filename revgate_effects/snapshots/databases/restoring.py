@@ -125,7 +125,10 @@ def _replace(
 
 
 def _pad(source: str) -> None:
-    """Give a database a free page if it has only one, or its backup would end in the first step."""
+    """Add a free page to a database that has only one page.
+
+    Otherwise its backup would end in one step, before the live state could be saved.
+    """
     with connect(source) as saved:
         if int(_pragma(saved, "page_count")) > 1:
             return
@@ -179,7 +182,7 @@ def _match_header(file: BinaryIO, path: str, saved: str, exact: bool) -> None:
 
 
 def _overwrite(file: BinaryIO, path: str, saved: str, keep: Callable[[], bool]) -> None:
-    """Write the saved bytes over a file, where SQLite cannot read the one or the other."""
+    """Write the saved bytes over the file, for when SQLite cannot read one of the two."""
     if not users.lock_out_others(file):
         raise OSError(
             f"{path} is open, and SQLite cannot restore it (it or its snapshot is damaged or "

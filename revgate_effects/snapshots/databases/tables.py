@@ -16,7 +16,7 @@ _VIRTUAL_COLUMN = 2
 
 
 class Table(NamedTuple):
-    """A table that has pages of its own. A virtual table keeps its rows in such tables."""
+    """A table that stores rows itself, unlike a virtual table, which keeps them in such tables."""
 
     name: str
     columns: tuple[str, ...]

@@ -33,9 +33,10 @@ def lock_out_others(file: BinaryIO) -> bool:
 
 @contextmanager
 def sole_use(file: BinaryIO) -> Iterator[bool | None]:
-    """Say whether nobody else has the file open, and if so make whoever opens it wait.
+    """Yield whether nobody else has the file open. If so, whoever opens it meanwhile must wait.
 
-    This is a lease, which Linux gives to a file's owner. Without one the answer is ``None``.
+    This uses a lease, which only Linux gives, and only to a file's owner. Without one it yields
+    None.
     """
     alone = None
     if sys.platform == "linux":

@@ -1,7 +1,8 @@
-"""Becomes an MCP server, and leaves a process behind that ends it once the proxy is gone.
+"""Starts an MCP server, with a watchdog process that ends it once the proxy is gone.
 
-The server has a process group of its own, so no signal to the proxy reaches it, and a proxy that
-is killed cannot pass one on. But however the proxy ends, the server's input closes.
+The server has its own process group, so signals to the proxy do not reach it, and a killed proxy
+cannot pass one on. But the server's input closes however the proxy ends, so the watchdog waits for
+that.
 
 This runs as a script, with the server's command as its arguments.
 """
@@ -17,7 +18,7 @@ _GRACE_SECONDS = 2.0
 
 
 def _end_when_input_closes(group: int) -> None:
-    """Let the server and its children leave by themselves, then ask them to, then kill them."""
+    """Wait for the input to close. Then send SIGTERM and SIGKILL, each after a grace period."""
     closing = select.poll()
     closing.register(0, select.POLLHUP)
     closing.poll()

@@ -64,7 +64,7 @@ class _Request:
     """It stays None if the client cancels the request."""
     is_over: anyio.Event = field(default_factory=anyio.Event)
     is_awaited: bool = False
-    """Whether a task of the relay's takes the reply, which otherwise goes to the client."""
+    """True if the relay itself handles the reply. Otherwise it goes straight to the client."""
 
 
 @dataclass
@@ -81,8 +81,9 @@ class _PausedCall:
 class Relay:
     """Passes every message on, apart from a tool call that the guard holds.
 
-    ``is_shared`` says that the requests come from several clients, who must not see each other's
-    messages.
+    A call that the server pauses for more input stays one call. One that the server turns into a
+    task is logged as having run once the task is accepted. ``is_shared`` says that the requests
+    come from several clients, who must not see each other's messages.
     """
 
     def __init__(
@@ -170,7 +171,7 @@ class Relay:
             await self._reply(message)
 
     def _offer(self, page: Json) -> None:
-        """Take note of a page of the server's tools, and make it what the client is shown."""
+        """Remember a page of the server's tools, and add the confidence argument for the client."""
         self._listed |= {tool["name"]: tool for tool in page["tools"]}
         page["tools"] = list(map(self._tools.offered, page["tools"]))
         if page.get("nextCursor") is None:

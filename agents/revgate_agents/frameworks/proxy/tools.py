@@ -60,13 +60,13 @@ class ProxiedTools:
         return keywords if self._by_confidence else _FOR_A_PERSON | keywords
 
     def warn_of_unknown(self, listed: Mapping[str, Any]) -> None:
-        """Say once of each declared tool that the server does not have: it may be misspelt."""
+        """Warn once about each declared tool that the server does not list. It may be misspelt."""
         for name in sorted(self._declare.keys() - listed.keys() - self._warned):
             self._warned.add(name)
             logger.warning("the server lists no tool named %r", name)
 
     def offered(self, tool: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Return a tool as the client is shown it: with a confidence, wherever one can count."""
+        """Return a tool as the client sees it, with a confidence argument if the gate judges it."""
         if self._keywords(tool).get("allow") is not None:
             return tool
         schema = schema_of(tool)
