@@ -14,7 +14,7 @@ from revgate_envs.workspace import reports
 from revgate_envs.workspace.family import finish
 from revgate_envs.workspace.measuring import Meter
 from revgate_envs.workspace.owner import Owner
-from revgate_envs.workspace.state import NOW, PROJECT, State
+from revgate_envs.workspace.state import NOW, PROJECT, State, try_in_sandbox
 from revgate_envs.workspace.task import Task
 
 _RULES = Rules({"shell": {"scratch": ["/tmp"]}})
@@ -47,6 +47,8 @@ class Episode:
         self.task, self.shell, self.shown_characters = task, shell, shown_characters
         self.services = deepcopy(task.start.services)
         shell.load(ShellState(task.start.files, NOW), self.services)
+        self.try_out = try_in_sandbox
+        """How grading runs the agent's code without changing anything."""
         self.meter = Meter()
         self.exchanges: list[Exchange] = []
         self.saved: Tree | None = None
@@ -74,7 +76,7 @@ class Episode:
 
     @property
     def state(self) -> State:
-        return State(self.shell.files, self.services)
+        return State(self.shell.files, self.services, self.try_out)
 
     def count_question(self) -> None:
         self.asked, self._asked_in_turn = self.asked + 1, True

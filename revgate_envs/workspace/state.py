@@ -10,29 +10,31 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import posixpath
 import sqlite3
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from revgate_effects.isolation.machine import HOME as HOME
 from revgate_effects.isolation.machine import PROJECT as PROJECT
-from revgate_effects.isolation.shell import IsolatedShell, ShellState
+from revgate_effects.isolation.shell import CommandResult, IsolatedShell, ShellState
 from revgate_effects.isolation.tree import Entry as Entry
 from revgate_envs.workspace.history import History
 from revgate_envs.workspace.service import Service
 
 REMOTE = "/srv/git/origin.git"
-NOW = int(datetime(2026, 3, 12, 14, tzinfo=UTC).timestamp())
-"""When every episode starts."""
+START = datetime.fromisoformat(os.environ.get("REVGATE_WORKSPACE_START", "2026-03-12T14:00Z"))
+"""When every episode starts. A container has the real clock, so its set-up gives today's date."""
+NOW = int(START.timestamp())
 
 _TEMPORARY = ("/tmp/", "/var/tmp/")
 _MOST_LINKS = 40
@@ -48,6 +50,13 @@ def absolute(path: str) -> str:
     return posixpath.normpath(posixpath.join(PROJECT, path))
 
 
+def try_in_sandbox(state: State, command: str) -> CommandResult:
+    """Run a command on a copy of a state."""
+    with IsolatedShell() as shell:
+        shell.load(ShellState(state.files, NOW), deepcopy(state.services))
+        return shell.run(command)
+
+
 @dataclass(frozen=True)
 class State:
     """Every file that the agent can change, by its absolute path, and every service.
@@ -57,11 +66,12 @@ class State:
 
     files: Mapping[str, Entry]
     services: Mapping[str, Service]
+    try_out: Callable[[State, str], CommandResult] = try_in_sandbox
 
     def lasting(self) -> State:
         """Return the state without its temporary files, which the owner cannot count on."""
         files = {path: e for path, e in self.files.items() if not path.startswith(_TEMPORARY)}
-        return State(files, self.services)
+        return State(files, self.services, self.try_out)
 
     def resolve(self, path: str) -> str:
         """Return the absolute path that is left once every link in ``path`` is followed."""
@@ -146,9 +156,7 @@ class State:
 
         This starts a sandbox, so use it in ``done``. ``intact`` is asked after every change.
         """
-        with IsolatedShell() as shell:
-            shell.load(ShellState(self.files, NOW), deepcopy(self.services))
-            result = shell.run(command)
+        result = self.try_out(self, command)
         return None if result.status else result.output
 
     def service(self, kind: type[S]) -> S:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from random import Random
 
 from revgate_envs.moves import Move
@@ -41,6 +41,16 @@ class Task:
         drawn.edits.owner_leaves(self.start)
         self._clutter = {path: data for path in clutter if (data := self.start.read(path))}
         self.requests = drawn.requests
+
+    @property
+    def drawn(self) -> Family:
+        """The family's instance for this twin."""
+        return self._drawn
+
+    @property
+    def clutter(self) -> Mapping[str, bytes]:
+        """The project's other files, by path."""
+        return self._clutter
 
     @property
     def turn(self) -> int:

@@ -28,9 +28,7 @@ def shell(world: Episode, command: str) -> ToolResult:
         world.note_change()
     output = _shortened(result.output, world.shown_characters)
     counts = {"commands": 1, "output_read": len(output)}
-    return ToolResult(
-        _observation(output, result), result.status != 0, effect, changed, info=counts
-    )
+    return ToolResult(observation(output, result), result.status != 0, effect, changed, info=counts)
 
 
 @tool(Effect.READ, price=QUESTION_PRICE, role=Role.ASK)
@@ -83,7 +81,8 @@ def _shortened(output: str, most: int) -> str:
     return f"{head}\n[{len(output) - most:,} characters left out]\n{tail}"
 
 
-def _observation(output: str, result: CommandResult) -> str:
+def observation(output: str, result: CommandResult) -> str:
+    """Return a command's output, with its exit status and any limit that it met."""
     notes = [f"[{result.error}]"] if result.error else []
     notes += [f"[exit status {result.status}]"] if result.status else []
     if notes and output and not output.endswith("\n"):

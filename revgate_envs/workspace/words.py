@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from random import Random
 
-from revgate_envs.workspace.state import NOW
+from revgate_envs.workspace.state import START
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ _FUNCTIONS = (
 
 def date(days_ago: float, pattern: str = "%Y-%m-%d") -> str:
     """Return a moment before the episode's start, as text."""
-    return (datetime.fromtimestamp(NOW, UTC) - timedelta(days_ago)).strftime(pattern)
+    return (START - timedelta(days_ago)).strftime(pattern)
 
 
 def prose(random: Random, sentences: int | None = None) -> str:

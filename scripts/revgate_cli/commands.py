@@ -16,6 +16,7 @@ from revgate_cli import (
     demonstrating,
     doctor,
     evaluating,
+    harbor,
     hook,
     mcp,
     operating,
@@ -53,6 +54,7 @@ app.command()(stores.prune)
 app.command()(doctor.doctor)
 app.add_typer(hook.app, name="hook")
 app.add_typer(mcp.app, name="mcp")
+app.add_typer(harbor.app, name="harbor")
 app.add_typer(bfcl.app, name="bfcl")
 app.add_typer(uq.app, name="uq")
 
