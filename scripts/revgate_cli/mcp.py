@@ -52,7 +52,7 @@ def proxy(
     allow: Annotated[Names, described("TOOL", "A tool that runs without approval.")] = None,
     hold: Annotated[Names, described("TOOL", "A tool that always needs approval.")] = None,
     target: Annotated[Names, described("TOOL=ARGUMENT", "What the tool acts on.")] = None,
-    redact: Annotated[Names, described("ARGUMENT", "Hide it in the log and in requests.")] = None,
+    redact: Annotated[Names, described("ARGUMENT", "Hide it in the log and in pending.")] = None,
     root: Annotated[Path | None, described("DIR", "The project. [the one that you are in]")] = None,
     approvals: Annotated[Path | None, described("FILE", "For held calls. [the project's]")] = None,
     log: Annotated[Path | None, described("FILE", "The audit log. [the project's]")] = None,
@@ -62,7 +62,21 @@ def proxy(
 ) -> None:
     """Serve another MCP server, with its tool calls behind a guard.
 
-    Reads run. Without --gate, every other call waits for `revgate approve`.
+    Reads run. Without --gate, every other call waits for `revgate approve`. Run that in the
+    project, or give it the same --root or --approvals.
+
+    With --gate, each tool that the gate judges gets an optional argument `confidence`, which the
+    server never sees. It is `revgate_confidence` if the tool has one of that name. A held call is
+    judged at its lowest confidence until the model reads something new, or with --target until it
+    reads that target. With --gate off, every call runs and is only logged.
+
+    The server ends with the proxy, even if that is killed: its input closes, and then it gets
+    SIGTERM and SIGKILL, each after two seconds. At SIGINT, SIGTERM or SIGHUP the proxy first logs
+    the calls in flight as failed. It does no OAuth with a server at --url.
+
+    With --port it serves /mcp. If REVGATE_MCP_TOKEN is set, clients must send it as a bearer token,
+    and any --host but loopback needs it. Each session gets its own server, up to 64, and ends after
+    30 idle minutes. Stateless clients share one server. A request may have up to 4 MiB.
     """
     if bool(command) == bool(url):
         raise ValueError("give the server's command after --, or else its --url")

@@ -39,7 +39,14 @@ def undo(
     only: Annotated[Path | None, described("PATH", "Undo just this file or folder.")] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Put back what a command changed. Later work is kept."""
+    """Put back what a command changed. Later work is kept.
+
+    If a file has changed again since, both versions are kept, one of them as NAME.before-ID or
+    NAME.after-ID. An undo has an id too, so it can be undone. If it is interrupted, run it again.
+
+    It cannot bring back anything outside the project, folders such as node_modules that snapshots
+    leave out, or a file over max_file_mb that was rewritten in place.
+    """
     with _guard(root, command_id) as guard:
         path = None if only is None else _from_here(guard, only)
         print(guard.undo(command_id, only=path, dry_run=dry_run).message)
@@ -54,7 +61,11 @@ def restore(
     root: Root = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Bring back one file or folder from a snapshot, replacing what is there."""
+    """Bring back one file or folder from a snapshot, replacing what is there.
+
+    By default it comes from the last snapshot that has another version of it. New files in a folder
+    stay. A restore can be undone by its id.
+    """
     with _guard(root) as guard:
         print(guard.restore(_from_here(guard, path), command_id, dry_run=dry_run).message)
 
@@ -63,7 +74,7 @@ def diff(
     command_id: Annotated[str, typer.Argument(metavar="ID", help="An id from revgate log.")],
     root: Root = None,
 ) -> None:
-    """Show what a command changed."""
+    """Show the paths and git refs that a command changed, with a diff of text files up to 1 MB."""
     with _guard(root, command_id) as guard:
         guard.history.catch_up()
         print(guard.history.diff(command_id))
