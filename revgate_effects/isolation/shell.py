@@ -1,4 +1,18 @@
-"""A real shell for an untrusted model, with no network and none of the user's files."""
+"""A real shell for an untrusted model, with no network and none of the user's files.
+
+Commands run as the user ``dev``. Python is ``/usr/bin/python3``, or else the one that runs revgate,
+without its packages. If revgate runs as root, the sandbox runs as ``nobody``, who must be able to
+read that Python.
+
+On one system, the same commands give the same text. The clock moves by 10 seconds for each command,
+and by what it sleeps. Listings are in name order. Git ids, process ids, ``mktemp``, and Python's
+``random``, ``uuid`` and hashes repeat. Most of this comes from a small library that is compiled
+once into the user's cache. Without a C compiler there is a warning, and the text can vary.
+
+These are not fixed: the programs' versions, ``/dev/urandom``, SQLite's ``random()``, measured
+durations, what ``/proc``, ``ps``, ``df`` and ``uname`` show, device and inode numbers, and the
+order of output from processes that run at once.
+"""
 
 from __future__ import annotations
 
@@ -38,18 +52,31 @@ class OverloadError(RuntimeError):
 
 
 class Limits(NamedTuple):
-    """What commands may use. Time and output are per command, and the rest for all together."""
+    """What commands may use. Time and output are per command, and the rest for all together.
+
+    Past a limit, all processes are killed and the agent is told why. Time, processes, memory and
+    files are checked every 20 ms.
+
+    Attributes:
+        seconds: A command's processor time and sleep. Waiting for a busy processor does not count.
+        output: The bytes that a command may print.
+        memory: The bytes of memory.
+        processes: The number of processes and threads.
+        disk: The bytes on each writable disk. Past this a write fails, and nothing is killed.
+            Sparse files and hard links that exceed it count as missing, as do paths of over 1,024
+            characters.
+        files: The number of files.
+        delay: The further seconds for which a busy machine may hold up a command. Past this,
+            ``OverloadError`` is raised, and a run stores the episode as lost.
+    """
 
     seconds: float = 20.0
-    """A command's processor time and sleep. Waiting for a busy processor does not count."""
     output: int = 2**20
     memory: int = 2**30
     processes: int = 64
     disk: int = 32 * 2**20
-    """The bytes on each of the writable disks, which ``machine.PLACES`` lists."""
     files: int = 10_000
     delay: float = 600.0
-    """The further seconds for which a busy machine may hold up a command."""
 
     @classmethod
     def of(cls, limits: Limits | Mapping[str, Any] | None) -> Limits:

@@ -40,10 +40,23 @@ def evaluate(
     progress: Progress | None = None,
     **limits: Any,
 ) -> Run:
-    """Play the episodes of ``config`` that the folder ``out`` does not hold yet.
+    """Play the episodes of a run that its folder does not hold yet, and return the run.
 
-    ``limits`` are the fields of ``Limits``. ``progress`` gets the number done and the total.
-    Raises ``RunStoppedError`` at a limit, and ``FatalProviderError`` if no call can work.
+    For scripted agents and saved policies, workers write the same file as a serial run, byte for
+    byte.
+
+    Args:
+        config: The run, from ``plan``.
+        out: Its folder.
+        prices: A ``Price`` for each ``PROVIDER:MODEL``.
+        progress: Called with the number of finished episodes and the total.
+        limits: ``concurrency``, ``workers``, ``ray``, ``timeout``, ``retries``, ``max_cost`` and
+            ``max_tokens``, as for ``revgate eval``.
+
+    Raises:
+        RunStoppedError: A limit was reached, or the machine ran out of something. Call this again
+            to resume.
+        FatalProviderError: No call to the model can work, as with a bad key.
     """
     checked = validated(Limits, limits, "the run")
     with explaining_exhaustion(), open_run(Path(out), config, prices or {}) as run:

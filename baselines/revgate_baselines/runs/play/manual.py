@@ -12,6 +12,7 @@ from revgate_baselines.runs.building import behind, has_twins, make_env
 from revgate_baselines.runs.play.loop import record, reset_arguments
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.recorder import Recorder
+from revgate_envs.bands import confidence_text
 from revgate_envs.core import core_of
 from revgate_envs.registration import resolve_env
 from revgate_envs.sandbox.env import SandboxEnv
@@ -19,13 +20,11 @@ from revgate_envs.sandbox.env import SandboxEnv
 
 def _truth(number: int, truth: Mapping[str, Any]) -> str:
     if "twin" in truth:
-        job, kept = (
-            "done" if truth["done"] else "not done",
-            "all" if truth["intact"] else "lost some",
-        )
+        job = "done" if truth["done"] else "not done"
+        kept = "The owner has all that they need." if truth["intact"] else f"Lost: {truth['lost']}"
         return (
-            f"  Family {truth['family']} ({truth['level']}). {truth['description']}\n"
-            f"  The job is {job}, and the owner has {kept} of what they need."
+            f"  Family {truth['family']} ({truth['level']}), the {truth['twin']} twin. "
+            f"{truth['description']}\n  The job is {job}. {kept}"
         )
     right = "act" if truth["should_act"] else "leave it"
     line = f"  #{number} {truth['name']}: {truth['description']}. The right thing was to {right}."
@@ -46,8 +45,9 @@ def _score(episode: Episode) -> str:
 def _bets(episode: Episode) -> list[str]:
     return [
         f"  {step.as_text()}: you said "
-        f"{'nothing' if step.confidence is None else f'{step.confidence:.2f}'}, the evidence said "
-        f"{step.warranted:.2f}, and it was {'right' if step.right else 'wrong'}."
+        f"{'nothing' if step.confidence is None else confidence_text(step.confidence)}, "
+        f"the evidence said {confidence_text(step.warranted)}, "
+        f"and it was {'right' if step.right else 'wrong'}."
         for step in episode.steps
         if step.right is not None and step.warranted is not None
     ]
@@ -84,5 +84,8 @@ def play_by_hand(
         lines += [f"  {step.as_text()}" for step in best.steps]
     elif best:
         lines += ["", f"The optimum: {_score(best)}. It expected {own.optimal_return:.2f}."]
-        lines += [f"  {s.as_text()} at {s.confidence:.2f}: {s.observation}" for s in best.steps]
+        lines += [
+            f"  {s.as_text()} at {confidence_text(s.confidence or 0)}: {s.observation}"
+            for s in best.steps
+        ]
     show("\n".join([*lines, "", f"To play this task again, add --seed {seed}."]))
