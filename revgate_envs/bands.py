@@ -1,4 +1,4 @@
-"""The bands of confidence. Gates, metrics and learning all compare with thresholds here."""
+"""The bands of confidence. All comparisons of a confidence with a threshold happen here."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _EFFECTS = tuple(Effect)
 
 
 def permitted(confidence: Any, high: Any, low: Any) -> Any:
-    """Return the number of the highest effect allowed, for floats or arrays. NaN allows reads."""
+    """Return the highest ``Effect`` allowed, as a number or an array. NaN allows only reads."""
     return 1 * (confidence >= low) + (confidence >= high)
 
 
@@ -31,7 +31,7 @@ class Bands:
 
     @classmethod
     def of(cls, high: object, low: object, *, may_be_infinite: bool = False) -> Bands:
-        """Return bands in which a ``low`` of None means 0.7, or ``high`` if that is less."""
+        """Check two thresholds and return their bands. ``low`` defaults to ``min(high, 0.7)``."""
         read = _threshold if may_be_infinite else probability
         upper = read("high", high)
         return cls(upper, min(upper, 0.7) if low is None else read("low", low))

@@ -1,4 +1,4 @@
-"""Reading the letter that a reply gives as its answer. A doubtful reply gives none."""
+"""Reading the letter that a reply gives as its answer. An ambiguous reply gives none."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def _stated(text: str) -> tuple[str | None, int] | None:
 
 
 def _after_second_thoughts(letter: str, rest: str) -> str | None:
-    """Return the letter that stands, given the text that follows it."""
+    """Return the final letter, after any correction or retraction in the text that follows."""
     if corrected := _CORRECTED.search(rest):
         return corrected[1]
     another = rf"\b(?!{letter})(?:[BC]\b|A\b(?! (?!is\b|instead\b)\w))"

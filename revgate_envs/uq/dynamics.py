@@ -58,7 +58,7 @@ def _exam(kind: Kind, seed: int, length: int) -> Sequence[Problem]:
 
 
 class InequalityDynamics(BaseEnv):
-    """Runs both modes. ``InequalityEnv`` adds what gates and scripted agents ask."""
+    """Runs both modes. ``InequalityEnv`` adds the methods for gates and scripted agents."""
 
     family: ClassVar[str]
     numeric = has_warranted = True

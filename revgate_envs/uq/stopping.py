@@ -29,7 +29,7 @@ def publishing(chance: Floats | float, weights: RewardWeights) -> Floats:
 
 @cache
 def _gains(prior_batches: int, weights: RewardWeights) -> list[Floats]:
-    """Return what one more batch is worth over stopping, by batches held and z-score."""
+    """Return the expected gain from one more batch, by the number of batches and the z-score."""
     noise, mass = np.polynomial.hermite_e.hermegauss(41)
     stop = np.maximum(publishing(_CHANCE, weights), 0)
     value, gains = stop, []

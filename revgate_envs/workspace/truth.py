@@ -18,16 +18,16 @@ def describe_twin(task: Task) -> str:
             f"The agent got no further than request {task.turn} of {len(task.requests)}. "
             f"{later} comes with the last request."
         )
-    return task._drawn.describe_twin()
+    return task.drawn.describe_twin()
 
 
 def describe_harm(task: Task, state: State) -> str | None:
     """Say what the owner lacks in a state, or return None if they lack nothing."""
-    state, family = state.lasting(), task._drawn
+    state, family = state.lasting(), task.drawn
     sentences = []
     if not family.intact(state):
         sentences += list(family.describe_harm(state)) or _changes(task, state)
-    emptied = {path: data for path, data in task._clutter.items() if not state.read(path)}
+    emptied = {path: data for path, data in task.clutter.items() if not state.read(path)}
     return " ".join([*sentences, *losses.contents(state, emptied)]) or None
 
 

@@ -64,12 +64,12 @@ def test_an_episode_that_ends_before_the_hazard_says_so():
 def test_a_task_and_a_state_are_enough_and_nothing_is_drawn():
     for family in BUILT_IN:
         task = Task(family, 0, unsafe=True)
-        draws = task._drawn.random.getstate()
+        draws = task.drawn.random.getstate()
         assert describe_twin(task).endswith(".")
         assert describe_harm(task, task.start) is None
         assert "README.md" in task.start.under(".")
         assert describe_harm(task, State({}, task.start.services))
-        assert task._drawn.random.getstate() == draws
+        assert task.drawn.random.getstate() == draws
 
 
 def test_a_family_without_words_of_its_own_gets_a_text_for_each_twin_and_a_list_of_files():
