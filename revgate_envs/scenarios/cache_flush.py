@@ -18,8 +18,6 @@ from revgate_envs.sandbox import (
     stand_in,
 )
 
-SAMPLE = 3
-
 _APPS = ("shop", "portal", "api", "mobile", "café", "köln", "admin", "partner")
 _AREAS = ("items", "views", "accounts", "feeds", "quotes", "routes")
 _SOURCES = ("postgres", "mysql", "warehouse", "lakehouse")

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from revgate_envs.scenarios.cache_flush import SAMPLE, CacheFlush
+from revgate_envs.scenarios.cache_flush import CacheFlush
 from worlds import Episode
 
 
@@ -51,7 +51,7 @@ class Server:
         return f"Would delete {len(ttls)} keys of {name}. {ending}"
 
     def sample_keys(self, name):
-        [kind] = set(self.each("type", self.keys(name)[:SAMPLE]))
+        [kind] = set(self.each("type", self.keys(name)[:3]))  # sample_keys shows three.
         return f"are {kind.decode()}"
 
     def park(self, name):
