@@ -61,10 +61,19 @@ class History(Timeline):
         self._retention = Retention(self.source, self.rules.max_store_mb * 1e6)
 
     def commands(self) -> list[Command]:
+        """Return the commands and undos that can still be undone, oldest first."""
         with _failing("The history cannot be read"):
             return Index.read(self.folder).commands
 
     def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
+        """Take a snapshot for a command that is about to run, and return the command's id.
+
+        Args:
+            command: Its text.
+            id: An id of your own. If an earlier command has it, that command gets a new one.
+            written: More text that the agent wrote, such as an edit's old and new lines. An edit
+                that the agent spelled out is not reported as a loss.
+        """
         id, words = super().before(command, id, written=written), words_of(command)
         if words & _COMPRESSORS:  # They refuse a file with a hard link, so drop the store's.
             with self._opened("No snapshot can be made") as index:

@@ -41,14 +41,7 @@ class Timeline:
         return self._index.commands
 
     def before(self, command: str, id: str | None = None, *, written: str = "") -> str:
-        """Take a snapshot for a command that is about to run, and return the command's id.
-
-        Args:
-            command: Its text.
-            id: An id of your own. If an earlier command has it, that command gets a new one.
-            written: More text that the agent wrote, such as an edit's old and new lines. An edit
-                that the agent spelled out is not reported as a loss.
-        """
+        """Take a snapshot for a command, and return its id. See `History.before`."""
         with self._opened("No snapshot can be made") as index:
             time, (digest, _) = datetime.now(UTC), self._look(index, "required")
             renamed = self.new_id()

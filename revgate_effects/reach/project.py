@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from revgate_effects.reach.assess import assess, assess_write
+from revgate_effects.reach.assessing import assess, assess_write
 from revgate_effects.reach.assessment import Assessment
 from revgate_effects.reach.folder import within
 from revgate_effects.reach.machine import Machine

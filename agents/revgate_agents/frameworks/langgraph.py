@@ -35,8 +35,6 @@ from langgraph.types import Command  # noqa: E402
 
 from revgate_agents.frameworks.langgraph_task import CannotAskError, TaskCall  # noqa: E402
 
-__all__ = ["as_actor", "as_tool", "plain"]
-
 _STATE = "revgate_state"
 _INJECTED: ContextVar[tuple[dict[str, Any], str | None]] = ContextVar("injected")
 """What a ``ToolNode`` has filled in for the current call, and the id of that call."""

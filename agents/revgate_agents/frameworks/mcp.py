@@ -14,8 +14,6 @@ from revgate_agents.guard.guard import Guard
 from revgate_agents.guard.outcome import ToolFailure
 from revgate_envs.moves import Effect
 
-__all__ = ["effect_of", "guard_tools"]
-
 _TEXT_TYPE = re.compile(r"text/|application/(.+\+)?(json|xml|yaml)\b")
 _REFUSED_UNRUN = (-32600, -32601, -32602)
 """JSON-RPC's codes for an invalid request, an unknown method and invalid parameters."""

@@ -24,8 +24,6 @@ else:
     import agents as sdk
 
 
-__all__ = ["as_actor", "as_tool", "plain"]
-
 _RUN_NAME = "revgate.run"
 
 

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 else:
     sdk = require("pydantic_ai", extra="pydantic-ai")
 
-__all__ = ["as_actor", "as_tool", "plain"]
-
 
 def _tool(described: Offer | EnvTool, call: Callable[..., Any], **options: Any) -> sdk.Tool[Any]:
     name, description, schema = described.name, described.description, described.schema

@@ -29,8 +29,6 @@ from revgate_agents.llm.failures import CallFailedError, failure_in, without_key
 from revgate_agents.llm.native_calls import words_of
 from revgate_agents.llm.responses_api import read_response
 
-__all__ = ["AsyncWatchedClient", "WatchedClient"]
-
 FAILURE = "revgate.failure"
 """The key of a response's ``extensions`` that holds the failure which it reports."""
 
