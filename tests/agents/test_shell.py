@@ -75,6 +75,7 @@ def test_an_undo_or_a_diff_under_run_prints_its_answer(run, revgate):
     again = revgate("run", "--", "revgate undo")
     assert (again.status, again.out) == (1, "")
     assert "no command that lost something" in again.err
+    assert [row.split()[3] for row in revgate("log").out.splitlines()[5:7]] == ["failed"] * 2
 
 
 def test_a_read_runs_and_the_json_is_as_documented(run):

@@ -219,6 +219,8 @@ class Guard(Oversight):
             tool: The tool's name.
             args: The model's arguments. They may include ``confidence``.
             confidence: The confidence, if it is not among ``args``.
+
+        Keyword Args:
             signals: Values by name, for a gate that judges another signal than the confidence.
             context: Arguments that your program fills in, and that are not shown or logged.
             ticket: Your own name for this one call, such as a framework's tool call id. A call that

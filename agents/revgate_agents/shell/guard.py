@@ -210,8 +210,14 @@ class ShellGuard(GuardedFolder):
         if (request := Request.of(proposal.command)) is None:
             return (self._runner or run_captured)(proposal.command, proposal.cwd, confinement)
         only_looks = request.dry_run or request.action == "diff"
-        with self._going_back({"command": proposal.command}, only_looks) as own:
-            return request.answer(self.history, proposal.cwd, own)
+        with (
+            suppress(ToolFailure),
+            self._going_back({"command": proposal.command}, only_looks) as own,
+        ):
+            exit_code, output = request.answer(self.history, proposal.cwd, own)
+            if exit_code:
+                raise ToolFailure  # So that the log shows the undo as failed.
+        return exit_code, output
 
     def _measure(self, report: Report, receipt: Receipt) -> Report:
         """Record that a command has ended, and add what it lost to its report."""
