@@ -221,8 +221,10 @@ def _loss_fields(loss: list[LostItem] | None) -> dict[str, Any]:
 
 
 def _row(entry: AuditEntry) -> str:
+    from revgate_envs.bands import confidence_text
+
     stated, evidence = (
-        "-" if value is None else f"{value:.3g}"
+        "-" if value is None else confidence_text(value)
         for value in (entry.confidence, (entry.signals or {}).get("evidence"))
     )
     status = str(entry.status or "no result")

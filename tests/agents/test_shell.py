@@ -68,6 +68,11 @@ def test_the_log_shows_an_undo_as_it_was_typed(root, run, revgate):
     ]
 
 
+def test_the_log_never_rounds_a_confidence_up_to_the_threshold(run, revgate):
+    run(SEND, "--confidence", 0.8996)
+    assert revgate("log").out.splitlines()[1].split()[3:5] == ["held", "0.899"]
+
+
 def test_an_undo_or_a_diff_under_run_prints_its_answer(run, revgate):
     id = run("rm data/users.csv")["id"]
     assert "deleted  data/users.csv" in revgate("run", "--", "revgate", "diff", id).out
