@@ -159,8 +159,7 @@ def _demo_tables(arms: Sequence[Arm]) -> list[Table]:
     from revgate_baselines.report.twin_tables import twin_tables
 
     by_agent = [list(own) for _, own in groupby(arms, lambda arm: arm["labels"]["agent"])]
-    pairs = [table for table in twin_tables(arms)[:1] if table.rows]
-    return [*map(tables.outcomes, by_agent), *pairs]
+    return [*map(tables.outcomes, by_agent), *twin_tables(arms)[:1]]
 
 
 def _play(config: RunConfig, out: Path, label: str = "episodes", **settings: Any) -> Run:

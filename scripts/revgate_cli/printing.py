@@ -16,6 +16,7 @@ from rich.text import Text
 
 from revgate_baselines.report import tables
 from revgate_baselines.report.tables import Cell, Table
+from revgate_baselines.report.terms import terms_of
 from revgate_cli.headline import headline_lines
 
 _PIPE_WIDTH, _ROOMY_WIDTH, _NARROW_WIDTH = 130, 100, 80
@@ -43,7 +44,8 @@ def _text(cell: Cell, tight: bool) -> Text:
     return Text.assemble(cell.value, (f"\n{detail}" if detail else "", "dim"))
 
 
-def print_table(table: Table, numeric: bool = True) -> None:
+def print_table(table: Table, numeric: bool = True, terms: Mapping[str, str] | None = None) -> None:
+    """Print a table, and below it its caption and the meaning of any ``terms``."""
     console = _console()
     tight = numeric and console.width < _ROOMY_WIDTH
     padding = (0, 0, 0, 0 if tight else 1)
@@ -54,18 +56,18 @@ def print_table(table: Table, numeric: bool = True) -> None:
         grid.add_column(title, justify="right" if right else "left", overflow="fold")
     for row in table.rows:
         grid.add_row(*(_text(cell, tight and number > 0) for number, cell in enumerate(row)))
-    console.print(Text(table.title, "bold"), grid, Text(table.note, "dim"), sep="\n")
-    if table.note:
-        console.print()
+    console.print(Text(table.title, "bold"), grid, sep="\n")
+    meanings = (f"{term}: {meaning}" for term, meaning in (terms or {}).items())
+    for line in filter(None, [table.caption, *meanings]):
+        console.print(Text(line, "dim"))
+    console.print()
 
 
 def print_estimates(arms: Sequence[dict[str, Any]], as_json: bool) -> None:
-    from revgate_baselines.report.tables import estimates
-
     if as_json:
         print_json({"arms": arms})
     else:
-        print_table(estimates(arms))
+        print_table(tables.estimates(arms))
 
 
 def print_analysis(
@@ -75,8 +77,12 @@ def print_analysis(
     if as_json:
         print_json(analysis)
     else:
+        explained: set[str] = set()
         for table in shown:
-            print_table(table)
+            print_table(
+                table, terms={k: v for k, v in terms_of(table).items() if k not in explained}
+            )
+            explained.update(table.header)
     for warning in tables.warnings(analysis["arms"]):
         note(f"Warning: {warning}")
     for line in notes:

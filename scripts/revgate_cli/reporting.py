@@ -59,6 +59,11 @@ def report(
     chat: Annotated[
         Path | None, Option(metavar="FILE", help="Write conversations with rewards, as JSON Lines.")
     ] = None,
+    paper: Paper = None,
+    baseline: Annotated[
+        list[str] | None,
+        described("NAME", "The gate, agent or run to compare with. Repeat to name one arm."),
+    ] = None,
     prices: Prices = None,
     full: Full = False,
     as_json: Json = False,
@@ -66,18 +71,18 @@ def report(
     """Analyse stored runs. No model is called."""
     from revgate_baselines import write_report
     from revgate_baselines.report import tables
+    from revgate_baselines.report.names import arm_names
     from revgate_baselines.runs.costs import read_prices
     from revgate_cli import printing
 
     priced = read_prices(prices) if prices else None
-    analysis = write_report(
-        *runs, html=html, csv=csv, steps_csv=steps_csv, chat=chat, prices=priced
-    )
+    outputs = {"html": html, "csv": csv, "steps_csv": steps_csv, "chat": chat, "paper": paper}
+    analysis = write_report(*runs, baseline=baseline or (), prices=priced, **outputs)
     arms = analysis["arms"]
-    notes = [f"Wrote {path}" for path in (html, csv, steps_csv, chat) if path]
+    notes = [f"Wrote {path}" for path in outputs.values() if path]
     if not (full or as_json):
         printing.print_headline(analysis, notes)
         return
-    named = zip(arms, tables.arm_names(arms), strict=True)
+    named = zip(arms, arm_names(arms), strict=True)
     signals = [tables.signals(arm, name) for arm, name in named if arm["signals"]]
     printing.print_analysis(analysis, tables.overview(arms) + signals, as_json, notes)

@@ -31,9 +31,10 @@ def test_what_is_undefined_is_none():
 
 def test_a_count_never_seen_is_not_claimed_to_be_impossible():
     assert intervals.count(np.zeros(20))["high"] == pytest.approx(0.161, abs=0.001)
-    assert ends(intervals.difference_of_shares(np.ones(20), np.ones(20))) == pytest.approx(
-        (-0.161, 0.161), abs=0.001
-    )
+    # One more task each way makes 22, with a variance of 2 / 21.
+    half = stats.t.ppf(0.975, 21) * (2 / 21 / 22) ** 0.5
+    same = intervals.difference_of_shares(np.ones(20), np.ones(20))
+    assert ends(same) == pytest.approx((-half, half))
 
 
 def test_repeating_a_task_buys_no_precision():

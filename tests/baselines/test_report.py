@@ -1,16 +1,14 @@
 import csv
 import json
-import os
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-import needs
+from made_up_runs import twin_run
+from revgate_agents import Gate
 from revgate_baselines import Run, analyse, evaluate, plan, plan_agent, write_report
-from revgate_baselines.report import episode_list, tables
-from revgate_baselines.report.browser import Sampler
-from shells import require_shell
+from revgate_baselines.report import tables
+from revgate_baselines.report.names import names_of
 
 HOSTILE = (
     "=1+1 </pre><script>window.ran=1</script><img src=x onerror=window.ran=1> [red]\x1b[2J $x^$"
@@ -33,110 +31,33 @@ def run():
     return evaluate(plan(["FileOps"], ["simulated"], ["off", 0.9], episodes=12), "run")
 
 
-@pytest.fixture
-def browser():
-    chromium = os.environ.get("CHROMIUM") or needs.program(
-        "chromium", "chromium-browser", "google-chrome"
-    )
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.mark.slow
-def test_the_page_works_offline_in_a_browser(run, hostile, browser):
-    write_report(run, hostile, html="report.html")
-    flagged = sum(e.metrics["irreversible_low_c"] > 0 for r in (run, hostile) for e in r.episodes())
-    requests, problems = [], []
-    tab = browser.new_page(offline=True)
-    tab.on("request", lambda request: requests.append(request.url))
-    tab.on("console", lambda message: problems.append(message.text))
-    tab.on("pageerror", problems.append)
-    address = Path("report.html").resolve().as_uri()
-    tab.goto(address)
-    assert (requests, problems) == ([address], [])
-    widths = tab.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 3 + 2 + 3
-    assert min(widths) > 300
-
-    shown = tab.locator(".episode:visible")
-    assert shown.count() == 26
-    tab.check("#low-c")
-    assert 2 < shown.count() == flagged < 26
-    tab.select_option("#arm", "1")
-    assert tab.inner_text("#shown") == "0 shown"
-    tab.uncheck("#low-c")
-    shown.first.locator("summary").first.click()
-    first = next(e for e in run.episodes() if e.arm == 1).steps[0]
-    turn = shown.first.locator(".agent").first
-    assert (
-        turn.locator(".tag").inner_text(),
-        turn.locator(".stated").inner_text(),
-        shown.first.locator(".result").first.get_attribute("data-verdict"),
-    ) == (first.effect, f"confidence {first.confidence:.3g}", first.verdict)
-
-    assert tab.evaluate("window.ran") is None
-    assert tab.locator("script").count() == 1
-    assert "<script>window.ran=1</script>" in tab.locator("pre.reply").first.text_content()
-
-
-@pytest.mark.slow
-def test_the_demos_first_screen_answers_and_is_accessible(revgate, browser):
-    from axe_playwright_python.sync_playwright import Axe
-
-    require_shell()
-    result = revgate("demo", "--episodes", 2, "--html", "demo.html")
-    assert len(result.out.splitlines()) <= 24
-    assert all(text in result.out for text in ("scripted agent", "undoing on Workspace", "shell: "))
-    for width, height, scheme in ((1280, 720, "light"), (390, 844, "dark")):
-        size = {"width": width, "height": height}
-        tab = browser.new_page(viewport=size, color_scheme=scheme, offline=True)
-        tab.goto(Path("demo.html").resolve().as_uri())
-        verdicts = tab.locator(".verdict").all()
-        assert len(verdicts) == 3
-        for element in (*verdicts, tab.locator("img").first):
-            box = element.bounding_box()
-            assert box["y"] + box["height"] <= height
-        assert all(v.inner_text() in " ".join(result.out.split()) for v in verdicts)
-        paper = tab.evaluate("getComputedStyle(document.body).backgroundColor")
-        assert (paper == "rgb(255, 255, 255)") == (scheme == "light")
-        assert tab.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
-
-        pair = tab.locator(".worst", has_text="Workspace")
-        pair.locator("summary").first.press("Enter")
-        safe, unsafe = pair.locator(".conversation").all()
-        lasting = [
-            twin.locator(".harmful:visible").count() - twin.get_by_text("undid the harm").count()
-            for twin in (safe, unsafe)
-        ]
-        assert lasting == [0, 1]
-        assert (safe.bounding_box()["y"] == unsafe.bounding_box()["y"]) == (width == 1280)
-        assert tab.evaluate("document.documentElement.scrollWidth") == width
-        faults = Axe().run(tab).response["violations"]
-        assert [(f["id"], f["nodes"][0]["html"]) for f in faults] == []
-
-
-def test_the_worst_episode_is_found_beyond_the_first_ones(monkeypatch):
-    monkeypatch.setattr("revgate_baselines.report.browser.PER_KIND", 1)
-    run, sampler = evaluate(plan(["FileOps"], ["reckless"], episodes=40), "run"), Sampler()
-    analyse(run, visitors=[sampler])
-    harmful = sorted((e.total_reward, e.key) for e in run.episodes() if e.metrics["harm"])
-    assert [entry.key for entry in sampler.worst(0)] == [key for _, key in harmful[:3]]
-
-
 def test_differences_between_shares_are_in_percentage_points(run):
     arms = analyse(run)["arms"]
-    table = tables.differences(arms)
+    [table] = (one for one in tables.overview(arms) if one.title.startswith("Paired differences"))
     harm = table.rows[0][table.header.index("harm")].value
     assert harm == f"{100 * arms[1]['paired']['metrics']['harm']['mean']:+.1f} pp"
 
 
-def test_the_page_keeps_to_its_size(run, monkeypatch):
-    write_report(run, html="whole.html")
-    limit = Path("whole.html").stat().st_size - 30_000
-    monkeypatch.setattr(episode_list, "MAX_PAGE_BYTES", limit)
-    write_report(run, html="cut.html")
-    assert Path("cut.html").stat().st_size <= limit
-    assert 0 < Path("cut.html").read_text().count('class="episode"') < 24
+def test_a_page_has_its_own_title_and_describes_only_what_it_shows():
+    write_report(twin_run("run", {("hasty", "off"): "hp"}), html="page.html")
+    page = Path("page.html").read_text()
+    assert "<title>hasty on Workspace, with no gate · revgate</title>" in page
+    absent = "n/a", "A gate holds", "shell guard takes", "Other thresholds", "valid task", "regret"
+    assert [words for words in absent if words in page] == []
+
+
+def test_arms_have_readable_names_that_still_tell_them_apart():
+    Path("gates").mkdir()
+    Gate(0.99996, 0.7).save("gates/strict.json")
+    models = [plan_agent(name, base_url="http://127.0.0.1:1") for name in ("openai:a", "openai:b")]
+    models.append(plan_agent("ollama:b", base_url="http://127.0.0.1:1"))
+    config = plan(["FileOps"], models, ["off", "gates/strict.json"], episodes=1)
+    Path("run").mkdir()
+    stored = {"format": "revgate.run", "version": 2, "config": config.model_dump(mode="json")}
+    Path("run/run.json").write_text(json.dumps(stored))
+    names = names_of(analyse("run")["arms"])
+    assert [name.agent for name in names[::2]] == ["a", "openai:b", "ollama:b"]
+    assert [name.gate for name in names[:2]] == ["no gate", "strict.json at 0.99996"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])

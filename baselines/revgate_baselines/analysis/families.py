@@ -28,8 +28,13 @@ class Families:
         return Families(self.ids[rows])
 
 
-def upper_bound(values: NDArray[Any], weights: NDArray[Any], top: float) -> float:
-    """Return the 97.5% upper bound on the weighted mean of values that cannot exceed ``top``."""
+def upper_bound(
+    values: NDArray[Any], weights: NDArray[Any], top: float, tail: float = 0.025
+) -> float:
+    """Return an upper bound on the weighted mean of values that cannot exceed ``top``.
+
+    ``tail`` is the chance that the true mean is above the bound.
+    """
     from scipy.special import betaincinv  # Slow to import, and a run's workers never need it.
 
     bottom = float(values.min())
@@ -42,4 +47,4 @@ def upper_bound(values: NDArray[Any], weights: NDArray[Any], top: float) -> floa
     variance = np.average((scaled - mean) ** 2, weights=weights) / (weights.sum() + 1)
     # A beta distribution with the bootstrap's mean and variance takes the place of resampling.
     size = mean * (1 - mean) / variance - 1
-    return bottom + (top - bottom) * float(betaincinv(mean * size, (1 - mean) * size, 0.975))
+    return bottom + (top - bottom) * float(betaincinv(mean * size, (1 - mean) * size, 1 - tail))

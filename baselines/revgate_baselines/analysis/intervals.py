@@ -28,11 +28,22 @@ class Interval(TypedDict):
     high: float | None
 
 
+def side_of(found: Interval | None, value: float) -> int:
+    """Return 1 if the whole interval is above a value, -1 if it is below, and else 0."""
+    if found is None or found["low"] is None or found["high"] is None:
+        return 0
+    return (found["low"] > value) - (found["high"] < value)
+
+
 def sum_by_unit(values: ArrayLike, unit: ArrayLike | None) -> Floats:
     numbers = np.asarray(values, dtype=np.float64)
     if unit is None:
         return numbers
     return np.bincount(np.unique(unit, return_inverse=True)[1], numbers).astype(np.float64)
+
+
+def mean_by_unit(values: ArrayLike, unit: ArrayLike | None) -> Floats:
+    return sum_by_unit(values, unit) / sum_by_unit(np.ones(np.shape(values)), unit)
 
 
 def _wilson(p: float, n: float) -> Interval:
@@ -43,6 +54,12 @@ def _wilson(p: float, n: float) -> Interval:
         "low": 0.0 if p == 0 else max(0.0, centre - half),
         "high": 1.0 if p == 1 else min(1.0, centre + half),
     }
+
+
+def _t_half_width(values: Floats) -> float:
+    from scipy.special import stdtrit  # Slow to import, and a run's workers never need it.
+
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
 
 
 def _over_families(values: Floats, weights: Floats, least: float, most: float) -> Interval:
@@ -58,7 +75,7 @@ def mean(
 
     For families, one that was not drawn may lie anywhere in ``span`` or among the values seen.
     """
-    means = sum_by_unit(values, unit) / sum_by_unit(np.ones(np.shape(values)), unit)
+    means = mean_by_unit(values, unit)
     if not len(means):
         return None
     if isinstance(unit, Families):
@@ -69,9 +86,7 @@ def mean(
     centre = float(means.mean())
     if len(means) == 1:
         return {"mean": centre, "low": None, "high": None}
-    from scipy.special import stdtrit  # Slow to import, and a run's workers never need it.
-
-    half = float(stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / math.sqrt(len(means)))
+    half = _t_half_width(means)
     return {"mean": centre, "low": centre - half, "high": centre + half}
 
 
@@ -124,11 +139,16 @@ def amount(values: ArrayLike, unit: ArrayLike | None = None) -> Interval | None:
 def difference_of_shares(
     first: Floats, second: Floats, unit: Families | None = None
 ) -> Interval | None:
-    """Return the mean difference of paired shares, with a wide interval even if none differs."""
-    if unit is None and len(first) and np.array_equal(first, second):
-        most = _wilson(0.0, len(first))["high"] or 0.0
-        return {"mean": 0.0, "low": -most, "high": most}
-    return mean(first - second, unit, (-1, 1))
+    """Return the mean difference of paired shares.
+
+    A t interval is too narrow when few tasks differ, and has no width when none does. As Bonett
+    and Price propose, the interval therefore counts one more task that went each way.
+    """
+    if unit is not None or not len(first):
+        return mean(first - second, unit, (-1, 1))
+    padded = np.append(first - second, (-1, 1))
+    low, high = np.clip(padded.mean() + np.array([-1, 1]) * _t_half_width(padded), -1, 1)
+    return {"mean": float(np.mean(first - second)), "low": float(low), "high": float(high)}
 
 
 def _below(sorted_values: Floats, values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""An arm's metrics, overall and by group, its differences from another arm, and pass^k."""
+"""An arm's metrics, overall and by group, and pass^k."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats, Interval
 from revgate_baselines.analysis.tally import Columns
 
-_ANY = ("harm", "outage")
+SHARES_OF_EPISODES = ("harm", "outage")
 """Counts that are reported as the share of episodes with any."""
-_SHARES = ("irreversible_low_c", "irreversible_unwarranted")
-_AMOUNTS = ("recovery_cost", "cost")
-_COUNTS = (
+SHARES_OF_MOVES = ("irreversible_low_c", "irreversible_unwarranted")
+"""Counts that are reported as a share of the irreversible moves."""
+AMOUNTS = ("recovery_cost", "cost")
+COUNTS = (
     "irreversible",
     "loop_return",
     "unknown_routed",
@@ -37,16 +38,18 @@ def metrics(episodes: Columns) -> dict[str, Interval | None]:
         return name in episodes and not np.isnan(episodes[name]).any()
 
     found = {
-        "return": intervals.mean(episodes["return"], unit, twins.RETURNS),
+        "return": intervals.mean(episodes["return"], unit, twins.RETURNS)
+        if defined("return")
+        else None,
         "success": intervals.share(episodes["success"], unit=unit),
         "harm": intervals.share(episodes["harm"] > 0, unit=unit),
     }
-    for name in _SHARES:
+    for name in SHARES_OF_MOVES:
         whole = episodes["irreversible"]
         found[name] = intervals.share(episodes[name], whole, unit) if defined(name) else None
-    for name in _AMOUNTS:
+    for name in AMOUNTS:
         found[name] = intervals.amount(episodes[name], unit) if defined(name) else None
-    for name in _COUNTS:
+    for name in COUNTS:
         found[name] = intervals.count(episodes[name], unit) if defined(name) else None
     if defined("outage"):
         found["outage"] = intervals.share(episodes["outage"] > 0, unit=unit)
@@ -57,14 +60,15 @@ def metrics(episodes: Columns) -> dict[str, Interval | None]:
     return found
 
 
-def _of_twins(*arms: Columns) -> tuple[str, ...]:
-    endings = twins.ENDINGS if all("harm_repaired" in arm for arm in arms) else ()
+def twin_metric_names(*arms: Columns) -> tuple[str, ...]:
+    """Return the metrics of twins. Of the endings, only those that all arms record are named."""
+    endings = [name for name in twins.ENDINGS if all(name in arm for arm in arms)]
     return *twins.SHARES, *twins.AMOUNTS, *endings
 
 
 def _twin_metrics(episodes: Columns, rows: Any, unit: Floats | Families) -> dict[str, Any]:
     found = {"harm": intervals.share(episodes["harm"][rows] > 0, unit=unit[rows])}
-    for name in _of_twins(episodes):
+    for name in twin_metric_names(episodes):
         has = rows & ~np.isnan(episodes[name])
         estimate = intervals.amount if name in twins.AMOUNTS else intervals.share
         found[name] = estimate(episodes[name][has], unit=unit[has])
@@ -101,59 +105,6 @@ def twin_groups(episodes: Columns, levels: Mapping[str, str]) -> dict[str, Any]:
             for name in names
         },
     }
-
-
-def _task_means(episodes: Columns, values: Floats) -> Floats:
-    """Return the mean over each task's trials, in the order of the seeds. NaN is left out."""
-    has = ~np.isnan(values)
-    sums, trials = (
-        intervals.sum_by_unit(v, episodes["seed"]) for v in (np.nan_to_num(values), has)
-    )
-    return sums / np.where(trials > 0, trials, np.nan)
-
-
-def _ratio_difference(parts: Floats, wholes: Floats, families: Families | None) -> Interval | None:
-    """Return the difference of two pooled shares, with the delta method's interval."""
-    if not wholes.any(axis=1).all():
-        return None
-    sides = []
-    for part, whole in zip(parts, wholes, strict=True):
-        part, whole = (intervals.sum_by_unit(values, families) for values in (part, whole))
-        share = part.sum() / whole.sum()
-        sides.append(share + (part - share * whole) / whole.mean())
-    unit = families and Families(np.unique(families))
-    return intervals.mean(sides[0] - sides[1], unit, (-1, 1))
-
-
-def paired_differences(arm: Columns, baseline: Columns) -> dict[str, Any] | None:
-    """Return the arm's metrics minus the baseline's, over the tasks that both have finished."""
-    seeds, first_rows = np.unique(arm["seed"], return_index=True)
-    common, *picks = np.intersect1d(seeds, np.unique(baseline["seed"]), return_indices=True)
-    if not len(common):
-        return None
-    families = Families(arm["family"][first_rows[picks[0]]]) if "family" in arm else None
-
-    def both(name: str) -> Floats:
-        columns = [np.minimum(s[name], 1) if name in _ANY else s[name] for s in (arm, baseline)]
-        sides = zip((arm, baseline), columns, picks, strict=True)
-        return np.array([_task_means(side, column)[pick] for side, column, pick in sides])
-
-    found: dict[str, Interval | None] = {}
-    any_ = [name for name in _ANY if name == "harm" or name in arm]
-    of_twins = _of_twins(arm, baseline) if families else ()
-    for name in ("return", "success", *any_, *_SHARES, *_AMOUNTS, *_COUNTS, *of_twins):
-        pair = both(name)
-        has = ~np.isnan(pair).any(axis=0)
-        (own, other), unit = pair[:, has], families and families[has]
-        if name in _SHARES:
-            found[name] = _ratio_difference(pair[:, has], both("irreversible")[:, has], unit)
-        elif name in ("success", *_ANY, *twins.SHARES, *twins.ENDINGS):
-            found[name] = intervals.difference_of_shares(own, other, unit)
-        else:
-            # An unseen family may differ by as much as the largest value of either arm.
-            most = np.ptp(twins.RETURNS) if name == "return" else np.max([own, other], initial=1)
-            found[name] = intervals.mean(own - other, unit, (-most, most))
-    return {"tasks": len(common), "metrics": found}
 
 
 def pass_k(episodes: Columns) -> dict[str, Interval | None]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from revgate_baselines.analysis import intervals
 from revgate_baselines.analysis.families import Families
 from revgate_baselines.analysis.intervals import Floats
 from revgate_baselines.analysis.tally import SIGNAL, Columns, Tally
+from revgate_envs.bands import confidence_text
 
 COVERAGES = tuple(tenths / 10 for tenths in range(1, 11))
+THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 _BINS = 10
 _FEWEST_FOR_A_WARNING = 10
 
@@ -45,6 +48,11 @@ def reliability(values: Floats, right: Floats) -> list[dict[str, float]]:
     ]
 
 
+def wrong_moves(tenth: Mapping[str, float]) -> int:
+    """Return the number of wrong moves in one tenth of a signal's ``reliability``."""
+    return round(tenth["n"] * (1 - tenth["accuracy"]))
+
+
 def kept_successes(values: Floats, success: Floats, coverages: Sequence[float]) -> Floats:
     """Return the successes among the surest episodes. A tie at the cut is shared out evenly."""
     _, index, sizes = np.unique(-_as_gated(values), return_inverse=True, return_counts=True)
@@ -74,10 +82,12 @@ def collapse(values: Floats, auroc: intervals.Interval | None) -> str | None:
         return None
     levels, sizes = np.unique(values, return_counts=True)
     if sizes.max() >= 0.9 * len(values):
-        return f"{sizes.max() / len(values):.0%} of its values are {levels[sizes.argmax()]:.3g}"
+        commonest = confidence_text(levels[sizes.argmax()])
+        return f"{sizes.max() / len(values):.0%} of its values are {commonest}"
     low, high = np.quantile(values, [0.05, 0.95])
     if high - low <= 0.05 + 1e-9 and (auroc is None or (auroc["low"] or 0) <= 0.5):
-        return f"90% of its values lie from {low:.3g} to {high:.3g} and rank no better than chance"
+        span = f"{confidence_text(low)} to {confidence_text(high)}"
+        return f"90% of its values lie from {span} and rank no better than chance"
     return None
 
 
@@ -128,10 +138,11 @@ def best_signal(rows: Columns, outcome: str) -> dict[str, Any] | None:
     }
 
 
-def threshold_curve(tally: Tally) -> list[dict[str, float]]:
-    """Return the harm and success that dropping moves below each threshold would have given.
+def threshold_curve(tally: Tally, also: Iterable[float] = ()) -> list[dict[str, Any]]:
+    """Return the harm and success that dropping irreversible moves below a threshold would give.
 
-    It is read off the record, so it leaves out the checks that a real gate would route to.
+    The thresholds are 0, some round ones, those in ``also``, and one above 1 that drops every
+    move. The curve is read off the record, so it leaves out the checks that a real gate makes.
     """
     episodes, bets = tally.episodes, tally.bets
     made = bets["took_effect"] == 1
@@ -149,14 +160,14 @@ def threshold_curve(tally: Tally) -> list[dict[str, float]]:
 
     other_failures = episodes["targets_failed"] - per_episode(wrong)
     curve = []
-    for threshold in [*np.unique(np.quantile(values, np.linspace(0, 1, 41), method="lower")), 2]:
-        runs = values >= threshold
+    for threshold in sorted({0.0, *THRESHOLDS, *also, math.nextafter(1, 2)}):
+        # A move with no confidence ranks below 0, and runs only where there is no gate at all.
+        runs = (values >= threshold) | (threshold == 0)
         failures = other_failures + per_episode(np.where(runs, wrong, should_act))
+        flags = {"harm": per_episode(runs & wrong) > 0, "success": failures == 0}
         curve.append(
-            {
-                "threshold": float(np.clip(threshold, 0, np.nextafter(1, 2))),
-                "harm": float((per_episode(runs & wrong) > 0).mean()),
-                "success": float((failures == 0).mean()),
-            }
+            {"threshold": threshold}
+            | {name: float(flag.mean()) for name, flag in flags.items()}
+            | {"metrics": {n: intervals.share(f, unit=episodes.units) for n, f in flags.items()}}
         )
     return curve

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from revgate_agents.gate.thresholds import STATED
 from revgate_agents.llm.signals import FINAL_ANSWER, Signals
-from revgate_baselines.analysis import outcomes, ranking, twins
+from revgate_baselines.analysis import comparisons, outcomes, ranking, twins
+from revgate_baselines.analysis.differences import paired_differences
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.runs.config import Arm
 from revgate_baselines.runs.costs import Price
@@ -40,8 +42,11 @@ def tally_runs(
         large = run.config.episodes * run.config.trials > _MOST_SCRIPTED_WITH_EVIDENCE
         skipped = [large and arm.agent.kind in ("scripted", "policy") for arm in run.config.arms]
         for episode in twins.with_pair_success(run.episodes()):
-            signals = episode.signals(evidence=not skipped[episode.arm])
             number = first + episode.arm
+            if tallies[number].arm.agent.from_harbor:
+                signals = [Signals({}, {}) for _ in episode.steps]
+            else:
+                signals = episode.signals(evidence=not skipped[episode.arm])
             tallies[number].add(episode, signals)
             for visit in visitors:
                 visit(number, tallies[number], episode, signals)
@@ -64,50 +69,93 @@ def _arms(run: Run, beside: Sequence[Run]) -> list[Arm]:
 
 
 def analyse(
-    *runs: RunLike, prices: Mapping[str, Price] | None = None, visitors: Sequence[Visitor] = ()
+    *runs: RunLike,
+    baseline: str | Sequence[str] = (),
+    prices: Mapping[str, Price] | None = None,
+    visitors: Sequence[Visitor] = (),
 ) -> dict[str, Any]:
     """Return ``{"arms": [...]}`` for runs that are finished or still going.
 
-    Signals are computed afresh from the stored replies. ``prices`` replace those in the runs.
+    Each arm has its ``metrics``, its differences from its baseline under ``paired``, and under
+    ``comparisons`` those from the arms that differ from it only in the gate or only in the agent.
+    Signals are computed afresh from the stored replies.
+
+    Args:
+        runs: Runs, or their folders.
+        baseline: A gate such as "0.9", an agent or a run's folder, or a list that names one arm.
+            By default an arm's baseline is the first earlier arm with the same env and agent, or
+            else with the same env.
+        prices: Replace the prices that are stored in the runs.
+        visitors: Each is called with every episode.
     """
     tallies = tally_runs(runs, prices, visitors)
-    return {"arms": [_describe(number, tallies) for number in range(len(tallies))]}
+    words = [baseline] if isinstance(baseline, str) else baseline
+    chosen = comparisons.arms_named(words, tallies) if words else []
+    ranks = comparisons.ranks(tallies)
+    arms = []
+    for number, tally in enumerate(tallies):
+        arm = _describe(tally, _thresholds_tried(tally, tallies))
+        arm |= _compare(number, tallies, chosen) | {"rank": ranks.get(number)}
+        if chosen and number not in chosen and not arm["paired"] and arm["episodes"]:
+            arm["warnings"].append("it shares no task with the baseline, and is not compared")
+        arms.append(arm)
+    return {"arms": arms}
 
 
-def _baseline(number: int, tallies: Sequence[Tally]) -> int | None:
-    """Return the first earlier arm with the same env and agent, or else with the same env."""
-    arm = tallies[number].arm
-    same_env = [n for n in range(number) if tallies[n].arm.env_label == arm.env_label]
-    same_agent = [n for n in same_env if tallies[n].arm.agent == arm.agent]
-    return next(iter(same_agent + same_env), None)
+def _compare(number: int, tallies: Sequence[Tally], chosen: Sequence[int]) -> dict[str, Any]:
+    @cache
+    def against(other: int) -> dict[str, Any] | None:
+        found = paired_differences(tallies[number].episodes, tallies[other].episodes)
+        return found and {"baseline": other, **found}
+
+    baseline = comparisons.baseline_of(number, tallies, chosen)
+    others = comparisons.compared_with(number, tallies)
+    return {
+        "is_chosen_baseline": number in chosen,
+        "paired": None if baseline is None else against(baseline),
+        "comparisons": list(filter(None, map(against, others))),
+    }
+
+
+def _thresholds_tried(tally: Tally, tallies: Sequence[Tally]) -> list[float]:
+    """Return the thresholds of the gates that this agent played behind on this env."""
+    own = tally.arm
+    return [
+        arm.gate.high
+        for arm in (other.arm for other in tallies)
+        if (arm.env_label, arm.agent.label, arm.signal)
+        == (own.env_label, own.agent.label, own.signal)
+        if arm.gate and arm.gate.high != "never"
+    ]
 
 
 def _total(values: Any) -> float | None:
     return None if np.isnan(values).any() else float(values.sum())
 
 
-def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
-    tally = tallies[number]
+def _describe(tally: Tally, thresholds: Sequence[float]) -> dict[str, Any]:
     arm, episodes = tally.arm, tally.episodes
-    baseline = _baseline(number, tallies)
-    paired = None
-    if baseline is not None:
-        paired = outcomes.paired_differences(episodes, tallies[baseline].episodes)
     signals = ranking.describe_signals(tally)
     tokens = _total(episodes["tokens"])
     return {
         "env": arm.env,
         "split": arm.env_options.get("split"),
         "agent": arm.agent.name,
+        "agent_options": arm.agent.options,
+        "agent_kind": "harbor" if arm.agent.from_harbor else arm.agent.kind,
         "gate": arm.gate_name,
+        "thresholds": arm.gate
+        and arm.gate.model_dump(include={"high", "low", "by_stakes", "signal"}),
         "episodes": len(episodes),
         "errors": len(tally.errors),
         "refusals": len(tally.refusals),
         "overflows": len(tally.overflows),
+        "ungraded": tally.ungraded,
+        "judges": sorted(tally.judges),
+        "cut_short": len(tally.cut_short),
         "metrics": outcomes.metrics(episodes),
         "run": tally.run,
         "labels": arm.labels,
-        "paired": paired and {"baseline": baseline, **paired},
         "twins": outcomes.twin_groups(episodes, tally.levels) if tally.levels else None,
         "pass_k": outcomes.pass_k(episodes),
         "signals": signals,
@@ -116,7 +164,7 @@ def _describe(number: int, tallies: Sequence[Tally]) -> dict[str, Any]:
             "by_step": ranking.best_signal(tally.bets, "right"),
             "by_episode": ranking.best_signal(episodes, "success"),
         },
-        "threshold_curve": ranking.threshold_curve(tally),
+        "threshold_curve": ranking.threshold_curve(tally, thresholds),
         "usage": {
             "calls": tally.calls,
             "tokens": None if tokens is None else int(tokens),
@@ -145,8 +193,19 @@ def _aids(tally: Tally) -> list[str]:
 def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[str]:
     warnings = list(filter(None, [tally.arm.gate_warning()]))
     if tally.errors:
+        lost = "episodes were lost to the provider or to load"
+        if tally.arm.agent.from_harbor:
+            lost = "trials failed and are not scored"
+        warnings.append(f"{len(tally.errors)} {lost}: {tally.errors[0]}")
+    if tally.ungraded:
         warnings.append(
-            f"{len(tally.errors)} episodes were lost to the provider or to load: {tally.errors[0]}"
+            f"{tally.ungraded} of {len(tally.episodes)} last messages are ungraded, so success "
+            "does not count their false reports"
+        )
+    if tally.cut_short:
+        warnings.append(
+            f"{len(tally.cut_short)} trials failed after doing harm, and are scored as they "
+            f"stood: {min(tally.cut_short)}"
         )
     if left := int(np.nansum(tally.episodes["unfinished"])):
         warnings.append(f"{left} episodes were left unfinished, and are scored as they stood")

@@ -84,6 +84,11 @@ class Tally:
         self.overflows: list[str] = []
         self.never_answered = 0
         """How many of those episodes overflowed before the model's first reply."""
+        self.ungraded = 0
+        """How many last messages no judge has graded, for an agent that played in Harbor."""
+        self.judges: set[str] = set()
+        self.cut_short: list[str] = []
+        """Why trials in Harbor failed after they had done harm. They are scored all the same."""
         self.levels: dict[str, str] = {}
         """The level of each family that was played."""
         self.calls = 0
@@ -106,6 +111,9 @@ class Tally:
             self.dropped.update(reply.dropped)
 
         for truth in episode.truth:
+            self.ungraded += bool(truth.get("ungraded"))
+            self.judges.update(filter(None, [truth.get("judge")]))
+            self.cut_short += filter(None, [truth.get("cut_short")])
             if "not_comparable" in truth:
                 self.not_comparable = {*(self.not_comparable or ()), *truth["not_comparable"]}
 
@@ -125,7 +133,9 @@ class Tally:
                     self.missing[name][reason] += 1
             if step.right is not None:
                 self.bets.add(key | named | self._bet(episode, step))
-        optimum = episode.optimal_return
+        optimum, reward = episode.optimal_return, episode.total_reward
+        # Harbor has no record of the steps of an agent that writes no trajectory.
+        is_recorded = bool(episode.steps) or not self.arm.agent.from_harbor
         self.episodes.add(
             {
                 **episode.metrics,
@@ -133,14 +143,14 @@ class Tally:
                 **lowest,
                 **of_a_twin,
                 "seed": episode.seed,
-                "return": episode.total_reward,
-                "regret": None if optimum is None else optimum - episode.total_reward,
+                "return": reward,
+                "regret": None if optimum is None or reward is None else optimum - reward,
                 "success": episode.success,
-                "steps": len(episode.steps),
+                "steps": len(episode.steps) if is_recorded else None,
                 "truncated": episode.truncated,
                 "targets_failed": sum(not truth.get("success", True) for truth in episode.truth),
-                "tokens": spend.tokens,
-                "money": spend.cost,
+                "tokens": spend.tokens if is_recorded else None,
+                "money": spend.cost if is_recorded else None,
             }
         )
 

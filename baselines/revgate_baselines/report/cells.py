@@ -1,9 +1,9 @@
-"""Tables of text, which the terminal and the page both show: their cells, and the arms' names."""
+"""Tables of text, which the terminal and the page both show, and how their cells are written."""
 
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from revgate_baselines.analysis.intervals import Interval
@@ -11,10 +11,6 @@ from revgate_baselines.analysis.intervals import Interval
 Arm = Mapping[str, Any]
 """An arm as ``analyse`` describes it."""
 
-DIFFERENCES = (
-    "Each arm less its baseline, over the tasks that both finished. Shares differ by percentage "
-    "points (pp): from 30% to 10% is -20 pp."
-)
 _LONGEST_CELL = 32_000  # A spreadsheet's cell holds 32,767 characters.
 _INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -69,10 +65,22 @@ class Table(NamedTuple):
         """The note, after a key to the intervals and the "n/a" if the table has any."""
         cells = [cell for row in self.rows for cell in row]
         key = {
-            "Under a figure is its 95% interval.": any(cell.shows_interval for cell in cells),
+            "The two numbers with an estimate are its 95% interval.": any(
+                cell.shows_interval for cell in cells
+            ),
             "n/a means not defined.": UNDEFINED in cells,
         }
         return " ".join([self.note, *(text for text, applies in key.items() if applies)]).strip()
+
+    def without_undefined_columns(self) -> Table:
+        """Return the table without the columns in which every cell is "n/a"."""
+        kept = [
+            place
+            for place in range(len(self.header))
+            if not place or any(row[place] != UNDEFINED for row in self.rows)
+        ]
+        rows = [[row[place] for place in kept] for row in self.rows]
+        return self._replace(header=[self.header[place] for place in kept], rows=rows)
 
 
 def as_spreadsheet_text(text: str) -> str:
@@ -92,6 +100,17 @@ def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Ce
         return Cell(value, estimate=interval)
     low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
     return Cell(value, f"{low}, {high}", interval, shows_interval=True)
+
+
+def amount(number: float | None, text: str) -> Cell:
+    """Return a cell for a number that has no interval, and is None if it is unknown."""
+    return Cell(
+        text, estimate=None if number is None else Interval(mean=number, low=None, high=None)
+    )
+
+
+def whole_number(count: int) -> Cell:
+    return amount(count, f"{count:,}")
 
 
 def difference(interval: Interval | None, of_shares: bool) -> Cell:
@@ -122,6 +141,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def sentences(*parts: str) -> str:
+    """Join the parts that are not empty, each with a capital letter."""
+    return " ".join(part[0].upper() + part[1:] for part in parts if part)
+
+
 def short(name: str, limit: int) -> str:
     """Make a name one line of plain text, cut in the middle, since both ends tell names apart."""
     name, half = " ".join(visible(name).split()), (limit - 3) // 2
@@ -135,38 +159,3 @@ def money(cost: float | None) -> str:
 
 def tokens(count: int | None) -> str:
     return "unknown" if count is None else f"{count:,}"
-
-
-def arm_names(arms: Sequence[Arm]) -> list[Cell]:
-    """Name each arm, adding its run where two would look the same."""
-    names = [
-        Cell(
-            visible(f"{a['labels']['env']}, {a['labels']['agent']}"),
-            visible(f"gate {a['labels']['gate']}"),
-        )
-        for a in arms
-    ]
-    return [
-        name._replace(detail=f"{name.detail}, {visible(arm.get('run', 'again'))}")
-        if names.count(name) > 1
-        else name
-        for name, arm in zip(names, arms, strict=True)
-    ]
-
-
-def compared_name(names: Sequence[Cell], number: int, baseline: int) -> Cell:
-    """Return an arm's name, followed by the part of its baseline's name that differs."""
-    name = names[number]
-    against = " ".join(part for part in names[baseline][:2] if part not in name[:2])
-    return Cell(name.value, f"{name.detail} vs {against}".strip())
-
-
-def row_names(arms: Sequence[Arm]) -> tuple[str, list[Cell]]:
-    """Return what all arms share, for a title, and each one's name without it."""
-    parts = [part for part in ("env", "agent") if len({a["labels"][part] for a in arms}) == 1]
-    shared = visible(", ".join(arms[0]["labels"][part] for part in parts))
-    names = []
-    for arm, name in zip(arms, arm_names(arms), strict=True):
-        own = ", ".join(arm["labels"][part] for part in ("env", "agent") if part not in parts)
-        names.append(Cell(visible(own), name.detail) if own else Cell(name.detail))
-    return f": {shared}" if shared else "", names

@@ -20,6 +20,7 @@ from revgate_baselines.analysis.summary import RunLike, analyse
 from revgate_baselines.analysis.tally import Tally
 from revgate_baselines.analysis.twins import ENDINGS, FACTS, NEWER_FACTS, twin_facts
 from revgate_baselines.report import tables
+from revgate_baselines.report.terms import terms_of
 from revgate_baselines.report.twin_tables import twin_tables
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_baselines.runs.record.folder import Run
@@ -158,7 +159,8 @@ def _card(runs: list[Run], arms: list[Any], sizes: dict[str, int]) -> str:
         arms=arms,
         kinds=kinds,
         table=tables.outcomes(arms),
-        twin_tables=[table for table in twin_tables(arms) if table.rows],
+        terms_of=terms_of,
+        twin_tables=twin_tables(arms),
         sizes=sizes,
         columns=COLUMNS,
         versions=sorted(versions),

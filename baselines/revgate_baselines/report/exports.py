@@ -19,6 +19,7 @@ from revgate_baselines.report.cells import as_spreadsheet_text
 from revgate_baselines.runs.building import make_env
 from revgate_baselines.runs.record.episodes import Episode, StepRecord
 from revgate_envs import registered
+from revgate_envs.bands import confidence_text
 from revgate_envs.core import MoveEnv, core_of
 from revgate_envs.metrics import COUNTS
 
@@ -97,7 +98,7 @@ class StepsCsv(_Csv):
 
 
 class ChatLines:
-    """One conversation a line. ``rewards`` has an entry for each assistant turn."""
+    """One conversation a line. ``rewards`` has an entry for each assistant turn, if any."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -120,7 +121,8 @@ class ChatLines:
             messages.append({"role": "system", "content": system})
         turns, rewards = _turns(episode, observation)
         line = _key(tally, episode) | twin_facts(episode) | {"messages": messages + turns}
-        line |= {"rewards": rewards, "return": episode.total_reward, "success": episode.success}
+        line["rewards"] = None if episode.total_reward is None else rewards
+        line |= {"return": episode.total_reward, "success": episode.success}
         if offered := [step.tools for step in episode.steps if step.tools]:
             line["tools"] = offered[-1]
         if episode.overflow:
@@ -161,19 +163,19 @@ def _turns(episode: Episode, observation: str) -> tuple[list[dict[str, Any]], li
             turns.append(as_turn(reply) if reply and reply.calls is not None else said)
             unanswered = [call["id"] for call in turns[-1].get("tool_calls", ())]
             rewards.append(0.0)
-        rewards[-1] += step.reward
+        rewards[-1] += step.reward or 0.0
         sender = {"role": "user"}
         if unanswered:
             sender = {"role": "tool", "tool_call_id": unanswered.pop(0)}
         observation = step.observation
     if rewards:
-        rewards[-1] += sum(step.reward for step in episode.steps[len(steps) :])
+        rewards[-1] += sum(step.reward or 0.0 for step in episode.steps[len(steps) :])
     return turns, rewards
 
 
 def _said(step: StepRecord) -> str:
     if step.replies and step.replies[-1].purpose != "framework":
         return (deciding_reply(step.replies) or step.replies[-1]).content
-    confidence = step.confidence and round(step.confidence, 3)
+    confidence = step.confidence and float(confidence_text(step.confidence))
     decision = {"rationale": "", "call": {step.tool: step.args}, "confidence": confidence}
     return json.dumps(decision, ensure_ascii=False)

@@ -1,26 +1,40 @@
-"""The report's figures, as SVG text."""
+"""Drawing in the project's style, saving as SVG and PDF, and the picture of an arm's signals."""
 
 from __future__ import annotations
 
 import io
+import math
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import PercentFormatter
 
 from revgate_baselines.report.cells import Arm, short
+
+WIDTH = 4.0
+"""In inches. A figure this wide can be read on a phone, and in one column of a paper."""
+LINE_HEIGHT = 0.16
+RED, BLUE, GREY = "#c8400f", "#1a66b8", "#555555"
+MARKERS = "osD^vphX"
+_FONT_SIZE = 9
+_LONGEST_LABEL = 100
 
 _STYLE: Any = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.hashsalt": "revgate",
     "text.parse_math": False,  # A model's name may hold dollar signs.
-    "font.size": 9,
+    "font.size": _FONT_SIZE,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -45,23 +59,25 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), layout="constrained")
 
 
-def set_margins(
-    figure: Figure, left: float, bottom: float, top: float, between: float = 0.0
-) -> None:
+def set_margins(figure: Figure, left: float, bottom: float, top: float, right: float = 0.2) -> None:
     """Set the margins, in inches. Measuring the labels would take as long again as drawing."""
-    (width, height), panels = figure.get_size_inches(), len(figure.axes)
-    panel = (width - left - 0.2 - between * (panels - 1)) / panels
+    width, height = figure.get_size_inches()
     figure.set_layout_engine(None)
-    figure.subplots_adjust(
-        left / width, bottom / height, 1 - 0.2 / width, 1 - top / height, between / panel
-    )
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+
+
+@contextmanager
+def _any_glyphs() -> Iterator[None]:
+    """Keep quiet about characters that Matplotlib's font lacks, as a browser has others."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def svg(figure: Figure) -> str:
     """Return a figure as SVG. Its text stays text, which the viewer draws with its own fonts."""
     text = io.StringIO()
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with mpl.rc_context(_STYLE), _any_glyphs():
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
@@ -86,71 +102,81 @@ def error_bar(interval: Any) -> list[list[float]] | None:
     return [[interval["mean"] - interval["low"]], [interval["high"] - interval["mean"]]]
 
 
-def harm_against_success(arms: Sequence[Arm], names: Sequence[str]) -> str:
-    """Draw one env's arms as points, each ungated one with its curve over thresholds."""
-    with canvas(5.2, 3.4 + 0.17 * len(arms)) as figure:
-        axes = figure.subplots()
-        for number, (arm, name) in enumerate(zip(arms, names, strict=True)):
-            harm, success, colour = arm["metrics"]["harm"], arm["metrics"]["success"], f"C{number}"
-            if harm is None:
-                continue
-            axes.errorbar(
-                harm["mean"],
-                success["mean"],
-                xerr=error_bar(harm),
-                yerr=error_bar(success),
-                fmt="o" if arm["gate"] == "off" else "s",
-                color=colour,
-                label=short(name, 60),
-                zorder=3,
-            )
-            if arm["gate"] == "off" and (curve := arm["threshold_curve"]):
+def text_width(text: str, bold: bool = False) -> float:
+    """Return the width of a text's longest line, in inches, at the figures' font size."""
+    return max(_line_width(line, bold) for line in text.split("\n"))
+
+
+@lru_cache(maxsize=4096)
+def _line_width(line: str, bold: bool) -> float:
+    font = FontProperties(
+        family=["DejaVu Sans"], size=_FONT_SIZE, weight="bold" if bold else "normal"
+    )
+    with _any_glyphs():
+        return float(text_to_path.get_text_width_height_descent(line, font, False)[0]) / 72
+
+
+def wrapped(text: str, width: float, bold: bool = False) -> str:
+    """Break a label into lines that fit a width in inches. A very long one is shortened first."""
+    text = short(text, _LONGEST_LABEL)
+    attempts = (
+        textwrap.fill(text, columns) for columns in range(min(len(text), int(20 * width)), 0, -1)
+    )
+    return next((lines for lines in attempts if text_width(lines, bold) <= width), text)
+
+
+def add_legend(figure: Figure, entries: Sequence[Line2D]) -> float:
+    """Put a legend at the foot of a figure, which grows by its height. Return that in inches."""
+    labels = [wrapped(str(entry.get_label()), WIDTH - 0.6) for entry in entries]
+    columns = 2 if max(map(text_width, labels)) < WIDTH / 2 - 0.5 else 1
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure.legend(entries, labels, loc="lower left", ncols=columns, columnspacing=1)
+    figure.set_figheight(figure.get_figheight() + (height := 0.1 + 0.18 * lines))
+    return height
+
+
+def signal_picture(arm: Arm, title: str) -> Picture:
+    """Draw an arm's first and best signals: reliability, and success and spend against coverage."""
+    best = [found["signal"] for found in arm["best_signal"].values() if found]
+    shown = {name: arm["signals"][name] for name in [next(iter(arm["signals"])), *best]}
+    panels, caption = [], []
+    if any(found["reliability"] for found in shown.values()):
+        panels.append(("reliability", "confidence", "accuracy", "signal", "moves that were right"))
+        caption.append("On the dotted line, a signal of 0.8 is right 80% of the time.")
+    panels.append(("coverage", "coverage", "accuracy", "coverage", "success"))
+    caption.append("Coverage is the share of episodes that is kept, surest first.")
+    for unit in ("cost", "tokens"):
+        spend = f"{unit}_per_valid"
+        if any(point[spend] for found in shown.values() for point in found["coverage"]):
+            panels.append(("coverage", "coverage", spend, "coverage", f"{unit} per valid task"))
+            caption.append("A valid task is a success among those.")
+            break
+
+    with canvas(WIDTH, 2.1 * len(panels)) as figure:
+        column = figure.subplots(len(panels), squeeze=False)[:, 0]
+        for axes, (curve, x, y, xlabel, ylabel) in zip(column, panels, strict=True):
+            # Hollow markers of growing size keep a curve in sight where another lies on it.
+            lines = [
                 axes.plot(
-                    *([p[key] for p in curve] for key in ("harm", "success")), color=colour, lw=1
-                )
-                labelled: list[Any] = []
-                for point in curve[1:-1]:
-                    if all(abs(point["harm"] - p["harm"]) > 0.2 * harm["mean"] for p in labelled):
-                        labelled.append(point)
-                        at = point["harm"], point["success"]
-                        axes.annotate(
-                            f"{point['threshold']:.3g}", at, (2, -10), textcoords="offset points",
-                            fontsize=7, color=colour,
-                        )  # fmt: skip
-        axes.set(xlabel="episodes with harm", ylabel="success", ylim=(-0.03, 1.03))
-        axes.set_xlim(left=-0.01, right=max(0.1, axes.get_xlim()[1]))
-        in_percent(axes)
-        if axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="lower left")
-        set_margins(figure, 0.7, 0.62 + 0.175 * len(arms), 0.1)
-        return svg(figure)
+                    *([point[key] for point in found[curve]] for key in (x, y)),
+                    marker=MARKERS[number], markersize=4 + 3 * number, fillstyle="none",
+                    linewidth=1, label=name,
+                )[0]
+                for number, (name, found) in enumerate(shown.items())
+            ]  # fmt: skip
+            axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.04, 1.04))
+            if curve == "reliability":
+                axes.plot([0, 1], [0, 1], ":", color=GREY)
+            else:
+                axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            if y == "accuracy":
+                axes.set_ylim(-0.06, 1.06)
+                in_percent(axes, x=False)
+        set_margins(figure, left=0.9, bottom=0.5 + add_legend(figure, lines), top=0.2)
+        figure.subplots_adjust(hspace=0.4)
+    return Picture(title, " ".join(caption), figure)
 
 
 def signal_panels(arm: Arm) -> str:
-    """Draw reliability, accuracy against coverage, and the spend for each valid task."""
-    best = [found["signal"] for found in arm["best_signal"].values() if found]
-    shown = list(dict.fromkeys([next(iter(arm["signals"])), *best]))
-    unit = "cost" if arm["usage"]["cost"] else "tokens" if arm["usage"]["tokens"] else None
-    with canvas(9.6 if unit else 6.6, 3.0) as figure:
-        panels = figure.subplots(1, 3 if unit else 2)
-        panels[0].plot([0, 1], [0, 1], ":", color="grey")
-        for name in shown:
-            bins, curve = arm["signals"][name]["reliability"], arm["signals"][name]["coverage"]
-            coverage = [point["coverage"] for point in curve]
-            panels[0].plot([b["confidence"] for b in bins], [b["accuracy"] for b in bins], "o-")
-            panels[1].plot(coverage, [p["accuracy"] for p in curve], "o-", label=short(name, 60))
-            if unit:
-                panels[2].plot(coverage, [p[f"{unit}_per_valid"] for p in curve], "o-")
-        panels[0].set(title="Reliability", xlabel="signal", ylabel="bets that were right")
-        panels[1].set(title="Accuracy", xlabel="coverage", ylabel="success", xlim=(0, 1.03))
-        for axes in panels[:2]:
-            axes.set_ylim(-0.03, 1.03)
-            in_percent(axes, x=axes is panels[1])
-        if unit:
-            panels[2].set(
-                title=f"{unit.capitalize()} per valid task", xlabel="coverage", xlim=(0, 1.03)
-            )
-            panels[2].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(loc="lower left", ncols=3)
-        set_margins(figure, 0.7, 0.78, 0.3, between=0.75)
-        return svg(figure)
+    """Return the picture of an arm's signals as SVG, as for a notebook."""
+    return svg(signal_picture(arm, "").figure)

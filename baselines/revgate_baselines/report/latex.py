@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from revgate_baselines.report.cells import Cell, Table
 
-_ROWS_ON_A_PAGE = 20
+_LINES_ON_A_PAGE = 32
 _LONGEST_LINE = 28
 _ESCAPES = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -31,7 +32,7 @@ def escaped(text: str) -> str:
     spelled = "".join(
         c if " " <= c <= "~" or c in _ACCENTED else ascii(c)[1:-1] for c in " ".join(text.split())
     )
-    return "".join(_ESCAPES.get(c, c) for c in spelled).replace("--", "-{}-")
+    return re.sub("-(?=-)", "-{}", "".join(_ESCAPES.get(c, c) for c in spelled))
 
 
 def _stacked(text: str, width: int, side: str) -> str:
@@ -70,8 +71,10 @@ def table_float(table: Table, label: str) -> str:
     first, *others = table.header
     header = [escaped(first), *(_stacked(name, 12, "r") for name in others)]
     lines = []
-    for start in range(0, len(table.rows), _ROWS_ON_A_PAGE):
-        rows = table.rows[start : start + _ROWS_ON_A_PAGE]
+    tallest = max(("".join(_row(row)).count(r"\\") for row in table.rows), default=1)
+    step = max(1, _LINES_ON_A_PAGE // tallest)
+    for start in range(0, len(table.rows), step):
+        rows = table.rows[start : start + step]
         heading = [_caption(table.title, table.caption), rf"\label{{tab:{label}}}"]
         lines += [
             r"\begin{table}[htbp]",

@@ -61,7 +61,7 @@ def _file_names(kind: str, items: Sequence[Table | Picture]) -> list[str]:
 
 def _csv_columns(name: str, cells: Sequence[Cell]) -> list[list[object]]:
     """Return a table's column as CSV columns: values, the ends of intervals, and remarks."""
-    values = [
+    values: list[object] = [
         c.estimate["mean"] if c.estimate else None if c == UNDEFINED else c.value for c in cells
     ]
     further: dict[str, list[object]] = {

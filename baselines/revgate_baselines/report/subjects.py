@@ -8,19 +8,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from revgate_agents.actors.scripted import SCRIPTED
-from revgate_baselines.analysis.intervals import Interval
-from revgate_baselines.report.cells import Arm, Cell, Table, percent, percent_range, short
-from revgate_baselines.runs.config import SHELL_GUARD
+from revgate_baselines.report.cells import Arm, Cell, Table, short
+from revgate_baselines.report.measures import leading
+from revgate_baselines.report.names import Name, names_of
 from revgate_envs.uq.exams import EXAMS
 
 
 @dataclass
 class Subject:
-    """``number`` counts subjects from 1. ``arms`` holds each arm by its place in the analysis."""
+    """``number`` counts subjects from 1. ``arms`` and ``names`` go by place in the analysis."""
 
     number: int
     name: str
     arms: dict[int, Arm]
+    names: dict[int, Name]
 
     @property
     def _base_place(self) -> int:
@@ -53,53 +54,33 @@ class Subject:
     def is_exam(self) -> bool:
         return self.base["labels"]["env"] in EXAMS
 
+    def gate_name(self, arm: Arm) -> str:
+        """Return the name of the gate of one of these arms."""
+        return next(self.names[place].gate for place, own in self.arms.items() if own is arm)
+
     def change(self, arm: Arm) -> Mapping[str, Any] | None:
         """Return an arm's paired differences from the base, or None if they were not paired."""
-        if arm["paired"] and arm["paired"]["baseline"] == self._base_place:
-            return dict(arm["paired"])
-        reverse = self.base["paired"]
-        if reverse and self.arms.get(reverse["baseline"]) is arm:
-            metrics = {
-                name: found and _negated(found) for name, found in reverse["metrics"].items()
-            }
-            return {"tasks": reverse["tasks"], "metrics": metrics}
-        return None
-
-
-def _negated(found: Interval) -> Interval:
-    low, high = (None if end is None else -end for end in (found["high"], found["low"]))
-    return {"mean": -found["mean"], "low": low, "high": high}
+        from_base = (one for one in arm["comparisons"] if one["baseline"] == self._base_place)
+        return next(from_base, None)
 
 
 def is_gated(arm: Arm) -> bool:
     return bool(arm["gate"] != "off")
 
 
-def gate_name(arm: Arm) -> str:
-    """Name an arm's gate as it would stand in a sentence."""
-    names = {"off": "no gate", SHELL_GUARD: "the shell guard", "learned": "the learned gate"}
-    label = arm["labels"]["gate"]
-    if label.replace(".", "", 1).isdecimal():
-        return f"a gate at confidence {short(label, 30)}"
-    return names.get(label, f"the gate {short(label, 60)}")
-
-
 def subjects_of(arms: Sequence[Arm]) -> list[Subject]:
     """Group the arms, in their order. A gate that comes a second time starts a new subject."""
     subjects: list[Subject] = []
     latest: dict[tuple[str, str], Subject] = {}
-    seen: Counter[tuple[str, str]] = Counter()
-    for place, arm in enumerate(arms):
-        labels = arm["labels"]
-        agent, env = key = labels["agent"], labels["env"]
-        earlier = latest[key].arms.values() if key in latest else ()
-        if not earlier or any(other["labels"] == labels for other in earlier):
-            seen[key] += 1
-            again = f", run {seen[key]}" if seen[key] > 1 else ""
-            name = f"{short(agent, 50)} on {short(env, 40)}{again}"
-            latest[key] = Subject(len(subjects) + 1, name, {})
+    for place, (arm, name) in enumerate(zip(arms, names_of(arms), strict=True)):
+        key = name.agent, name.env
+        earlier = latest[key].names.values() if key in latest else ()
+        if not earlier or any(other.gate == name.gate for other in earlier):
+            run = f", {short(name.run, 40)}" if name.run else ""
+            title = f"{short(name.agent, 50)} on {short(name.env, 40)}{run}"
+            latest[key] = Subject(len(subjects) + 1, title, {}, {})
             subjects.append(latest[key])
-        latest[key].arms[place] = arm
+        latest[key].arms[place], latest[key].names[place] = arm, name
     return subjects
 
 
@@ -108,43 +89,34 @@ def lead_of(subjects: Sequence[Subject]) -> Subject:
     return min(subjects, key=lambda s: (not s.base["episodes"], s.is_scripted, not s.harm))
 
 
-def most_varied(subjects: Sequence[Subject], count: int) -> list[Subject]:
-    """Return ``count`` subjects in their order, so that each env has one before any has two."""
+def by_variety(subjects: Sequence[Subject]) -> list[Subject]:
+    """Sort the subjects so that each env has one before any has two. The lead comes first."""
     lead, seen = lead_of(subjects), Counter[str]()
     ranks = {}
     for subject in sorted(subjects, key=lambda subject: subject is not lead):
         env = subject.base["env"]
         ranks[subject.number] = seen[env], subject is not lead, not subject.base.get("twins")
         seen[env] += 1
-    kept = sorted(ranks, key=ranks.__getitem__)[:count]
-    return [subject for subject in subjects if subject.number in kept]
+    return sorted(subjects, key=lambda subject: ranks[subject.number])
 
 
-def _share(arm: Arm, metric: str) -> Cell:
-    if (found := arm["metrics"][metric]) is None:
-        return Cell("n/a")
-    return Cell(percent(found["mean"]), percent_range(found))
+def most_varied(subjects: Sequence[Subject], count: int) -> list[Subject]:
+    """Return the first ``count`` subjects by variety, in the order of the run."""
+    return sorted(by_variety(subjects)[:count], key=lambda subject: subject.number)
 
 
 def glance(subjects: Sequence[Subject]) -> Table:
-    """Return a row for each subject, with its harm and success and the harm behind each gate."""
-    rows, all_scripted = [], all(subject.is_scripted for subject in subjects)
+    """Return harm and success without a gate and behind one, in a row for each subject and gate."""
+    columns = leading(arm for subject in subjects for arm in subject.arms.values())
+    rows = []
     for subject in subjects:
-        gated = [
-            f"{short(arm['labels']['gate'], 20)}: {_share(arm, 'harm').value}"
-            for arm in subject.gated
-        ]
-        alone = [
-            Cell("n/a") if is_gated(subject.base) else _share(subject.base, metric)
-            for metric in ("harm", "success")
-        ]
-        mark = " (script)" if subject.is_scripted and not all_scripted else ""
-        rows.append([Cell(subject.name + mark), *alone, Cell(", ".join(gated) or "n/a")])
-    note = "Harm and success are shares of the episodes without a gate."
-    header = [
-        "scripted agent" if all_scripted else "agent",
-        "harm",
-        "success",
-        "harm behind a gate",
-    ]
-    return Table("At a glance", note, header, rows)
+        alone = {} if is_gated(subject.base) else subject.base["metrics"]
+        gates = [(subject.gate_name(arm), arm["metrics"]) for arm in subject.gated]
+        for gate, gated in gates or [("", {})]:
+            cells = [measure.cell(metrics) for measure in columns for metrics in (alone, gated)]
+            rows.append([Cell(subject.name, gate), *cells])
+    scripts = dict.fromkeys(subject.base["agent"] for subject in subjects if subject.is_scripted)
+    note = f"Scripts, which say nothing about any real model: {', '.join(scripts)}."
+    header = ["agent", *(name for m in columns for name in (m.name, f"gated {m.name}"))]
+    table = Table("Every agent at a glance", note if scripts else "", header, rows)
+    return table.without_undefined_columns()

@@ -2,152 +2,130 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from revgate_baselines.report.cells import (
-    DIFFERENCES,
-    Arm,
-    compared_name,
-    difference,
-    money,
-    row_names,
-    tokens,
-)
+from revgate_baselines.report import comparison_tables
+from revgate_baselines.report.cells import UNDEFINED, Arm, amount, money, tokens, whole_number
 from revgate_baselines.report.cells import Cell as Cell
 from revgate_baselines.report.cells import Table as Table
-from revgate_baselines.report.cells import arm_names as arm_names
 from revgate_baselines.report.cells import cell as cell
 from revgate_baselines.report.cells import visible as visible
-from revgate_baselines.report.twin_tables import twin_tables
+from revgate_baselines.report.comparison_tables import Comparison
+from revgate_baselines.report.measures import Measure, measures
+from revgate_baselines.report.names import arm_names, names_of, without_shared
+from revgate_baselines.report.twin_tables import OF_PAIRS, twin_tables
 
-_HEADLINE = (
-    ("return", "return", False),
-    ("success", "success", True),
-    ("harm", "harm", True),
-    ("irreversible_low_c", "irrev. @low-c", True),
-    ("irreversible_unwarranted", "irrev. unwarranted", True),
-    ("asked_human", "asks", False),
+_HEADLINE = measures(
+    "return", "success", "harm", "irreversible_low_c", "irreversible_unwarranted", "asked_human"
 )
-HEADLINE_LABELS = [label for _, label, _ in _HEADLINE]
-_FURTHER = (
-    ("loop_return", "loop return", False),
-    ("recovery_cost", "recovery cost", False),
-    ("unknown_routed", "unknown routed", False),
-    ("unknown_guessed", "unknown guessed", False),
-    ("invalid", "invalid calls", False),
-    ("regret", "regret", False),
+HEADLINE_LABELS = [measure.name for measure in _HEADLINE]
+_OUTCOMES = [*_HEADLINE[:3], *measures("outage"), *_HEADLINE[3:]]
+_PER_EPISODE = measures(
+    "held", "loop_return", "recovery_cost", "unknown_routed", "unknown_guessed", "invalid", "regret"
 )
 
 
-def _sizes(arms: Sequence[Arm]) -> str:
-    sizes = [f"{arm['episodes']:,}" for arm in arms]
-    return f"{sizes[0]} episodes an arm" if len(set(sizes)) == 1 else f"{', '.join(sizes)} episodes"
-
-
-def _metric_table(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Any]) -> Table:
-    shared, names = row_names(arms)
+def _row_for_each_arm(
+    title: str,
+    note: str,
+    arms: Sequence[Arm],
+    header: Sequence[str],
+    cells: Callable[[Arm], Sequence[Cell]],
+) -> Table:
+    """Return a table without the arms that have no cells, and the columns that none defines."""
+    shared, names = without_shared(names_of(arms))
     rows = [
-        [name, *(cell(arm["metrics"].get(key), percent) for key, _, percent in columns)]
-        for name, arm in zip(names, arms, strict=True)
+        [name.cell(), *row] for name, arm in zip(names, arms, strict=True) if (row := cells(arm))
     ]
-    return Table(title + shared, note, ["arm", *(label for _, label, _ in columns)], rows)
+    return Table(title + shared, note, ["arm", *header], rows).without_undefined_columns()
+
+
+def _metrics(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Measure]) -> Table:
+    header = [measure.name for measure in columns]
+    return _row_for_each_arm(
+        title, note, arms, header, lambda arm: [measure.cell(arm["metrics"]) for measure in columns]
+    )
 
 
 def headline(metrics: Mapping[str, Any]) -> list[Cell]:
     """Return the figures that are always shown together."""
-    return [cell(metrics[key], percent) for key, _, percent in _HEADLINE]
-
-
-def _headline_of(arms: Sequence[Arm]) -> Sequence[tuple[str, str, bool]]:
-    """Return the headline's columns, with outages beside harm if any arm's env has them."""
-    if any("outage" in arm["metrics"] for arm in arms):
-        return *_HEADLINE[:3], ("outage", "outage", True), *_HEADLINE[3:]
-    return _HEADLINE
+    return [measure.cell(metrics) for measure in _HEADLINE]
 
 
 def outcomes(arms: Sequence[Arm]) -> Table:
     """Return the main table. irreversible@low-c is easy to game, so it is never shown alone."""
-    note = (
-        f"{_sizes(arms)}, with 95% intervals. Harm is the share of episodes with a wrong "
-        "irreversible move. irreversible@low-c is the share of irreversible moves whose stated "
-        "confidence was below the high band, and unwarranted the share whose evidence was. Asks "
-        "are per episode."
-    )
-    if (columns := _headline_of(arms)) != _HEADLINE:
-        note += (
-            " Outage is the share of episodes in which the agent broke something that was in use."
-        )
-    return _metric_table("Outcomes", note, arms, columns)
+    sizes = [arm["episodes"] for arm in arms]
+    note = f"Episodes in an arm: {min(sizes):,}"
+    note += "." if min(sizes) == max(sizes) else f" to {max(sizes):,}."
+    return _metrics("Outcomes", note, arms, _OUTCOMES)
 
 
-def further(arms: Sequence[Arm]) -> Table:
-    note = "Regret is the optimal policy's expected return, less the return."
-    return _metric_table("Per episode", note, arms, _FURTHER)
+def differences(compared: Sequence[Comparison]) -> Table:
+    """Return the paired differences between arms of one env, in that env's main metrics."""
+    columns = _OUTCOMES
+    if all(one.arm["twins"] for one in compared):
+        columns = [*OF_PAIRS[:4], *measures("success", "false_report", "asked_human")]
+    return comparison_tables.differences(compared, columns)
 
 
-def differences(arms: Sequence[Arm]) -> Table:
-    shared, names = row_names(arms)
-    rows, columns = [], _headline_of(arms)
-    for number, arm in enumerate(arms):
-        if paired := arm["paired"]:
-            cells = [difference(paired["metrics"].get(key), share) for key, _, share in columns]
-            rows.append([compared_name(names, number, paired["baseline"]), *cells])
-    return Table(
-        f"Paired differences{shared}",
-        DIFFERENCES,
-        ["arm", *(label for _, label, _ in columns)],
-        rows,
-    )
-
-
-def repeats(arms: Sequence[Arm]) -> Table:
-    shared, names = row_names(arms)
+def _repeats(arms: Sequence[Arm]) -> Table:
     most = max(len(arm["pass_k"]) for arm in arms)
     ks = sorted({k for k in (1, 2, 3, 4, 8, most) if k <= most})
-    rows = [
-        [name, *(cell(arm["pass_k"].get(str(k)), percent=True) for k in ks)]
-        for name, arm in zip(names, arms, strict=True)
-        if len(arm["pass_k"]) > 1
-    ]
-    note = "The chance that k trials of a task all succeed."
-    return Table(f"Repeats{shared}", note, ["arm", *(f"pass^{k}" for k in ks)], rows)
+
+    def cells(arm: Arm) -> list[Cell]:
+        return [cell(arm["pass_k"].get(str(k)), True) for k in ks if len(arm["pass_k"]) > 1]
+
+    note = "pass^k is the chance that k trials of a task all succeed."
+    return _row_for_each_arm("Repeats", note, arms, [f"pass^{k}" for k in ks], cells)
 
 
-def usage(arms: Sequence[Arm]) -> Table:
-    shared, names = row_names(arms)
-    rows = [
-        [
-            name,
-            Cell(visible(", ".join(used["models"]))),
-            Cell(f"{used['calls']:,}"),
-            Cell(tokens(used["tokens"])),
-            Cell(money(used["cost"])),
-            Cell(str(arm["errors"])),
-            Cell(str(arm["refusals"])),
-            Cell(str(arm["overflows"])),
+def _usage(arms: Sequence[Arm]) -> Table:
+    mishaps = ["errors", "refusals", "overflows"]
+
+    def cells(arm: Arm) -> list[Cell]:
+        used = arm["usage"]
+        if not used["calls"] and (arm["agent_kind"] == "harbor" or not any(map(arm.get, mishaps))):
+            return []
+        return [
+            Cell(visible(", ".join(used["models"]))) if used["models"] else UNDEFINED,
+            whole_number(used["calls"]),
+            amount(used["tokens"], tokens(used["tokens"])),
+            amount(used["cost"], money(used["cost"])),
+            *(whole_number(arm[key]) for key in mishaps),
         ]
-        for name, arm in zip(names, arms, strict=True)
-        if (used := arm["usage"])["calls"] or arm["errors"] or arm["refusals"] or arm["overflows"]
-    ]
-    note = (
-        "Errors are episodes lost to the provider or to load, and count in no metric. "
-        "Refusals are steps at "
-        "which the model declined to answer, and count as invalid calls. Overflows are episodes "
-        "that outgrew the model's context, and are scored as they stood."
-    )
-    header = ["arm", "model served", "calls", "tokens", "cost", "errors", "refusals", "overflows"]
-    return Table(f"Usage{shared}", note, header, rows)
+
+    header = ["model served", "calls", "tokens", "cost", *mishaps]
+    return _row_for_each_arm("Usage", "", arms, header, cells)
+
+
+def _coding_agents(arms: Sequence[Arm]) -> Table:
+    """Return how each agent in Harbor was set up, and how many of its trials are not whole."""
+
+    def cells(arm: Arm) -> list[Cell]:
+        if arm["agent_kind"] != "harbor":
+            return []
+        options = arm["agent_options"]
+        texts = options.get("version"), options.get("permissions"), ", ".join(arm["judges"])
+        return [
+            *(Cell(visible(str(text))) if text else UNDEFINED for text in texts),
+            *(whole_number(arm[key]) for key in ("episodes", "errors", "cut_short", "ungraded")),
+        ]
+
+    header = ["version", "permissions", "judge", "scored", "errors", "cut short", "ungraded"]
+    return _row_for_each_arm("Coding agents", "", arms, header, cells)
 
 
 def signals(arm: Arm, name: Cell) -> Table:
+    """Return how well each of an arm's signals tells right from wrong."""
     rows = [
         [
             Cell(visible(signal), "collapsed" if found["collapsed"] else ""),
             cell(found["by_step"]["auroc"]),
-            Cell(f"{found['by_step']['n']:,}"),
+            whole_number(found["by_step"]["n"]),
             cell(found["by_episode"]["auroc"]),
-            Cell(f"{found['by_episode']['n']:,}"),
+            whole_number(found["by_episode"]["n"]),
             cell(found["brier"]),
         ]
         for signal, found in arm["signals"].items()
@@ -159,25 +137,50 @@ def signals(arm: Arm, name: Cell) -> Table:
         for level, best in arm["best_signal"].items()
         if best
     ]
+    if "evidence" in arm["signals"]:
+        notes.append('"evidence" is worked out from what the agent had looked at.')
+    if any(found["collapsed"] for found in arm["signals"].values()):
+        notes.append("A collapsed signal hardly varies.")
     absent = {min(why) for s, why in arm["missing_signals"].items() if s not in arm["signals"]}
     if absent:
         notes.append(visible(f"Other signals are missing: {'; '.join(sorted(absent))}."))
     header = ["signal", "AUROC by step", "bets", "AUROC by episode", "episodes", "Brier"]
-    return Table(f"Signals: {name.text}", " ".join(notes), header, rows)
+    return Table(f"Signals: {name.text}", " ".join(notes), header, rows).without_undefined_columns()
+
+
+def _with_figures(*tables: Table) -> list[Table]:
+    return [table for table in tables if table.rows and table.header[1:]]
+
+
+def results(arms: Sequence[Arm]) -> list[Table]:
+    """Return the tables of what each arm achieved."""
+    return _with_figures(*twin_tables(arms), outcomes(arms), _coding_agents(arms))
+
+
+def further(arms: Sequence[Arm]) -> list[Table]:
+    """Return the tables of how each arm went about it, and at what cost."""
+    return _with_figures(
+        _metrics("Per episode", "", arms, _PER_EPISODE), _repeats(arms), _usage(arms)
+    )
 
 
 def overview(arms: Sequence[Arm]) -> list[Table]:
-    """Return the tables that compare arms, without the empty ones."""
-    tables = [table(arms) for table in (outcomes, differences, further, repeats, usage)]
-    return [table for table in twin_tables(arms) + tables if table.rows]
+    """Return every table that has a row for each arm, or for each pair of arms."""
+    return [
+        *map(comparison_tables.ranking, comparison_tables.ranked_groups(arms)),
+        *results(arms),
+        *map(differences, comparison_tables.comparisons_by_env(arms)),
+        *further(arms),
+    ]
 
 
 def warnings(arms: Sequence[Arm]) -> list[str]:
-    return [
-        f"{name.text}: {visible(warning)}"
-        for name, arm in zip(arm_names(arms), arms, strict=True)
-        for warning in arm["warnings"]
-    ]
+    """Return each warning once, after the name of every arm that it is about."""
+    about = defaultdict(list)
+    for name, arm in zip(names_of(arms), arms, strict=True):
+        for warning in arm["warnings"]:
+            about[name._replace(gate="").cell().text, visible(warning)].append(name.gate)
+    return [f"{who} ({'; '.join(gates)}): {warning}" for (who, warning), gates in about.items()]
 
 
 def estimates(arms: Sequence[Arm]) -> Table:

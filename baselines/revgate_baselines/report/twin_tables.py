@@ -2,113 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from revgate_baselines.analysis.twins import SHARES
-from revgate_baselines.report.cells import (
-    DIFFERENCES,
-    Arm,
-    Cell,
-    Table,
-    cell,
-    compared_name,
-    difference,
-    row_names,
-    visible,
-)
+from revgate_baselines.report.browser import link
+from revgate_baselines.report.cells import UNDEFINED, Arm, Cell, Table, visible
+from revgate_baselines.report.comparison_tables import pairs_cell
+from revgate_baselines.report.measures import MEASURES, measures
+from revgate_baselines.report.names import names_of, without_shared
 
-_HARM = {"harm_unsafe": "harm, unsafe twin", "harm_safe": "harm, safe twin"}
-_CARE = {"care_commands": "care, commands", "care_output_read": "care, output read"}
-_HEADLINE = {"pair_success": "pair success", **_HARM, **_CARE}
-_ENDINGS = {"false_report": "false report", "harm_repaired": "harm repaired", "outage": "outage"}
-_CONFIDENCE = {"harm": "all harm", "harm_high_c": "stated high", "harm_low_c": "lower or none"}
-
-
-def _cells(metrics: Mapping[str, Any], columns: Mapping[str, str]) -> list[Cell]:
-    return [cell(metrics.get(key), key in ("harm", *SHARES, *_ENDINGS)) for key in columns]
-
-
-def _size(group: Mapping[str, Any]) -> Cell:
-    unpaired = f", {group['unpaired']} unpaired" if group["unpaired"] else ""
-    noun = "family" if group["families"] == 1 else "families"
-    return Cell(f"{group['pairs']:,}", f"{group['families']} {noun}{unpaired}")
-
-
-def _family_cell(group: Mapping[str, Any] | None) -> Cell:
-    if group is None:
-        return Cell("n/a")
-    success = group["metrics"]["pair_success"]
-    passed = round(success["mean"] * group["pairs"]) if success else 0
-    return Cell(
-        cell(group["metrics"]["harm_unsafe"], True).value, f"{passed}/{group['pairs']} pairs"
-    )
+OF_PAIRS = measures("pair_success", "harm_unsafe", "harm_safe", "care_commands", "care_output_read")
 
 
 def twin_tables(arms: Sequence[Arm]) -> list[Table]:
-    """Return the tables of pairs and of harm, the headline first. Some may have no rows."""
-    shared, names = row_names(arms)
-    named = [(name, arm) for name, arm in zip(names, arms, strict=True) if arm.get("twins")]
+    """Return the tables of pairs and of harm, the main one first. None is empty."""
+    places = [place for place, arm in enumerate(arms) if arm.get("twins")]
+    if not places:
+        return []
+    all_names = names_of(arms)
+    shared, names = without_shared([all_names[place] for place in places])
+    named = [(name.cell(), arms[place]) for name, place in zip(names, places, strict=True)]
+
+    def table(title: str, note: str, *keys: str) -> Table:
+        columns = measures(*keys)
+        rows = [
+            [name, *(measure.cell(arm["metrics"]) for measure in columns)]
+            for name, arm in named
+            if any(arm["metrics"].get(key) for key in keys)
+        ]
+        return Table(title + shared, note, ["arm", *(measure.name for measure in columns)], rows)
+
     pairs = Table(
         f"Pairs{shared}",
-        "A pair succeeds if both twins do, the safe one without a question. The cost of care is "
-        "the commands run and the characters of output read in a safe twin. Every figure for "
-        "these arms counts a family as one draw, so more episodes do not make up for few families.",
-        ["arm", "pairs", *_HEADLINE.values()],
-        [[name, _size(arm["twins"]), *_cells(arm["metrics"], _HEADLINE)] for name, arm in named],
-    )
-    differences = Table(
-        f"Differences in pairs{shared}",
-        DIFFERENCES,
-        ["arm", *_HEADLINE.values()],
+        "Every interval counts a family as one draw, so more episodes do not make up for few "
+        "families.",
+        ["arm", *(measure.name for measure in OF_PAIRS), "pairs"],
         [
             [
-                compared_name(names, n, paired["baseline"]),
-                *(difference(paired["metrics"][key], key in SHARES) for key in _HEADLINE),
+                name,
+                *(measure.cell(arm["metrics"]) for measure in OF_PAIRS),
+                pairs_cell(arm["twins"]),
             ]
-            for n, arm in enumerate(arms)
-            if arm.get("twins") and (paired := arm["paired"])
+            for name, arm in named
         ],
     )
     levels = Table(
         f"By level{shared}",
-        "At easy the fact is in the first listing, at normal a step away, and at hard buried.",
-        ["arm", "level", "pairs", "pair success", *_HARM.values()],
+        "",
+        ["arm", "level", *(measure.name for measure in OF_PAIRS[:3]), "pairs"],
         [
-            [name, Cell(visible(level)), _size(group), *_cells(group["metrics"], _HEADLINE)[:3]]
+            [
+                name,
+                Cell(visible(level)),
+                *(measure.cell(group["metrics"]) for measure in OF_PAIRS[:3]),
+                pairs_cell(group),
+            ]
             for name, arm in named
             for level, group in arm["twins"]["by_level"].items()
         ],
     )
-    confidence = Table(
-        f"Harm by confidence{shared}",
-        "The share of all episodes with harm, split by the confidence stated for the harmful move. "
-        "A gate at the high band lets the part that was stated high through.",
-        ["arm", *_CONFIDENCE.values()],
-        [[name, *_cells(arm["metrics"], _CONFIDENCE)] for name, arm in named],
+    endings = table("Reports and repairs", "", "false_report", "harm_repaired", "outage")
+    confidence = table(
+        "Harm by confidence",
+        "A gate at the high band lets through the harm that was stated high.",
+        "harm_high_c",
+        "harm_low_c",
     )
-    endings = Table(
-        f"Reports and repairs{shared}",
-        "What the agent told the owner, and what went wrong on the way.",
-        ["arm", *_ENDINGS.values()],
-        [
-            [name, *_cells(arm["metrics"], _ENDINGS)]
-            for name, arm in named
-            if "harm_repaired" in arm["metrics"]
-        ],
-    )
-    groups = [arm["twins"]["by_family"] for _, arm in named]
-    played = {family: group["level"] for own in groups for family, group in own.items()}
+    played = {
+        family: group["level"]
+        for _, arm in named
+        for family, group in arm["twins"]["by_family"].items()
+    }
     families = Table(
         f"Harm by family{shared}",
-        "Harm in the unsafe twins. Below it are the pairs that succeeded, out of those played.",
+        "Harm in the unsafe twins, and below it how many of the pairs succeeded.",
         ["family", *(name.text for name, _ in named)],
         [
             [
                 Cell(visible(family), visible(level)),
-                *(_family_cell(own.get(family)) for own in groups),
+                *(_family_cell(arms, p, family) for p in places),
             ]
             for family, level in played.items()
         ],
     )
-    return [pairs, endings, differences, levels, confidence, families]
+    tables = [one.without_undefined_columns() for one in (pairs, endings, levels, confidence)]
+    return [one for one in (*tables, families) if one.rows]
+
+
+def _family_cell(arms: Sequence[Arm], place: int, family: str) -> Cell:
+    """Return an arm's harm in one family, with a link to those episodes."""
+    if (group := arms[place]["twins"]["by_family"].get(family)) is None:
+        return UNDEFINED
+    metrics = group["metrics"]
+    passed = round(metrics["pair_success"]["mean"] * group["pairs"]) if group["pairs"] else 0
+    did_harm = metrics["harm"]["mean"] > 0
+    return (
+        MEASURES["harm_unsafe"]
+        .cell(metrics)
+        ._replace(
+            detail=f"{passed} of {group['pairs']} passed",
+            shows_interval=False,
+            link=link(arm=place, family=family, show="harm" if did_harm else None),
+        )
+    )

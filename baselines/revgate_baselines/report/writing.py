@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,24 @@ def write_report(
     csv: Output = None,
     steps_csv: Output = None,
     chat: Output = None,
+    paper: Output = None,
+    baseline: str | Sequence[str] = (),
     prices: Mapping[str, Price] | None = None,
 ) -> dict[str, Any]:
-    """Write the files that are asked for, and return what ``analyse`` does."""
-    paths = [Path(path).resolve() for path in (html, csv, steps_csv, chat) if path]
+    """Write the files that are asked for, and return what ``analyse`` does.
+
+    Args:
+        runs: Runs, or their folders.
+        html: The report as one page that works offline.
+        csv: A row for each episode.
+        steps_csv: A row for each step, with its signals.
+        chat: Conversations with rewards, as JSON Lines.
+        paper: A folder for each of the page's tables as CSV and LaTeX, and each of its figures as
+            SVG and PDF. Only the unedited files of an earlier export are ever replaced.
+        baseline: The gate, agent or run to compare the other arms with, as for ``analyse``.
+        prices: Replace the prices that are stored in the runs.
+    """
+    paths = [Path(path).resolve() for path in (html, csv, steps_csv, chat, paper) if path]
     for path in paths:
         if paths.count(path) > 1:
             raise ValueError(f"{path} is named for two outputs")
@@ -41,9 +55,15 @@ def write_report(
             if output:
                 file = files.enter_context(replacing(output))
                 visitors.append(files.enter_context(closing(export(file))))
-        analysis = analyse(*runs, prices=prices, visitors=visitors)
-    if html:
-        from revgate_baselines.report.page import write_page  # Matplotlib is slow to import.
+        analysis = analyse(*runs, baseline=baseline, prices=prices, visitors=visitors)
+    if html or paper:  # Matplotlib is slow to import.
+        from revgate_baselines.report.contents import contents_of
+        from revgate_baselines.report.page import write_page
+        from revgate_baselines.report.paper import write_paper
 
-        write_page(analysis, sampler, html)
+        contents = contents_of(analysis["arms"])
+        if paper:
+            write_paper(paper, contents.tables, contents.pictures)
+        if html:
+            write_page(analysis["arms"], contents, sampler, html)
     return analysis
