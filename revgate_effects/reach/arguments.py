@@ -3,18 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from revgate_effects.reach.rules import Rule, matches
+from revgate_effects.reach.rules import VALUE_FIELDS, Rule, matches
 from revgate_effects.reach.unknown import ANY, NAME, known
-
-_TAKING_VALUES = (
-    "value_flags",
-    "output_flags",
-    "folder_flags",
-    "command_flags",
-    "script_flags",
-    "target_flags",
-    "workspace_flags",
-)
 
 
 class Arguments:
@@ -23,7 +13,7 @@ class Arguments:
 
     def __init__(self, words: Sequence[str], rule: Rule, stop_after: int | None = None) -> None:
         self._rule = rule
-        self._takes_value = {flag for field in _TAKING_VALUES for flag in rule.get(field, ())}
+        self._takes_value = {flag for field in VALUE_FIELDS for flag in rule.get(field, ())}
         self.flags: list[tuple[str, str | None]] = []
         self.operands: list[str] = []
         self.rest: list[str] = []

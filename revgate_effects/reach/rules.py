@@ -14,20 +14,25 @@ RULES_FILE = "revgate.toml"
 Rule = Mapping[str, Any]
 """The fields of one program or subcommand. Its subcommands' rules are under ``"subcommands"``."""
 
+VALUE_FIELDS = (
+    "value_flags",
+    "output_flags",
+    "folder_flags",
+    "command_flags",
+    "script_flags",
+    "target_flags",
+    "workspace_flags",
+)
+"""The fields that list flags which take a value."""
+
 LIST_FIELDS = frozenset(
     {
-        "value_flags",
+        *VALUE_FIELDS,
         "attached_flags",
         "read_flags",
         "append_flags",
         "local_flags",
         "outward_flags",
-        "output_flags",
-        "folder_flags",
-        "command_flags",
-        "script_flags",
-        "target_flags",
-        "workspace_flags",
         "sending_flags",
         "check_flags",
         "harmless",
