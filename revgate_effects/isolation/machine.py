@@ -103,7 +103,7 @@ def _inside_programs() -> dict[str, bytes]:
 
     A sandbox whose Python has another version ignores the bytecode and compiles the source.
     """
-    files = {}
+    files: dict[str, bytes] = {}
     with tempfile.TemporaryDirectory() as folder:
         for source in _INSIDE.glob("*.py"):
             path, built = f"{_LIBRARY}/init/{source.name}", Path(folder, source.stem)
