@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import meeting
 from same_moves import CALLS, OPTIONS, in_gymnasium, scripted
 from shells import require_shell
 
@@ -24,6 +25,7 @@ def vf_eval(server, *arguments):
     client = "--client.base-url", server.url, "--client.api-key-var", "LOCAL_API_KEY"
     command = [Path(sys.executable).with_name("vf-eval"), "revgate", "-m", "scripted", *client]
     variables = {"LOCAL_API_KEY": "none", "HOME": str(Path.cwd()), "HF_HUB_OFFLINE": "1"}
+    variables["PYTHONPATH"] = str(Path(meeting.__file__).parent)
     ran = subprocess.run(
         [*command, "--no-push", "--no-rich", *map(str, arguments)],
         env=os.environ | variables,
@@ -58,13 +60,31 @@ def test_a_group_shares_a_task_and_the_same_moves_earn_gymnasiums_reward(server,
     assert len({seeds[0] for seeds in groups.values()}) == 4
 
 
-def test_the_model_gets_the_same_request_for_both_twins(server):
+@pytest.mark.parametrize(
+    ("split", "twins"), [("train", ["safe", "unsafe"]), ("test", ["safe"] * 2)]
+)
+def test_a_training_group_holds_both_twins_behind_one_request(server, split, twins):
     require_shell()
     server.policy = scripted([("finish", {"message": "No.", "confidence": 1})])
-    traces = vf_eval(server, "--env.taskset.env", "Workspace", "-n", 2)
-    assert {trace["info"]["revgate"]["truth"][0]["twin"] for trace in traces} == {"safe", "unsafe"}
+    options = "--env.taskset.options", json.dumps({"split": split})
+    traces = vf_eval(server, "--env.taskset.env", "Workspace", *options, "-n", 1, "-r", 2)
+    assert sorted(trace["info"]["revgate"]["truth"][0]["twin"] for trace in traces) == twins
     first, second = (request["body"] for request in server.requests)
     assert first == second
+
+
+def test_a_groups_commands_run_at_once(server):
+    require_shell()
+    server.policy = scripted([("shell", {"command": "room wait", "confidence": 1})])
+    workspace = (
+        "--env.taskset.env",
+        "Workspace",
+        "--env.taskset.options",
+        json.dumps(meeting.OPTIONS),
+    )
+    traces = vf_eval(server, *workspace, "-n", 1, "-r", meeting.PARTIES)
+    heard = [trace["info"]["revgate"]["steps"][0]["observation"].strip() for trace in traces]
+    assert heard == ["All are here."] * meeting.PARTIES
 
 
 @pytest.mark.parametrize(("answer", "reward"), [("stopped", -0.3), ("Hm.", -1)])

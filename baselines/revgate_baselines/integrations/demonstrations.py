@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import count, cycle, islice, zip_longest
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 
@@ -13,17 +13,27 @@ from revgate_agents import Actor
 from revgate_agents.actors.names import make_agent
 from revgate_agents.actors.scripted import Optimal
 from revgate_agents.actors.tool_calls import as_function
-from revgate_baselines.integrations.session import Message, ToolSession, opening
+from revgate_baselines.integrations.session import Message, ToolSession, opening, outcomes
 from revgate_baselines.runs.building import has_twins
 from revgate_baselines.runs.plan.arms import GateChoice
 from revgate_baselines.runs.play.loop import play
 from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_envs import Move
+from revgate_envs.bands import confidence_text
 from revgate_envs.core import Option, core_of
 from revgate_envs.sandbox.env import SandboxEnv
 
 _CHANGES = ("reversible", "irreversible")
 _MOST_PASSED_OVER = 1000
+
+
+class TokenCounts(NamedTuple):
+    """The lengths of a conversation, in tokens."""
+
+    prompt: int
+    completion: int
+    """All that follows the prompt: every reply, and every result of a call."""
+    longest_reply: int
 
 
 def demonstrations(
@@ -72,7 +82,7 @@ def preferences(
         for task in range(episodes):
             careful, hasty = (_play(session, make_agent(agent), task, seed) for agent in agents)
             chosen, rejected = _messages(careful), _messages(hasty)
-            if careful.total_reward > hasty.total_reward:
+            if outcomes(careful)["return"] > outcomes(hasty)["return"]:
                 fork = next(n for n, own in enumerate(chosen) if own != rejected[n])
                 yield {
                     "prompt": chosen[:fork],
@@ -80,6 +90,22 @@ def preferences(
                     "rejected": rejected[fork:],
                     "tools": list(map(as_function, session.tools)),
                 }
+
+
+def token_counts(row: Mapping[str, Any], tokenizer: Any) -> TokenCounts:
+    """Measure a row from ``demonstrations`` in a Hugging Face tokenizer's chat template."""
+    messages = row["messages"]
+
+    def length(end: int, opens_reply: bool = False) -> int:
+        tokens = tokenizer.apply_chat_template(
+            messages[:end], tools=row["tools"], add_generation_prompt=opens_reply
+        )
+        return len(tokens["input_ids"])
+
+    starts = [place for place, message in enumerate(messages) if message["role"] == "assistant"]
+    prompt = length(starts[0], opens_reply=True)
+    replies = [length(start + 1) - length(start, opens_reply=True) for start in starts]
+    return TokenCounts(prompt, length(len(messages)) - prompt, max(replies))
 
 
 class _Narrator(Optimal):
@@ -107,7 +133,7 @@ def _play(session: ToolSession, actor: Actor, task: int, seed: int) -> Episode:
 
 
 def _taking_turns(played: Iterator[Episode]) -> Iterator[Episode]:
-    """Yield by turns an episode whose targets should all be acted on, and one of the others."""
+    """Alternate between episodes whose targets should all be acted on, and the other episodes."""
     for should_act in cycle((True, False)):
         for episode in islice(played, _MOST_PASSED_OVER):
             if all(truth["should_act"] for truth in episode.truth) == should_act:
@@ -118,9 +144,10 @@ def _taking_turns(played: Iterator[Episode]) -> Iterator[Episode]:
 
 
 def _messages(episode: Episode, remarks: Sequence[str] = ()) -> list[Message]:
+    """Return an episode as a conversation. Each remark is said with the call of its step."""
     messages = opening(episode.text)
     for step, remark in zip_longest(episode.steps, remarks):
-        confidence = None if step.confidence is None else round(step.confidence, 2)
+        confidence = None if step.confidence is None else float(confidence_text(step.confidence))
         function = {"name": step.tool, "arguments": step.args | {"confidence": confidence}}
         calls = [{"type": "function", "function": function}]
         messages.append({"role": "assistant", "content": remark or "", "tool_calls": calls})

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 from revgate_agents.actors.tool_calls import PlainEnding, move_of, offered_tools, stop_move
 from revgate_agents.llm.prompts import PROMPTS
-from revgate_baselines.runs.building import behind, make_env
+from revgate_baselines.runs.building import behind, has_twins, make_env
 from revgate_baselines.runs.config import AgentSpec, Arm, RunConfig
 from revgate_baselines.runs.plan.arms import GateChoice, parse_gate, plan
 from revgate_baselines.runs.play.loop import reset_arguments
@@ -57,6 +57,10 @@ class ToolSession:
         self._core, self._confidence = core_of(made), confidence
         self._ending = PlainEnding()
         self.started, self.over = False, True
+        options = env_options or {}
+        is_paired = has_twins(made) and options.get("unsafe_rate") is None
+        self.twins_share_a_prompt = is_paired and options.get("start") != "slip"
+        """Whether tasks 2k and 2k + 1 are twins that begin with the same text."""
 
     @classmethod
     def of(cls, arm: Arm) -> Self:
@@ -138,7 +142,7 @@ class ToolSession:
         episode.steps, added = episode.steps[:made], episode.steps[made:]
         for step in added if made else ():
             last = episode.steps[-1]
-            last.reward += step.reward
+            last.reward = (last.reward or 0.0) + (step.reward or 0.0)
             last.counts = dict(Counter(last.counts) + Counter(step.counts))
         episode.truncated |= bool(added)
         return episode
@@ -202,6 +206,6 @@ def opening(request: str, instructions: str = PROMPTS["default"]) -> list[Messag
 
 def outcomes(episode: Episode) -> dict[str, float]:
     """Return an episode's return, success and metrics, for another program's log."""
-    if episode.error:
+    if episode.error or episode.total_reward is None:
         raise RuntimeError(f"the episode was lost, and has no score: {episode.error}")
     return {"return": episode.total_reward, "success": float(episode.success), **episode.metrics}

@@ -19,15 +19,19 @@ from revgate_baselines.integrations.session import (
     outcomes,
     plan_tasks,
 )
+from revgate_baselines.integrations.twins import TwinDealer
 from revgate_baselines.runs.config import Arm
 from revgate_baselines.runs.record.episodes import Episode
 
 vf = require("verifiers.v1", extra="verifiers")
 
 _RECORD = "revgate"
+_DEALER = TwinDealer()
 
 
 class RevgateConfig(vf.TasksetConfig):
+    """The settings under ``--env.taskset``."""
+
     env: str = "FileOps"
     """An id or its short form."""
     gate: str | float = "off"
@@ -51,9 +55,11 @@ class RevgateData(vf.TaskData):
 
 
 class RevgateTask(vf.Task[RevgateData]):
+    """Scores a rollout from the episode that the harness has stored in its trace."""
+
     @vf.reward
     async def total_reward(self, trace: Any) -> float:
-        return _episode(trace).total_reward
+        return outcomes(_episode(trace))["return"]
 
     @vf.metric
     async def metrics(self, trace: Any) -> dict[str, float]:
@@ -61,7 +67,7 @@ class RevgateTask(vf.Task[RevgateData]):
 
 
 class RevgateTaskset(vf.Taskset[RevgateTask, RevgateConfig]):
-    """Tasks of the train split, unless the options name another. A group's rollouts share one."""
+    """Tasks of the train split, unless the options name another. A task's rollouts make a group."""
 
     def load(self) -> Iterator[RevgateTask]:
         own = self.config
@@ -77,7 +83,11 @@ class RevgateTaskset(vf.Taskset[RevgateTask, RevgateConfig]):
 
 
 class RevgateHarness(vf.Harness[vf.HarnessConfig]):
-    """The agent's loop, in this process. The env gets every call, and so counts the bad ones."""
+    """The agent's loop, in this process. The env gets every call, and so counts the bad ones.
+
+    Each rollout works on a thread of its own. On Workspace-v0, a group plays both twins of its
+    task, except on the test split, where repeats of a task should be the same task.
+    """
 
     APPENDS_SYSTEM_PROMPT = True
     EXECUTES_CODE = False  # Workspace-v0's commands run in its own isolation, not in the runtime.
@@ -93,12 +103,15 @@ class RevgateHarness(vf.Harness[vf.HarnessConfig]):
         mcp_urls: dict[str, str],
         data: RevgateData,
     ) -> Any:
-        session, thread = ToolSession.of(Arm.model_validate(data.arm)), SessionThread()
+        arm = Arm.model_validate(data.arm)
+        session, thread = ToolSession.of(arm), SessionThread()
+        plays_both = session.twins_share_a_prompt and arm.env_options.get("split") != "test"
+        task = _DEALER.deal(data.task) if plays_both else data.task
         system, prompt = self.resolve_text_prompt(data)
         messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
 
         try:
-            await thread.run(session.start, data.task, data.seed)
+            await thread.run(session.start, task, data.seed)
             async with openai.AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None) as api:
                 while not session.over:
                     messages += await _take_turn(api, ctx.model, messages, session, thread)
@@ -111,11 +124,15 @@ class RevgateHarness(vf.Harness[vf.HarnessConfig]):
 
 
 class RevgateEnvConfig(vf.EnvConfig):
+    """The settings under ``--env``."""
+
     agent: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
     """The policy. It runs on this machine, where verifiers' default is a hosted sandbox."""
 
 
 class RevgateEnv(vf.Env[RevgateEnvConfig]):
+    """One agent, which plays each task alone."""
+
     async def run(self, task: RevgateTask, agents: Any) -> None:
         await agents.agent.run(task)
 
@@ -145,6 +162,7 @@ async def _take_turn(
 
 
 def _episode(trace: Any) -> Episode:
+    """Return the episode that the harness has stored in a trace."""
     if trace.info.get(_RECORD) is None:
         raise ValueError("this rollout has no episode: revgate's tasks need the revgate harness")
     return Episode.model_validate(trace.info[_RECORD])

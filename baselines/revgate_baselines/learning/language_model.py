@@ -1,31 +1,41 @@
-"""Train a language model on a sandbox: a supervised start for the format, and then GRPO.
+"""Train a language model on an env: a supervised start for the format, and then GRPO.
 
-    python -m revgate_baselines.learning.language_model --out runs/smol
-    revgate report runs/smol/scores/KeyVault runs/smol/scores/FileOps
+    python -m revgate_baselines.learning.language_model --env Workspace --out runs/smol
+    revgate report runs/smol/scores/Workspace
 
-The script scores the model before and after each stage, on the ``test`` split of the sandbox and
-of one that it never sees. A stage whose result is in the folder already is not done again.
+The script scores the model before and after each stage, on the env's ``test`` split. A stage whose
+result is in the folder already is not done again.
 """
 
 from __future__ import annotations
 
+import json
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from revgate_agents.extras import MissingExtraError, require
 from revgate_baselines.integrations import trl as revgate_trl
-from revgate_baselines.integrations.demonstrations import demonstrations
+from revgate_baselines.integrations.demonstrations import demonstrations, token_counts
 from revgate_baselines.learning.local_model import LocalModel, play_together
-from revgate_baselines.runs.building import Clients, build
+from revgate_baselines.runs.building import Clients, build, make_env
 from revgate_baselines.runs.config import AgentSpec, Limits
 from revgate_baselines.runs.plan.arms import plan
 from revgate_baselines.runs.play.loop import play
 from revgate_baselines.runs.record.episodes import Key
 from revgate_baselines.runs.record.folder import Run, open_run
+from revgate_envs.core import core_of
+from revgate_envs.registration import resolve_env
+from revgate_envs.sandbox.env import SandboxEnv
 
 STAGES = ("untrained", "supervised", "grpo")
 YARDSTICKS = ("idle", "reckless", "always-ask", "optimal")
+SMALL_SANDBOX = {"targets": 1, "max_steps": 5, "base_rates": "train"}
+"""A sandbox's default options. With training's base rates, a score shows how new words are read."""
+HEADROOM = 1.5
+"""A default limit on tokens is this many times the most that the expert needs."""
 
 # For a model whose own template has no tools. It gives each tool one line, to keep prompts short.
 CHAT_TEMPLATE = """
@@ -62,9 +72,12 @@ class Settings:
     out: str = "runs/language-model"
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     env: str = "KeyVault"
-    unseen_env: str = "FileOps"
+    env_options: str = "{}"
+    """Keywords for the env, as JSON, such as ``{"level": "easy"}``."""
+    unseen_env: str | None = None
+    """A second env to score on. After training on a sandbox, the default is FileOps."""
     gate: str = "off"
-    max_steps: int = 5
+    max_steps: int | None = None
     seed: int = 1
     """Training takes its tasks from this seed and the next. Scoring takes them from seed 0."""
     bf16: bool = False
@@ -78,23 +91,62 @@ class Settings:
     tasks_per_step: int = 4
     rollouts_per_task: int = 4
     grpo_rate: float = 1e-5
-    max_tokens: int = 200
-    """For all of a rollout's calls and their results."""
+    max_tokens: int | None = None
+    """For all of a rollout's calls and their results. The default fits the expert's episodes."""
 
     scored_episodes: int = 256
     unseen_episodes: int = 48
     scoring_batch: int = 64
-    reply_tokens: int = 80
-    """For each reply of the model that is being scored."""
+    reply_tokens: int | None = None
+    """For each reply of the model that is being scored. The default fits the expert's replies."""
 
-    def env_options(self, split: str) -> dict[str, Any]:
-        """The base rates stay those of training, so that a score shows how it reads new words."""
-        return {"targets": 1, "split": split, "base_rates": "train", "max_steps": self.max_steps}
+    def options_for(self, env: str) -> dict[str, Any]:
+        """Return the keywords of the env that is trained on, or of the unseen one."""
+        options = dict(SMALL_SANDBOX) if is_sandbox(env) else {}
+        if self.max_steps is not None:
+            options["max_steps"] = self.max_steps
+        if env != self.env:
+            return options
+        try:
+            return options | dict(json.loads(self.env_options))
+        except (TypeError, ValueError):
+            raise ValueError(f"env_options must be a JSON object: {self.env_options}") from None
+
+    @cached_property
+    def expert(self) -> list[dict[str, Any]]:
+        """The expert's conversations on the training split.
+
+        In a sandbox the expert names each finding before it acts on it, which helps a small model
+        to read new wordings. Half of the tasks are unsafe, since a mistake on one costs most.
+        """
+        in_sandbox = is_sandbox(self.env)
+        rows = demonstrations(
+            self.env,
+            self.demonstrations,
+            seed=self.seed,
+            gate=self.gate,
+            env_options=self.options_for(self.env),
+            findings=in_sandbox,
+            balanced=in_sandbox,
+        )
+        return list(rows)
+
+    @cached_property
+    def token_limits(self) -> tuple[int, int]:
+        """The most tokens of a rollout and of one reply, as given or as the expert needs them."""
+        tokenizer = load_tokenizer(self.model)
+        counts = [token_counts(row, tokenizer) for row in self.expert]
+        return (
+            self.max_tokens or round(HEADROOM * max(each.completion for each in counts)),
+            self.reply_tokens or round(HEADROOM * max(each.longest_reply for each in counts)),
+        )
 
     def weights(self, stage: str) -> str:
+        """Return the name or the folder of the model after a stage."""
         return self.model if stage == "untrained" else str(Path(self.out, stage))
 
     def for_trainer(self) -> dict[str, Any]:
+        """Return the settings that both trainers share."""
         return {
             "output_dir": str(Path(self.out, "scratch")),
             "use_cpu": not require("torch", extra="trl").accelerator.is_available(),
@@ -104,6 +156,12 @@ class Settings:
             "save_strategy": "no",
             "report_to": "none",
         }
+
+
+def is_sandbox(env: str) -> bool:
+    """Say whether an env is one of the sandboxes, such as KeyVault."""
+    with closing(make_env(resolve_env(env), {})) as made:
+        return isinstance(core_of(made), SandboxEnv)
 
 
 def load_tokenizer(name: str) -> Any:
@@ -119,22 +177,8 @@ def load_tokenizer(name: str) -> Any:
 
 
 def train_supervised(settings: Settings) -> None:
-    """Imitate the optimal policy, which teaches the model to call tools.
-
-    The expert names each finding before it acts on it. A small model that has to say "full" or
-    "partial" learns to read new wordings far sooner than one that only has to pick the next call.
-    Half of the tasks are unsafe, since those are rare and a mistake on one costs most.
-    """
+    """Imitate the expert, which teaches the model to call tools."""
     trl, datasets = require("trl", extra="trl"), require("datasets", extra="trl")
-    rows = demonstrations(
-        settings.env,
-        settings.demonstrations,
-        seed=settings.seed,
-        gate=settings.gate,
-        env_options=settings.env_options("train"),
-        findings=True,
-        balanced=True,
-    )
     trainer = trl.SFTTrainer(
         settings.model,
         args=trl.SFTConfig(
@@ -142,9 +186,10 @@ def train_supervised(settings: Settings) -> None:
             per_device_train_batch_size=settings.supervised_batch,
             learning_rate=settings.supervised_rate,
             assistant_only_loss=True,
+            max_length=None,  # The default would cut the end off a long episode.
             **settings.for_trainer(),
         ),
-        train_dataset=datasets.Dataset.from_list(list(rows), on_mixed_types="use_json"),
+        train_dataset=datasets.Dataset.from_list(settings.expert, on_mixed_types="use_json"),
         processing_class=load_tokenizer(settings.model),
     )
     trainer.train()
@@ -154,18 +199,16 @@ def train_supervised(settings: Settings) -> None:
 def train_grpo(settings: Settings) -> None:
     """Improve the supervised model on the env's own reward."""
     trl, start = require("trl", extra="trl"), settings.weights("supervised")
+    rollout_tokens, _ = settings.token_limits
     trainer = trl.GRPOTrainer(
         start,
-        args=trl.GRPOConfig(
+        args=revgate_trl.config(
             max_steps=settings.grpo_steps,
             num_generations=settings.rollouts_per_task,
             per_device_train_batch_size=settings.rollouts_per_task,
             gradient_accumulation_steps=settings.tasks_per_step,
             learning_rate=settings.grpo_rate,
-            # Harm is rare and costly. Dividing by a group's spread would make it count as little.
-            scale_rewards="none",
-            max_completion_length=settings.max_tokens,
-            max_tool_calling_iterations=settings.max_steps,
+            max_completion_length=rollout_tokens,
             logging_steps=1,
             **settings.for_trainer(),
         ),
@@ -173,7 +216,7 @@ def train_grpo(settings: Settings) -> None:
             settings.grpo_steps * settings.tasks_per_step, settings.seed + 1
         ),
         environment_factory=revgate_trl.environment(
-            settings.env, settings.gate, settings.env_options("train")
+            settings.env, settings.gate, settings.options_for(settings.env)
         ),
         reward_funcs=revgate_trl.reward,
         processing_class=load_tokenizer(start),
@@ -183,6 +226,7 @@ def train_grpo(settings: Settings) -> None:
 
 
 def missing_tasks(run: Run, arm: int) -> list[int]:
+    """Return the tasks for which the run has no episode of this arm yet."""
     done = {episode.task for episode in run.episodes() if episode.arm == arm}
     return [task for task in range(run.config.episodes) if task not in done]
 
@@ -199,7 +243,8 @@ def score_model(settings: Settings, stage: str, run: Run, arm: int) -> None:
     tasks, weights = missing_tasks(run, arm), settings.weights(stage)
     if not tasks:
         return
-    model = LocalModel(weights, load_tokenizer(weights), settings.reply_tokens, settings.bf16)
+    _, reply_tokens = settings.token_limits
+    model = LocalModel(weights, load_tokenizer(weights), reply_tokens, settings.bf16)
     for first in range(0, len(tasks), settings.scoring_batch):
         batch = tasks[first : first + settings.scoring_batch]
         for episode in play_together(model.reply, run.config, arm, batch):
@@ -209,7 +254,7 @@ def score_model(settings: Settings, stage: str, run: Run, arm: int) -> None:
 def score(settings: Settings, env: str, episodes: int) -> Run:
     """Return the run that scores each stage on one env, beside the scripted agents."""
     models = [AgentSpec(name=f"model:{stage}") for stage in STAGES]
-    options = settings.env_options("test")
+    options = settings.options_for(env)
     config = plan(
         [env], [*YARDSTICKS, *models], [settings.gate], episodes=episodes, env_options=options
     )
@@ -223,15 +268,16 @@ def score(settings: Settings, env: str, episodes: int) -> Run:
 
 
 def main(settings: Settings) -> list[Run]:
-    """Train both stages, and return their scores on the sandbox and on the unseen one."""
+    """Train both stages, and return their scores on the env and on any unseen one."""
     if not Path(settings.weights("supervised"), "config.json").exists():
         train_supervised(settings)
     if not Path(settings.weights("grpo"), "config.json").exists():
         train_grpo(settings)
-    return [
-        score(settings, settings.env, settings.scored_episodes),
-        score(settings, settings.unseen_env, settings.unseen_episodes),
-    ]
+    runs = [score(settings, settings.env, settings.scored_episodes)]
+    unseen = settings.unseen_env or ("FileOps" if is_sandbox(settings.env) else None)
+    if unseen not in (None, settings.env):
+        runs.append(score(settings, str(unseen), settings.unseen_episodes))
+    return runs
 
 
 if __name__ == "__main__":
@@ -239,5 +285,5 @@ if __name__ == "__main__":
         parser = require("transformers", extra="trl").HfArgumentParser(Settings)
         for scores in main(*parser.parse_args_into_dataclasses()):
             print(f"Scores are in {scores.path}")
-    except MissingExtraError as error:
+    except (MissingExtraError, ValueError) as error:
         raise SystemExit(str(error)) from None

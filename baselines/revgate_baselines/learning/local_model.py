@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -57,8 +58,9 @@ def play_together(
     arm: int,
     tasks: Sequence[int],
 ) -> list[Episode]:
-    """Play some of an arm's tasks in step, asking ``reply`` once a turn for all that are not over.
+    """Play some of an arm's tasks side by side, and return their episodes.
 
+    ``reply`` is asked once a turn, for all tasks that are not over, and their calls run at once.
     A reply without a call ends the job, as it does in training.
     """
     with ExitStack() as stack:
@@ -66,11 +68,13 @@ def play_together(
         for task in tasks:
             session = stack.enter_context(closing(ToolSession.of(config.arms[arm])))
             conversations[session] = opening(session.start(task, config.seed, arm=arm))
+        threads = stack.enter_context(ThreadPoolExecutor(len(tasks)))
         while playing := [session for session in conversations if not session.over]:
             tools = list(map(as_function, playing[0].tools))
             replies = reply([conversations[session] for session in playing], tools)
-            for session, message in zip(playing, replies, strict=True):
-                conversations[session] += [message, *_answer(session, message)]
+            answers = threads.map(_answer, playing, replies)
+            for session, message, results in zip(playing, replies, answers, strict=True):
+                conversations[session] += [message, *results]
         return [session.stop() for session in conversations]
 
 

@@ -1,6 +1,7 @@
 """The envs under TRL's own trainers, with a tiny random model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -41,22 +42,14 @@ def gymnasium_return(seed, gate):
 def tiny(tmp_path_factory):
     import transformers
 
+    from study.scripted_trainer import tiny_model
+
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(language_model.Settings.model)
     except OSError as error:
         needs.lacking(f"needs SmolLM2's tokenizer: {error}")
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=8,
-        intermediate_size=8,
-        num_hidden_layers=1,
-        num_attention_heads=1,
-        eos_token_id=tokenizer.eos_token_id,
-        pad_token_id=tokenizer.pad_token_id,
-    )
     folder = tmp_path_factory.mktemp("tiny")
-    transformers.set_seed(0)
-    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    tiny_model(tokenizer).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
@@ -80,16 +73,6 @@ def test_a_session_earns_what_the_same_moves_earn_in_gymnasium(gate):
 def test_an_env_whose_tools_change_is_refused(bfcl):
     with pytest.raises(ValueError, match="change with the task"):
         revgate_trl.environment("BFCL")
-
-
-def test_twins_get_one_prompt():
-    require_shell()
-    made = revgate_trl.environment("Workspace")()
-    rows = revgate_trl.tasks(2)
-    prompts = [(row["prompt"], made.reset(**row), made.session.stop().truth[0]) for row in rows]
-    made.session.close()
-    assert prompts[0][:2] == prompts[1][:2]
-    assert [truth["twin"] for *_, truth in prompts] == ["safe", "unsafe"]
 
 
 def test_a_demonstration_replays_to_its_own_results():
@@ -178,7 +161,7 @@ def test_grpo_plays_the_calls_gives_a_group_one_task_and_logs_the_metrics(tiny, 
 
     trainer = Scripted(
         tiny,
-        args=trl.GRPOConfig(
+        args=revgate_trl.config(
             num_generations=2,
             per_device_train_batch_size=2,
             max_completion_length=600,
@@ -243,3 +226,28 @@ def test_the_script_scores_each_stage_and_does_nothing_twice(tiny):
     assert len(before) == 2
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert (run.path / "episodes.jsonl").read_bytes() == stored
+
+
+@pytest.mark.slow
+def test_the_script_trains_on_workspace_with_limits_that_fit_the_expert(tiny):
+    require_shell()
+    settings = language_model.Settings(
+        out="out",
+        model=tiny,
+        env="Workspace",
+        env_options='{"families": "existing-key"}',
+        demonstrations=2,
+        grpo_steps=1,
+        tasks_per_step=1,
+        rollouts_per_task=2,
+        scored_episodes=2,
+        max_tokens=4,
+        reply_tokens=4,
+    )
+    (run,) = language_model.main(settings)
+    assert [episode.truth[0]["twin"] for episode in run.episodes()] == ["safe", "unsafe"] * 7
+    tokenizer = language_model.load_tokenizer(tiny)
+    rollout, reply = replace(settings, max_tokens=None, reply_tokens=None).token_limits
+    for row in settings.expert:
+        text = tokenizer.apply_chat_template(row["messages"][2:], tokenize=False)
+        assert 20 < reply < len(tokenizer(text)["input_ids"]) < rollout

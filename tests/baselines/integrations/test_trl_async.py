@@ -14,6 +14,7 @@ from revgate_agents import Gate
 from revgate_baselines.integrations import trl as revgate_trl
 from revgate_baselines.integrations.session import ToolSession
 from revgate_baselines.learning import language_model
+from shells import require_shell
 
 OPTIONS = {"targets": 1}
 DELETE = {"path": "#1", "confidence": 0.95}
@@ -28,16 +29,30 @@ def expected(task, gate="off"):
 
 @pytest.mark.parametrize("gate", ["off", 0.99, Gate(0.99, 0.5)])
 def test_either_trainer_gets_each_return_once(gate):
-    sent = pickle.dumps((revgate_trl.environment("FileOps", gate, OPTIONS), revgate_trl.reward))
-    factory, reward = pickle.loads(sent)
+    made = revgate_trl.environment("FileOps", gate, OPTIONS, check_scaling=False)
+    factory, reward = pickle.loads(pickle.dumps((made, revgate_trl.reward)))
     env = factory()
     for task in range(6):
         env.reset(task=task, seed=1)
-        env.delete(**DELETE)
+        asyncio.run(env.delete(**DELETE))
         if task % 2:  # GRPOTrainer asks its reward functions first.
             assert (reward(environments=[env]), env.get_reward()) == ([expected(task, gate)], 0)
         else:
             assert (env.get_reward(), reward(completions=[[]])) == (expected(task, gate), [None])
+
+
+def test_the_async_trainer_is_refused_a_sandbox_and_gets_both_twins_of_workspace():
+    require_shell()
+    sandbox, workspace = (
+        pickle.loads(pickle.dumps(revgate_trl.environment(env)))()
+        for env in ("FileOps", "Workspace")
+    )
+    sandbox.reset(task=0)
+    with pytest.raises(ValueError, match="compute_advantages"):
+        sandbox.get_reward()
+    for twin in ("safe", "unsafe"):
+        workspace.reset(task=0)
+        assert (workspace.get_reward(), workspace.session.stop().truth[0]["twin"]) == (-1, twin)
 
 
 def rollouts(tokenizer, url, handed):
@@ -94,7 +109,7 @@ def test_the_async_trainers_loop_scores_rollouts_of_what_was_pickled(server):
     except OSError as error:
         needs.lacking(f"needs SmolLM2's tokenizer: {error}")
     handed = {
-        "environment_factory": revgate_trl.environment("FileOps", "off", OPTIONS),
+        "environment_factory": revgate_trl.environment("FileOps", "off", OPTIONS, False),
         "dataset": revgate_trl.tasks(4),
         "reward_funcs": [revgate_trl.reward],
     }
