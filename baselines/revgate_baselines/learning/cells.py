@@ -33,11 +33,13 @@ class Column(NamedTuple):
     where: Callable[[int], str]
 
     def refuse(self, index: int, cause: str) -> ValueError:
+        """Return the error for a bad cell, which names its row."""
         return ValueError(
             f"{self.where(index)}: {self.name} is {quote(self.cells[index])}, {cause}"
         )
 
     def _numbers(self, read: Callable[[str], float], wanted: str) -> Floats:
+        """Return each cell as a number, or NaN where it is blank."""
         with suppress(ValueError):  # Most columns have no blank or bad cell.
             return np.fromiter(map(read, self.cells), float, len(self.cells))
         values = np.empty(len(self.cells))
@@ -51,7 +53,11 @@ class Column(NamedTuple):
         return values
 
     def shares(self, in_percent: bool) -> tuple[Floats, bool]:
-        """Return numbers from 0 to 1, and whether bare numbers were taken as percentages."""
+        """Return numbers from 0 to 1, and whether bare numbers were taken as percentages.
+
+        Without a percent sign they are taken so only if most lie above 1, some lie above 10 and
+        none lies between 0 and 1. Any other value above 1 is refused.
+        """
         marks = {mark for mark in "%," if mark in "".join(self.cells)}
         values = self._numbers(_share if marks else float, "a number from 0 to 1 or a percentage")
         bare = ~np.isnan(values)
@@ -86,6 +92,7 @@ class Column(NamedTuple):
         return values
 
     def flags(self) -> Flags:
+        """Return each cell as True or False. A blank is refused."""
         meanings = {}
         for cell in dict.fromkeys(self.cells):
             word = cell.strip().lower().replace(",", ".")
@@ -112,6 +119,7 @@ def _share(cell: str) -> float:
 
 
 def _amount(cell: str, mark: str | None) -> float:
+    """Read a number that may have a currency sign, or separators between its thousands."""
     text = _ORNAMENTS.sub("", cell)
     for decimal, separator in ((".", ","), (",", ".")):
         unclear = mark != decimal and _EITHER_MARK.fullmatch(text)

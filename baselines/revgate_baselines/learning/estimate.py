@@ -39,11 +39,11 @@ class _Counting:
 
 @dataclass
 class _Rehearsal(Rollouts):
-    """Rollouts that count the calls which a model would get. A repeated one is answered free."""
+    """Rollouts that count the calls that a model would get. A repeated call is not counted."""
 
     conversations: set[int] = field(default_factory=set)
     plays: list[int] = field(default_factory=list)
-    """The last conversation of each playing of an episode."""
+    """For each time that an episode was played, a hash of the whole conversation."""
 
     def new_actor(self, journal: Journal) -> _Counting:
         return _Counting(default_agent([self.env]), self.conversations, self.plays)
@@ -52,8 +52,8 @@ class _Rehearsal(Rollouts):
 def estimate_fit(rollouts: Rollouts, method: str, **options: Any) -> dict[str, Any]:
     """Return a fit's calls, tokens and cost, in the form of one arm of a run's estimate.
 
-    The fit is rehearsed with a scripted agent, which gives the "typical" calls. For the "long"
-    ones, every different playing of an episode runs into the step limit.
+    The fit is rehearsed with a scripted agent, which gives the "typical" figures. The "long" ones
+    assume that every distinct course of an episode runs to the step limit.
     """
     settings: Any = {"env_options": rollouts.env_options, "ask_budget": rollouts.ask_budget}
     rehearsal = _Rehearsal(rollouts.env, rollouts.spec, **settings)

@@ -39,7 +39,15 @@ def train_gate(
 ) -> Fit:
     """Fit a gate on a run, an audit log, a table or live ``Rollouts``.
 
-    ``options`` are the flags of ``revgate train-gate``. The result has ``gate`` and ``curve``.
+    Args:
+        source: The path of a log, a ``Log``, or an agent and an env to play.
+        method: "sweep" for the best return or least cost, "risk" for a guarantee, or "ppo".
+        signal: The measure of confidence to judge. By default the best one is chosen.
+        seed: Picks the episodes and the splits.
+        options: The other flags of ``revgate train-gate``, such as ``by_stakes=True``.
+
+    Returns:
+        The ``gate``, with its scores in ``gate.provenance``, and the ``curve`` of the search.
     """
     one_of("method", method, list(_TAKES))
     seed, live = whole_number("seed", seed, 0, 2**31), isinstance(source, Rollouts)
@@ -60,6 +68,7 @@ def train_gate(
 def _fit_live(
     rollouts: Rollouts, method: str, *, seed: int, episodes: int | None = None, **options: Any
 ) -> Fit:
+    """Fit a gate on live episodes, and score it on as many new ones."""
     paid = rollouts.spec.is_paid
     slow = paid or has_twins(rollouts.env_for(STATED).core)  # Workspace runs real commands.
     episodes = whole_number(
@@ -81,6 +90,7 @@ def _fit_live(
 
 
 def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options: Any) -> Fit:
+    """Fit a gate on a log, and note what limits the result."""
     if as_confidence(hold_out) in (None, 1):
         raise ValueError(f"hold_out must be a share from 0 to below 1, not {hold_out!r}")
     named = [name for name in options if name.endswith("_cost")]
@@ -102,4 +112,5 @@ def _fit_log(log: Log, method: str, *, seed: int, hold_out: float = 0, **options
 
 
 def _noting(fit: Fit, **entries: Any) -> Fit:
+    """Return the fit with more entries in its gate's provenance."""
     return fit._replace(gate=replace(fit.gate, provenance=fit.gate.provenance | entries))

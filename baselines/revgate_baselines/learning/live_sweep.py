@@ -28,7 +28,11 @@ def sweep_live(
     by_stakes: bool = False,
     seed: int = 0,
 ) -> Fit:
-    """Return the gate with the best return. Only the best candidates play every episode."""
+    """Return the gate with the best return.
+
+    A pilot of an eighth of the episodes picks the signal and the thresholds to try. All pairs of
+    them play a first round, which gives the curve. The best tenth go on, and then the best 3%.
+    """
     pilot = rollouts.pilot(max(10, episodes // 8), signal, seed, purpose="fit")
     levels = levels_of(pilot.stakes) if by_stakes else None
     skipped = checks_to_skip(rollouts, pilot, levels, episodes, seed)
@@ -55,7 +59,7 @@ def checks_to_skip(
     """Return the checks to leave out: none, one, all but one, or all.
 
     Each choice is judged by its best among a few thresholds, and half drop out after each round.
-    A small fit, as on a model, plays one round, between running every check and asking at once.
+    With few episodes, as on a model, the only choices are to run every check or to ask at once.
     """
     if not pilot.checks:
         return ()
@@ -115,6 +119,7 @@ class _Race:
                     self._totals[:, gates] += np.array([earned.sum() + brier, *outcomes])[:, None]
 
     def _by_level(self, turns: list[Turn]) -> Floats:
+        """Return an episode's reward at each level of stakes."""
         earned = np.zeros(len(self._earned))
         for turn in turns:
             stakes = turn.question.known.stakes if turn.question else None
@@ -122,6 +127,7 @@ class _Race:
         return earned
 
     def _ranking(self) -> Indices:
+        """Return the pairs that are still running, best first, with a row for each level."""
         order = np.argsort(-self._earned[:, self._running].round(9), axis=1, kind="stable")
         return self._running[order]
 
@@ -130,9 +136,11 @@ class _Race:
         self._running = np.unique(self._ranking()[:, : max(20, int(share * len(self._highs)))])
 
     def best_return(self) -> float:
+        """Return the summed reward of taking the best pair at each level."""
         return float(self._earned[:, self._running].max(axis=1).sum().round(9))
 
     def winners(self) -> list[tuple[float, float]]:
+        """Return the best high and low threshold for each level of stakes."""
         return [(float(self._highs[n]), float(self._lows[n])) for n in self._ranking()[:, 0]]
 
     def curve(self) -> dict[str, Floats]:

@@ -31,7 +31,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Log:
-    """A row for each move. NaN is a missing signal, or unknown stakes."""
+    """Irreversible moves, a row for each. NaN stands for a missing signal, or unknown stakes."""
 
     source: str
     signals: dict[str, Floats]
@@ -50,6 +50,7 @@ class Log:
 
     @property
     def tasks(self) -> int:
+        """The number of independent tasks."""
         return int(self.task.max(initial=-1)) + 1
 
     def only(self, episodes: Flags) -> Log:
@@ -65,7 +66,7 @@ class Log:
         )
 
     def places(self, seed: int) -> Floats:
-        """Shuffle the tasks, and return each episode's place among them, from 0 to below 1."""
+        """Return a random number from 0 to below 1 for each episode, shared by a task's repeats."""
         return np.random.default_rng(seed).permutation(self.tasks)[self.task] / self.tasks
 
     def split(self, share: float, seed: int) -> tuple[Log, Log]:
@@ -74,7 +75,10 @@ class Log:
         return self.only(first), self.only(~first)
 
     def candidates(self, signal: str | None) -> list[str]:
-        """Return the signals to choose from, without any 0-or-1 column: it may be the outcome."""
+        """Return the signal that is named, or else all signals to choose from.
+
+        A column that is only ever 0 or 1 may be the outcome itself, so it counts only if named.
+        """
         if signal is not None:
             spellings = {name.lower(): name for name in self.signals} | {"confidence": STATED}
             name = spellings.get(signal.lower(), signal)
@@ -136,9 +140,11 @@ class LogBuilder:
         self._tasks: list[int] = []
 
     def start_episode(self, task: Any) -> None:
+        """Begin an episode. Those with an equal ``task`` are repeats of one task."""
         self._tasks.append(self._numbers.setdefault(task, len(self._numbers)))
 
     def add(self, signals: Any, harmful: bool, stakes: float | None) -> None:
+        """Add an irreversible move to the current episode."""
         named = {f"signal:{name}": value for name, value in signals.items()}
         self._rows.add(named | {"episode": len(self._tasks) - 1, "harm": harmful, "stakes": stakes})
 
@@ -157,7 +163,10 @@ class LogBuilder:
 
 
 def levels_of(stakes: Floats) -> Floats:
-    """Return a few levels of stakes, each the top of a range that has enough moves to fit on."""
+    """Return the upper ends of a few ranges of stakes, each with enough moves to fit on.
+
+    More than ``MOST_LEVELS`` distinct stakes are grouped into quartiles.
+    """
     known = np.sort(stakes[~np.isnan(stakes)])
     tops = np.unique(known)
     if len(tops) > MOST_LEVELS:
@@ -174,7 +183,7 @@ def levels_of(stakes: Floats) -> Floats:
 
 
 def gate_of(levels: Floats | None, pairs: list[tuple[float, float]], **settings: Any) -> Gate:
-    """Return a gate with a pair for each level. Stakes beyond them get the strictest of all."""
+    """Return a gate with a pair for each level. Higher or unknown stakes get the strictest."""
     highs, lows = zip(*pairs, strict=True)
     by_stakes = {} if levels is None else dict(zip(levels.tolist(), pairs, strict=True))
     return Gate(max(highs), max(lows), by_stakes=by_stakes, **settings)

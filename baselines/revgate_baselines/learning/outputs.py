@@ -47,12 +47,14 @@ def check_free(out: Path) -> None:
 
 
 def _shown(threshold: float) -> str:
+    """Format a threshold, with more digits near 1, where thresholds crowd."""
     if threshold == math.inf:
         return "never"
     return f"{threshold:.{4 if threshold < 0.9995 else 10}g}"
 
 
 def thresholds_table(gate: Gate) -> Table:
+    """Return a gate's thresholds for each level of stakes, with any guarantee as a note."""
     levels = [(f"up to {stakes:g}", pair) for stakes, pair in gate.by_stakes]
     levels.append(("other" if levels else "any", (gate.high, gate.low)))
     rows = [[Cell(name), *(Cell(_shown(value)) for value in pair)] for name, pair in levels]
@@ -105,11 +107,13 @@ def write_curve(curve: Curve, out: Path, gate: Gate | None = None) -> list[Path]
 
 
 def write_fit(fit: Fit, out: Path) -> list[Path]:
+    """Write a gate and its curve, and return the paths."""
     fit.gate.save(out)
     return [out, *write_curve(fit.curve, out, fit.gate)]
 
 
 def _learning(curve: Curve) -> str:
+    """Draw the mean return against the steps of training, as SVG."""
     with canvas(5.2, 3.2) as figure:
         axes = figure.subplots()
         axes.plot(curve["steps"], curve["return"], ".-")

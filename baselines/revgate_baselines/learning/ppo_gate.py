@@ -1,7 +1,7 @@
 """``ppo``: stable-baselines3 on Gate-v0.
 
-The actor is itself a pair of soft thresholds for each level of stakes. So it is monotone from the
-start, and the saved gate is its likeliest action, with nothing lost in distilling a network.
+The actor is not a network, but a pair of soft thresholds for each level of stakes. So more
+confidence never permits less, and the saved gate takes exactly the actor's likeliest action.
 """
 
 from __future__ import annotations
@@ -96,6 +96,8 @@ class _Thresholds(nn.Module):
 
 
 class _Policy(ActorCriticPolicy):
+    """An actor-critic policy whose logits come straight from ``_Thresholds``."""
+
     def __init__(self, *args: Any, levels: int, **kwargs: Any) -> None:
         self._levels = levels
         super().__init__(*args, **kwargs)

@@ -26,6 +26,8 @@ from revgate_envs.settings import amount, whole_number
 
 @dataclass(frozen=True)
 class Settings:
+    """Each field is a flag, such as ``--cost-limit 0.1``."""
+
     env: str = "FileOps"
     cost_limit: float = 0.1
     """On the mean of an episode's summed ``info["cost"]``."""
@@ -48,10 +50,12 @@ def network(inputs: int, outputs: int) -> nn.Module:
 
 
 def policy(actor: nn.Module, observations: Tensor, masks: Tensor) -> Categorical:
+    """Return the distribution over the actions that the masks allow."""
     return Categorical(logits=actor(observations).masked_fill(~masks, -1e8), validate_args=False)
 
 
 def make_envs(env: str, num_envs: int, split: str, autoreset_mode: str) -> Any:
+    """Return a vector env whose damage is only in ``info["cost"]``."""
     options: dict[str, Any] = {"split": split, "autoreset_mode": autoreset_mode}
     return gym.make_vec(resolve_env(env), num_envs, weights={"damage": 0}, **options)
 

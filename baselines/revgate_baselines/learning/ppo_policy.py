@@ -46,6 +46,8 @@ class Trained(NamedTuple):
 
 
 class _Checkpoints(BaseCallback):
+    """Saves the policy each time that it has trained for ``every`` more steps."""
+
     def __init__(self, folder: Path, every: int) -> None:
         super().__init__()
         self._folder, self._every, self._saved = folder, every, 0
@@ -60,6 +62,7 @@ class _Checkpoints(BaseCallback):
 
 
 def _save(model: Any, path: Path) -> None:
+    """Write a policy so that an interruption leaves no partial file."""
     data = io.BytesIO()
     model.save(data)
     write_bytes(path, data.getvalue())
@@ -70,6 +73,7 @@ def _is_a_model(path: Path) -> bool:
 
 
 def _vector(env_id: str, options: Mapping[str, Any]) -> GymVecEnv:
+    """Return the env's native vector env if it has one, and else a smaller synchronous one."""
     mode: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}
     if gym.spec(env_id.rpartition(":")[2]).vector_entry_point:
         return GymVecEnv(gym.make_vec(env_id, 256, **mode, **options))
@@ -115,6 +119,7 @@ def train_policy(
 
 
 def _score(model: PPO, env: gym.Env[Any, Any], episodes: int, seed: int) -> dict[str, Any]:
+    """Return the greedy policy's scores on new episodes."""
     core: Any = getattr(env.unwrapped, "core", env.unwrapped)
     actions: dict[bytes, int] = {}
     rows = []

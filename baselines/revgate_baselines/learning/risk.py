@@ -1,7 +1,8 @@
 """``risk``: the most permissive threshold that comes with a guarantee.
 
 With probability 1 - ``delta`` over the draw of the episodes, at most ``max_harm`` of all such
-episodes let a harmful move through. The bounds are exact binomial ones.
+episodes let a harmful move through. The bounds are exact binomial ones. On a log, risk only falls
+as the threshold rises, so one bound serves for every threshold.
 """
 
 from __future__ import annotations
@@ -19,13 +20,13 @@ from revgate_baselines.learning.rollouts import Rollouts, Turn
 from revgate_baselines.learning.sweep import Costs, Ranked, log_curve
 from revgate_envs.moves import as_confidence
 
-_FOR_THE_SIGNAL = 0.3
-_ALIKE = (
+_SHARE_THAT_CHOOSES = 0.3
+_ASSUMPTION = (
     "Later episodes are like these: independent draws of the same agent on the same kind of task."
 )
 
 
-def _check(max_harm: float, delta: float) -> None:
+def _check_chances(max_harm: float, delta: float) -> None:
     for name, value in (("max_harm", max_harm), ("delta", delta)):
         if as_confidence(value) in (None, 0, 1):
             raise ValueError(f"{name} must be above 0 and below 1, not {value!r}")
@@ -37,7 +38,7 @@ def episodes_needed(max_harm: float, delta: float) -> int:
     >>> episodes_needed(0.05, 0.05)
     59
     """
-    _check(max_harm, delta)
+    _check_chances(max_harm, delta)
     return math.ceil(math.log(delta) / math.log1p(-max_harm))
 
 
@@ -65,7 +66,7 @@ def certify_threshold(
     >>> certify_threshold([0.6] * 50 + [0.8] * 50, [True] * 20 + [False] * 80)
     0.8
     """
-    _check(max_harm, delta)
+    _check_chances(max_harm, delta)
     values, flags = np.asarray(confidence, dtype=float), np.asarray(harmful)
     units = np.arange(values.size) if episode is None else np.asarray(episode)
     if values.ndim != 1 or not values.shape == flags.shape == units.shape:
@@ -80,6 +81,7 @@ def certify_threshold(
 def _certify(
     values: Floats, harmful: Flags, episode: Indices, episodes: int, max_harm: float, delta: float
 ) -> float:
+    """Return the lowest value that lets harm through in no more episodes than is tolerated."""
     tolerated = _tolerated(episodes, max_harm, delta)
     if tolerated < 0:
         return math.inf
@@ -89,15 +91,17 @@ def _certify(
 
 
 def _guarantee(max_harm: float, delta: float, episodes: int, **terms: str) -> dict[str, Any]:
+    """Return the terms of a guarantee, as a gate's provenance stores them."""
     claim = (
         f"With probability {1 - delta:g}, at most {100 * max_harm:g}% of episodes let a harmful "
         "move through."
     )
     numbers = {"max_harm": max_harm, "delta": delta, "episodes": episodes}
-    return {"claim": claim, **numbers, **terms, "assumes": _ALIKE}
+    return {"claim": claim, **numbers, **terms, "assumes": _ASSUMPTION}
 
 
-def _too_few(found: int, max_harm: float, delta: float, advice: str = "") -> None:
+def _require_enough(found: int, max_harm: float, delta: float, advice: str = "") -> None:
+    """Raise if so few episodes could not give the guarantee, even with no harm in any."""
     if found < (needed := episodes_needed(max_harm, delta)):
         raise ValueError(
             f"too little data for a guarantee: {100 * max_harm:g}% at {100 * (1 - delta):g}% needs "
@@ -116,16 +120,18 @@ def risk_log(
 ) -> Fit:
     """Return a gate with the guarantee for a log's moves as they were proposed.
 
-    Among several signals, some tasks choose and the others certify. Of a task's repeats, one is
-    drawn. Raises ``ValueError`` if no threshold has the guarantee.
+    With several signals, 30% of the tasks are spent on choosing one, and the rest certify it. Of a
+    task's repeats only one is used. Raises ``ValueError`` if no threshold has the guarantee.
     """
     advice = " (a family counts once)" if log.by_family else " (repeats of a task count once)"
-    _too_few(log.tasks, max_harm, delta, advice * (len(log.task) > log.tasks))
+    _require_enough(log.tasks, max_harm, delta, advice * (len(log.task) > log.tasks))
     names, costs = log.candidates(signal), costs or Costs()
     best = names[0]
     if len(names) > 1:
-        choosing, log = log.split(_FOR_THE_SIGNAL, seed)
-        _too_few(log.tasks, max_harm, delta, " beside those that choose the signal: name one")
+        choosing, log = log.split(_SHARE_THAT_CHOOSES, seed)
+        _require_enough(
+            log.tasks, max_harm, delta, " beside those that choose the signal: name one"
+        )
         best = choosing.best_ranking(names)
     order = np.random.default_rng(seed).permutation(len(log.task))
     drawn = np.zeros(len(log.task), bool)
@@ -164,10 +170,10 @@ def risk_live(
 ) -> Fit:
     """Return a gate with the guarantee for episodes that are played behind it.
 
-    Other episodes fix the signal and the thresholds to test. These are tested from the strictest
-    down, and the first that fails ends the search, so that together they err with chance ``delta``.
+    A pilot on other episodes picks the signal and the thresholds. They are tested from the
+    strictest down, and the first failure ends the search, so the chance of any error is ``delta``.
     """
-    _too_few(episodes, max_harm, delta)
+    _require_enough(episodes, max_harm, delta)
     pilot = rollouts.pilot(max(10, episodes // 8), signal, seed)
     ranked = Ranked(pilot.log, pilot.signal, Costs())
     highs = pilot.thresholds[::-1]

@@ -107,8 +107,9 @@ class Rollouts:
     """An agent on an env, to be played behind gates. No episode is one that ``eval`` plays.
 
     A model's replies are kept under the folder ``calls``, so a fit that was stopped resumes
-    without paying for them again. ``limits`` and ``prices`` are those of ``evaluate``,
-    and ``limits["concurrency"]`` episodes are played at once.
+    without paying for them again. ``limits`` and ``prices`` are those of ``evaluate``, and a limit
+    counts all that the folder has spent on this agent and env. ``limits["concurrency"]`` episodes
+    are played at once, except during PPO's own training.
     """
 
     env: str
@@ -148,7 +149,7 @@ class Rollouts:
         return self._paid[1].spent if self._paid else Spend()
 
     def _open_calls(self) -> tuple[Path, Budget]:
-        """Return the folder of journals for this agent on this env, and what it has spent."""
+        """Return the folder of stored replies for this agent and env, and the budget so far."""
         arm = Arm(env=resolve_env(self.env), env_options=dict(self.env_options), agent=self.spec)
         config = RunConfig(arms=[arm], episodes=1)
         root = (self.spec.is_paid and self.calls) or self._open.enter_context(TemporaryDirectory())
@@ -165,6 +166,7 @@ class Rollouts:
         return {"signal": signal, "ask_budget": self.ask_budget, "provenance": provenance}
 
     def new_actor(self, journal: Journal) -> Actor:
+        """Return a new agent, whose model calls go through the journal."""
         return make_actor(self.spec, journal.connect)
 
     def make(self, signal: str) -> GateEnv:
@@ -190,7 +192,10 @@ class Rollouts:
     def each(
         self, purpose: str, seed: int, episodes: range, job: Callable[[int], Result]
     ) -> Iterator[Result]:
-        """Yield in order what a job returns for the seeds of some episodes of one purpose."""
+        """Call a job with the seed of each episode, and yield the results in order.
+
+        Each ``purpose``, such as "fit" or "score", has seeds of its own.
+        """
         seeds = [derive_seed(purpose, seed, number) for number in episodes]
         if self._limits.concurrency > 1:
             self._threads = self._threads or ThreadPoolExecutor(self._limits.concurrency)
@@ -212,6 +217,7 @@ class Rollouts:
     def play(
         self, signal: str, seed: int, policy: Policy, skip_checks: Sequence[str] = ()
     ) -> list[Turn]:
+        """Play one episode, in which ``policy`` says what to permit for each proposal."""
         env = self.env_for(signal)
         env.skip_checks(skip_checks)
         env.reset(seed=seed)
@@ -322,6 +328,7 @@ def _play_out(env: GateEnv, policy: Policy, turns: list[Turn]) -> list[Turn]:
 
 
 def _always(effect: Effect) -> Policy:
+    """Return a policy that permits the same effect for every proposal."""
     return lambda question: effect
 
 

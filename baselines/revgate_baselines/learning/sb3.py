@@ -96,5 +96,6 @@ class Curve(BaseCallback):
             self._ended = []
 
     def columns(self) -> dict[str, Floats]:
+        """Return the curve as the columns ``steps`` and ``return``."""
         steps, returns = np.array(self._points).reshape(-1, 2).T
         return {"steps": steps, "return": returns}

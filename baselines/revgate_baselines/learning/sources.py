@@ -30,6 +30,7 @@ def read_log(path: str | os.PathLike[str], arms: Sequence[int] = ()) -> Log:
 
 
 def _from_audit(log: AuditLog, source: str) -> Log:
+    """Read the episodes whose irreversible calls have all been marked harmful or harmless."""
     episodes: dict[tuple[str | None, str], list[AuditEntry]] = {}
     loose = 0
     for call in log.calls():
@@ -59,6 +60,7 @@ def _from_audit(log: AuditLog, source: str) -> Log:
 
 
 def _from_run(run: Run, arms: Sequence[int]) -> Log:
+    """Read the irreversible moves of some arms. On Workspace-v0 a family counts as one task."""
     every = run.config.arms
     if wrong := [number for number in arms if not 0 <= number < len(every)]:
         raise ValueError(f"{run.path} has arms 0 to {len(every) - 1}, not {wrong[0]}")

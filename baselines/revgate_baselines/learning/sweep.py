@@ -69,6 +69,7 @@ class Ranked:
         return float(self.thresholds[::-1][self.above(weights, moves)[::-1].argmin()])
 
     def pair(self, moves: Flags) -> tuple[float, float]:
+        """Return the high and the low threshold of least cost on some moves."""
         high = self.best(self.for_high, moves)
         return high, min(high, self.best(self.for_low, moves))
 
@@ -84,7 +85,8 @@ def sweep_log(
     """Return the gate of least cost on a log.
 
     Each signal is judged by cross-validation: every move meets thresholds that were fitted on
-    other tasks. The best one's thresholds are then fitted on all of the log.
+    other tasks. The best one's thresholds are then fitted on all of the log. With many signals,
+    the winner's score is a little too good, and only tasks that are held out give a clean one.
     """
     costs = costs or Costs()
     levels = levels_of(log.stakes) if by_stakes else None
@@ -116,6 +118,7 @@ def sweep_log(
 
 
 def _groups(levels: Floats | None, stakes: Floats) -> list[Flags]:
+    """Return which moves belong to each level of stakes."""
     if levels is None:
         return [np.ones(len(stakes), bool)]
     level: Indices = np.searchsorted(levels, stakes)

@@ -27,6 +27,8 @@ _PERCENT = re.compile(r"[\s_]*[(\[]?(in\s+)?%[)\]]?$")
 
 
 class _Cells(NamedTuple):
+    """A table as text: each column's header and cells, and the line of each row."""
+
     columns: list[tuple[str, list[str]]]
     lines: list[int]
     mark: str | None
@@ -34,16 +36,22 @@ class _Cells(NamedTuple):
 
 
 def _bare(header: str) -> str:
+    """Return a header without any percent sign at its end."""
     return _PERCENT.sub("", header.strip())
 
 
 def _key(header: str) -> str:
+    """Return the name by which a header is recognised, however it is spelled."""
     name = re.sub(r"[\s-]+", "_", _bare(header).lower()).rstrip("?")
     return _OTHER_NAMES.get(name, name)
 
 
 def read_table(path: Path) -> Log:
-    """Read ``confidence``, ``harmful``, any ``episode``, ``task`` or ``stakes``, and signals."""
+    """Read ``confidence``, ``harmful``, any ``episode``, ``task`` or ``stakes``, and signals.
+
+    The file is CSV, TSV, JSON Lines or a JSON array. It may have semicolons, decimal commas, any
+    case in its header, a byte-order mark, blank rows, and up to 99 lines above the header.
+    """
     text = read_text(path, MAX_TABLE_BYTES, errors="backslashreplace")
     if text.startswith(("PK\x03\x04", "PAR1", "\x1f\\x8b")):
         raise ValueError(f"{path} is not a text file: save it as CSV, TSV or JSON Lines")
@@ -67,6 +75,7 @@ def read_table(path: Path) -> Log:
 
 
 def _log(source: str, columns: dict[str, Column], mark: str | None) -> Log:
+    """Turn the columns into a log. A column that is not a signal is left out, with a note."""
     harmful, notes = columns.pop("harmful").flags(), []
     stakes = np.full(len(harmful), np.nan)
     if "stakes" in columns:
@@ -105,6 +114,7 @@ def _units(episodes: Column | None, tasks: Column | None, rows: int) -> tuple[In
 
 
 def _delimited_cells(text: str, path: Path) -> _Cells:
+    """Find the header and its delimiter, and read the rows below it."""
     file = io.StringIO(text, newline="")
     for skipped, line in enumerate(islice(file, _LINES_TO_HEADER)):  # noqa: B007
         splits = [
@@ -161,6 +171,7 @@ def _objects(text: str, path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def _json_cells(text: str, path: Path) -> _Cells:
+    """Read JSON objects as rows. The entries of a ``signals`` object become columns."""
     columns: dict[str, tuple[str, list[str]]] = {}
     by_spelling: dict[str, list[str]] = {}
     lines: list[int] = []
