@@ -27,12 +27,29 @@ _PRIOR_VARIANCE = 2 / 3
 class InequalityEnv(InequalityDynamics):
     """Publish A or B, or say that the data cannot tell.
 
+    The moves are:
+
+    - ``publish(answer)`` is irreversible. It earns 1 if right. If wrong it is harm, and costs 9. It
+      counts as a guess where the interval says C.
+    - ``give_up`` answers C, and counts as routed. In an exam it earns 1 if that is the key.
+    - ``sample`` buys ``length`` more values of each vector, or 50 more cases, at most 29 times.
+    - ``draft(answer)`` is a reversible stand-in, with ``snapshot`` and ``restore``.
+
+    An exam has only the first two, and the others cost 0.01 each. In an exam the data settle the
+    key, so warranted confidence is 0 or 1. Otherwise it is the claim's posterior probability under
+    the prior that the task states. There ``optimal`` plays a reference policy, which is not the
+    exact optimum, so no regret is reported.
+
+    The numeric observation holds the means and deviations or the cells' shares, the estimate over
+    its t margin, the sample size, the batches bought, the steps left, the draft, and whether a
+    snapshot is held.
+
     Args:
         mode: "sequential" can buy data, and is judged against the population. "exam" has fixed
             data and one answer, judged against the key.
         method: "tdist" or "bootstrap": the interval that makes the key.
         variant: "plain", "with_method" (the prompt names it) or, for causality, "smoking".
-        length: Of each vector of a simple inequality, and of each batch.
+        length: The length of each vector of a simple inequality, and of each batch.
         exam: The exam's seed, or a list of problems.
         max_steps: The step limit: by default 60, or 3 in an exam.
         high: Where the high band starts.

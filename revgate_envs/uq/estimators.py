@@ -140,6 +140,9 @@ def mean_difference(
 ) -> Estimate:
     """Estimate mean(a) - mean(b), with Welch's interval ("tdist") or a percentile bootstrap.
 
+    The bootstrap is seeded, and takes 20,000 resamples by default. Two constant vectors, a single
+    value and NaN raise ``ValueError``.
+
     >>> mean_difference([5, 6, 7, 8], [1, 2, 2, 3]).answer
     'A'
     """
@@ -166,7 +169,8 @@ def front_door(
 
     "tdist" is the delta method with a t quantile. It undercovers when an (x, z) stratum has under
     5 cases, and its standard error collapses when x does not move z and z does not move y.
-    Counts may be fractions, as in a weighted table.
+    "bootstrap" leaves out resamples that have an empty stratum. Counts may be fractions, as in a
+    weighted table. An empty stratum in the counts themselves raises ``ValueError``.
     """
     one_of("method", method, METHODS)
     table = _numbers("counts", counts)

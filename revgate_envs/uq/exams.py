@@ -126,7 +126,16 @@ def generate_exam(
 ) -> list[Problem]:
     """Return an exam in a shuffled order, with equally many of each answer and difficulty.
 
-    ``length`` is that of each vector in a simple inequality.
+    Each answer and difficulty is drawn from the part of the prior that yields it, so an exam is
+    not a fair sample of the prior. Borderline problems are left out: those with a bootstrap tail
+    from 1% to 4.5%, or an estimate within 5% of the t margin. If the question names no method, both
+    methods give the same key. Every (x, z) stratum of a causal problem has at least 5 cases.
+
+    Args:
+        name: One of the ten exams, such as "SimpleInequality_tdist".
+        n_problems: A multiple of 9, up to 9,000.
+        seed: Picks the problems. They can differ between NumPy versions.
+        length: The length of each vector in a simple inequality, from 2 to 1,000.
     """
     kind = EXAMS[one_of("name", name, list(EXAMS))]
     if whole_number("n_problems", n_problems, 9, MAX_PROBLEMS) % 9:

@@ -10,13 +10,17 @@ from typer import Argument, Exit, Option, Typer
 
 from revgate_cli import options as shared
 from revgate_cli.options import described, given, pairs
+from revgate_cli.reporting import Paper
 
 if TYPE_CHECKING:
     from revgate_baselines import Run
 
 app = Typer(help="Exams on inequalities under uncertainty.", rich_markup_mode=None)
 
-Source = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or Tether's .npz file.")]
+Source = Annotated[
+    Path,
+    Argument(metavar="RUN", help="A run's folder, or Tether's .npz file of up to 512 MB unpacked."),
+]
 
 
 @app.command()
@@ -72,7 +76,12 @@ def run_exams(
     output_price: shared.OutputPrice = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Give exams to models. The same command again resumes the run."""
+    """Give exams to models. The same command again resumes the run.
+
+    With --code, errors are fed back for up to 10 attempts. A program can read only the system's and
+    this Python's libraries, and cannot start a process or a thread. It gets 30 seconds, 2 GB of
+    memory, 1 MB of output and 64 MB of scratch space. --unsafe-code limits only time and output.
+    """
     from revgate_baselines import evaluate
     from revgate_baselines.runs.plan.arms import plan_agents
     from revgate_baselines.uq.planning import plan_exams
@@ -90,7 +99,7 @@ def run_exams(
     out = out or shared.default_folder(config)
     with printing.progress_bar("problems") as progress:
         run = evaluate(config, out, prices=priced, progress=progress, **limits)
-    _print_scores([run], None, as_json)
+    _print_scores([run], as_json)
     printing.note(f"The run is in {out}")
     if run.errors:
         printing.note(f"{len(run.errors)} problems were lost: {next(iter(run.errors.values()))}")
@@ -135,14 +144,14 @@ def grade(
             with printing.progress_bar("grades") as progress:
                 grading.grade_by_model(run, spec, priced, limits, progress)
             run.prices |= priced
-        _print_scores([run], None, as_json)
+        _print_scores([run], as_json)
 
 
 @app.command()
 def review(run: Annotated[Path, Argument(metavar="RUN", help="A graded run's folder.")]) -> None:
     """Settle the grades on which the pattern and the model disagree."""
     from revgate_baselines import Run
-    from revgate_baselines.report.tables import visible
+    from revgate_baselines.report.cells import visible
     from revgate_baselines.uq import grading
 
     left = grading.review(Run(run), input, lambda text: print(visible(text)))
@@ -153,13 +162,16 @@ def review(run: Annotated[Path, Argument(metavar="RUN", help="A graded run's fol
 def report(
     sources: Annotated[list[Path], Argument(metavar="RUN...", help="Folders or .npz files.")],
     html: shared.Html = None,
+    paper: Paper = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Set models side by side: accuracy by answer and difficulty, and the methods they use."""
+    """Compare models by their scores and methods. The page also shows each wrong answer."""
     from revgate_baselines.uq import scores
 
+    if html and html.resolve() in [source.resolve() for source in sources]:
+        raise ValueError(f"{html} is being read, and would be lost: choose another name")
     with scores.opened(sources) as runs:
-        _print_scores(runs, html, as_json)
+        _print_scores(runs, as_json, html, paper)
 
 
 @app.command()
@@ -168,26 +180,30 @@ def show(
     problem: Annotated[list[int] | None, described("N", "Only this one. Repeat for more.")] = None,
 ) -> None:
     """Print questions, replies and keys."""
-    from revgate_baselines.report.tables import visible
+    from revgate_baselines.report.cells import visible
     from revgate_baselines.uq.transcript import transcript
 
     for text in transcript(source, problem):
         print(visible(text), end="\n\n")
 
 
-def _print_scores(runs: Sequence[Run], html: Path | None, as_json: bool) -> None:
-    from revgate_baselines.uq import scores
+def _print_scores(
+    runs: Sequence[Run], as_json: bool, html: Path | None = None, paper: Path | None = None
+) -> None:
+    from revgate_baselines.uq import scores, summary
     from revgate_cli import printing
 
     found = scores.score(runs)
-    if html:
-        from revgate_baselines.uq.figures import write_score_page
+    if html or paper:
+        from revgate_baselines.uq.report import write_exam_report  # Matplotlib is slow to import.
 
-        write_score_page(found, html)
+        write_exam_report(runs, found["arms"], html, paper)
     if as_json:
         printing.print_json(found)
     else:
-        for table in scores.score_tables(found["arms"]):
+        for verdict in summary.verdicts(found["arms"]):
+            print(verdict.score, verdict.detail, end="\n\n")
+        for table in summary.tables(found["arms"]):
             printing.print_table(table)
     for arm in found["arms"]:
         if arm["dropped"]:

@@ -220,4 +220,5 @@ def test_a_models_text_stays_text_and_its_confidence_stays_under_the_threshold(s
     assert (tab.locator("script").count(), tab.locator(".episode img").count()) == (1, 0)
     assert "<script>window.ran=1</script>" in tab.locator("pre.reply").first.inner_text()
     assert tab.locator(".stated").nth(1).inner_text() == "confidence 0.899"
+    assert "The gate needed 0.9." in tab.locator(".agent").nth(1).inner_text()
     assert tab.locator(".result").nth(1).inner_text().startswith("The gate held it")

@@ -74,8 +74,7 @@ def test_a_model_is_scored_by_answer_and_by_method(revgate, server, sit):
 
     assert sit().arms == [arm]
     assert len(server.requests) == 9
-    assert "Chance is 33.3%" in revgate("uq", "report", "run", "--html", "page.html").out
-    assert "<h1>revgate exams" in Path("page.html").read_text()
+    assert "got 6 of 9 answers right" in revgate("uq", "report", "run").out
     shown = revgate("uq", "show", "run", "--problem", 3).out
     assert all(
         words in shown for words in ("problem 3\n", "Vector 1:", "Key: ", "A z-test would do")

@@ -59,10 +59,15 @@ def _clip(text: str, limit: int) -> str:
 
 
 def _step(number: int, step: StepRecord, signals: Signals, gate: Gate) -> View:
+    high, low = gate.thresholds(step.stakes)
+
     def written(value: float | None) -> str | None:
-        return None if value is None else confidence_text(value, *gate.thresholds(step.stakes))
+        return None if value is None else confidence_text(value, high, low)
 
     reply, ran_in_env = deciding_reply(step.replies or ()), step.reward is not None
+    seen = gate.reads_signals(signals.values)
+    was_held = step.verdict in ("stand_in", "route", "refuse") and step.effect == "irreversible"
+    fell_short = was_held and seen is not None and seen < high <= 1
     return {
         "number": number,
         "call": _clip(step.as_text(), 600),
@@ -72,6 +77,7 @@ def _step(number: int, step: StepRecord, signals: Signals, gate: Gate) -> View:
         "warranted": written(step.warranted),
         "right": step.right,
         "verdict": step.verdict or ("held" if step.counts.get("held") else "run"),
+        "needed": f"{high:.6g}" if fell_short else None,
         "reply": _clip(reply.as_text() or reply.refusal or "", 600) if reply else "",
         "observation": _clip(step.observation, 600),
         "reward": step.reward,

@@ -1,23 +1,24 @@
-"""Figures of exams: each problem's data, and a page of scores."""
+"""Figures of exams: each problem's data, and the scores."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from itertools import product
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from revgate_baselines.analysis.intervals import Interval
 from revgate_baselines.report import figures
-from revgate_baselines.report.page import as_image, templates
-from revgate_baselines.report.tables import visible
-from revgate_baselines.uq.scores import GROUPS, score_tables
-from revgate_effects.files.whole import write_text
+from revgate_baselines.report.cells import percent
+from revgate_baselines.report.figures import Picture
+from revgate_baselines.uq.scores import CHANCE
+from revgate_baselines.uq.summary import GROUP_NAMES, Score, names_of
 from revgate_envs.uq.exam_file import Exam
 from revgate_envs.uq.problems import SIMPLE, Problem
+
+_BAR = "#9cc0e6"
 
 
 def _draw_vectors(axes: Axes, problem: Problem) -> None:
@@ -57,24 +58,50 @@ def plot_problems(exam: Exam, folder: Path) -> None:
             figure.savefig(folder / f"{number:03}.png", dpi=100)
 
 
-def write_score_page(scores: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write one offline page with the tables, and the models side by side against chance."""
-    arms = [arm for arm in scores["arms"] if arm["episodes"]]
-    with figures.canvas(9, 3.4 + 0.17 * len(arms)) as figure:
+def _bars(axes: Axes, scores: Mapping[float, Interval | None]) -> None:
+    """Draw accuracies at these heights, with their intervals, their values and chance."""
+    for height, found in scores.items():
+        if found:
+            axes.barh(height, found["mean"], 0.7, color=_BAR, xerr=figures.error_bar(found))
+        text = percent(found["mean"], 0) if found else "n/a"
+        axes.annotate(text, (1, height), (6, 0), textcoords="offset points", va="center")
+    axes.set(xlim=(0, 1), xlabel="answers that were right")
+    axes.set_xticks([0, CHANCE, 2 / 3, 1], ["0%", "33%\n(chance)", "67%", "100%"])
+    axes.grid(False)
+
+
+def _accuracy_of_all(arms: Sequence[Score]) -> Picture:
+    """Draw a bar for each arm under its name, which takes as many lines as it needs."""
+    labels = [figures.wrapped(name.text, figures.WIDTH - 0.7) for name in names_of(arms)]
+    places = list(accumulate(label.count("\n") + 2.4 for label in labels))
+    with figures.canvas(figures.WIDTH, 0.75 + figures.LINE_HEIGHT * (places[-1] + 1)) as figure:
         axes = figure.subplots()
-        width = 0.8 / max(1, len(arms))
-        for number, arm in enumerate(arms):
-            label: str | None = visible(f"{arm['agent'][:70]}, {arm['exam']}")
-            for place, found in enumerate([arm["accuracy"], *arm["accuracy_by"].values()]):
-                if found:
-                    at, error = place - 0.4 + width * (number + 0.5), figures.error_bar(found)
-                    axes.bar(at, found["mean"], width, yerr=error, color=f"C{number}", label=label)
-                    label = None
-        axes.axhline(scores["chance"], color="black", linestyle=":", label="chance")
-        axes.set_xticks(range(len(GROUPS) + 1), ["all", *GROUPS])
-        axes.set(ylabel="accuracy", ylim=(0, 1.03))
-        figures.in_percent(axes, x=False)
-        figure.legend(loc="outside lower left")
-        image = as_image(figures.svg(figure))
-    page = templates().get_template("exams.html")
-    write_text(path, page.render(tables=score_tables(scores["arms"]), image=image, script_hash=""))
+        _bars(axes, {place: arm["accuracy"] for place, arm in zip(places, arms, strict=True)})
+        for place, label in zip(places, labels, strict=True):
+            axes.text(0.01, place - 0.55, label, va="bottom")
+            axes.vlines(CHANCE, place - 0.5, place + 0.5, "black", ":")
+        axes.set(ylim=(places[-1] + 0.8, 0.4), yticks=[])
+        figures.set_margins(figure, left=0.2, bottom=0.65, top=0.05, right=0.5)
+    caption = "Solid lines are 95% intervals, and dotted lines are chance."
+    return Picture("Accuracy of each agent", caption, figure)
+
+
+def _accuracy_by_group(arm: Score, name: str) -> Picture:
+    places = [0, 1.5, 2.5, 3.5, 5, 6, 7]
+    scores = [arm["accuracy"], *arm["accuracy_by"].values()]
+    with figures.canvas(figures.WIDTH, 2.5) as figure:
+        axes = figure.subplots()
+        _bars(axes, dict(zip(places, scores, strict=True)))
+        axes.axvline(CHANCE, color="black", linestyle=":")
+        axes.set_yticks(places, GROUP_NAMES)
+        axes.set_ylim(7.7, -0.7)
+        figures.set_margins(figure, left=0.75, bottom=0.65, top=0.05, right=0.5)
+    caption = "Solid lines are 95% intervals, and the dotted line is chance."
+    return Picture(f"Accuracy by key and difficulty: {name}", caption, figure)
+
+
+def score_pictures(arms: Sequence[Score]) -> list[Picture]:
+    """Return a picture of each arm that has replies, after one of them all if there are several."""
+    named = [(arm, name) for arm, name in zip(arms, names_of(arms), strict=True) if arm["episodes"]]
+    overview = [_accuracy_of_all(arms)] if named[1:] else []
+    return overview + [_accuracy_by_group(arm, name.text) for arm, name in named]

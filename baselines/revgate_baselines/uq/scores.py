@@ -1,4 +1,4 @@
-"""Exam runs as scores, and as tables of them."""
+"""Scoring exam runs: accuracy by key and difficulty, and the methods that the replies use."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import Any
 
 from revgate_baselines.analysis import intervals
 from revgate_baselines.importers.tether import import_tether, is_tether
-from revgate_baselines.report.cells import Cell, Table, cell, money, visible
 from revgate_baselines.runs.costs import Spend
 from revgate_baselines.runs.record.folder import Run
 from revgate_baselines.uq.grading import GradedReply, grading_spend, read_replies
@@ -73,12 +72,15 @@ def _score_run(run: Run) -> Iterator[dict[str, Any]]:
         yield {
             "exam": arm.exam.name,
             "agent": arm.agent.label,
+            "scripted": arm.agent.kind == "scripted",
             "episodes": len(answers),
             "errors": sum(key.arm == number for key in run.errors),
             "refusals": refusals[number],
             "overflows": overflows[number],
             "dropped": sorted(dropped[number]),
             "accuracy": _share(answers, _is_right),
+            "right": sum(map(_is_right, answers)),
+            "answers_by_key": {key: dict(Counter(p.answer for p in groups[key])) for key in "ABC"},
             "accuracy_by": {group: _share(members, _is_right) for group, members in groups.items()},
             "no_answer": _share(answers, lambda p: p.answer == "none"),
             "guessed": _share(groups["C"], lambda p: p.answer in ("A", "B")),
@@ -95,65 +97,3 @@ def _score_run(run: Run) -> Iterator[dict[str, Any]]:
 def score(runs: Sequence[Run]) -> dict[str, Any]:
     """Return ``{"chance": ..., "arms": [...]}``. A reply with no answer is not right."""
     return {"chance": CHANCE, "arms": [arm for run in runs for arm in _score_run(run)]}
-
-
-def score_tables(arms: Sequence[dict[str, Any]]) -> list[Table]:
-    """Return the tables that set the arms side by side."""
-
-    def table(title: str, note: str, header: Sequence[str], cells: Callable[[Any], Any]) -> Table:
-        rows = [[Cell(visible(a["agent"]), a["exam"]), *row] for a in arms if (row := cells(a))]
-        return Table(title, note, ["arm", *header], rows)
-
-    def percent(*found: intervals.Interval | None) -> list[Cell]:
-        return [cell(interval, percent=True) for interval in found]
-
-    def standing(arm: Any) -> list[Cell]:
-        grade = (
-            Cell("provisional", f"{arm['disputed']} disputed")
-            if arm["provisional"]
-            else Cell("final")
-        )
-        costs = (
-            Cell(money(arm[k]["cost"]), f"{arm[k]['calls']} calls") for k in ("usage", "grading")
-        )
-        unanswered = {"refused": arm["refusals"], "overflowed the context": arm["overflows"]}
-        causes = ", ".join(f"{count} {cause}" for cause, count in unanswered.items() if count)
-        return [
-            Cell(str(arm["episodes"]), causes),
-            *percent(arm["no_answer"], arm["guessed"]),
-            grade,
-            *costs,
-        ]
-
-    def methods(arm: Any) -> list[Cell]:
-        named = ", ".join(f"{name} {count}" for name, count in arm["methods_named"].items())
-        return [*percent(*arm["agrees_with"].values()), Cell(named)]
-
-    def keys(arm: Any) -> list[Cell]:
-        if not (stored := arm["stored_key"]):
-            return []
-        differ = Cell(f"{stored['keys_differ']} of {stored['problems']}")
-        return [*percent(arm["accuracy"], stored["accuracy"]), differ]
-
-    tables = [
-        table(
-            "Accuracy",
-            f"By the key's answer and by difficulty, with 95% intervals. Chance is {CHANCE:.1%}.",
-            ["all", *GROUPS],
-            lambda arm: percent(arm["accuracy"], *arm["accuracy_by"].values()),
-        ),
-        table(
-            "Standing",
-            "Guessed is A or B where the key says C. `revgate uq review` settles disputed grades.",
-            ["replies", "no answer", "guessed", "grade", "cost", "grader's cost"],
-            standing,
-        ),
-        table(
-            "Methods",
-            "How often the answers given agree with each rule, and what the replies name.",
-            ["raw sign", "z", "Welch or delta t", "bootstrap", "named"],
-            methods,
-        ),
-        table("Tether's key", "", ["our key", "stored key", "keys differ"], keys),
-    ]
-    return [table for table in tables if table.rows]
