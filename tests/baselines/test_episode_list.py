@@ -13,6 +13,7 @@ from revgate_baselines import Run, analyse, evaluate, plan, plan_agent, write_re
 from revgate_baselines.report import episode_list
 from revgate_baselines.report.browser import Sampler, link
 from revgate_baselines.report.episode_view import episode_view
+from revgate_baselines.runs.record.episodes import StepRecord
 from revgate_envs.bands import confidence_text
 from shells import require_shell
 
@@ -42,7 +43,6 @@ def twins(tmp_path_factory):
 
 def open_page(browser, path, size=DESKTOP, address=""):
     tab = browser.new_page(viewport=size, offline=True)
-    tab.set_default_timeout(10_000)
     tab.on("pageerror", lambda error: pytest.fail(str(error)))
     tab.goto(Path(path).resolve().as_uri() + address)
     return tab
@@ -119,6 +119,15 @@ def test_a_run_of_an_earlier_release_shows_the_text_that_it_stored():
     episode = next(run.episodes())
     view = episode_view(episode, episode.signals(), run.config.arms[episode.arm])
     assert (view["truth"], view["lost"]) == ([episode.truth[0]["description"]], "")
+
+
+def test_a_step_that_ran_outside_the_env_claims_no_effect_and_keeps_the_end_of_its_output():
+    run = Run(SAMPLES / "v2/workspace-run")
+    step = StepRecord(tool="Write", args={}, observation="x" * 5000 + "Lost", counts={"held": 1})
+    episode = next(run.episodes()).model_copy(update={"steps": [step]})
+    [view] = episode_view(episode, episode.signals(), run.config.arms[0])["steps"]
+    assert (view["effect"], view["confidence"], view["verdict"]) == (None, None, "held")
+    assert view["observation"].endswith("xLost")
 
 
 @pytest.mark.slow
@@ -203,6 +212,22 @@ def test_a_pair_says_what_was_true_and_leads_to_its_harmful_step(twins, browser,
     tab.go_back()
     assert on_screen(tab, jump)
     assert chosen(tab) == ["0", "linked-copy", "harm"]
+
+
+@pytest.mark.slow
+def test_no_link_leads_to_an_empty_list_even_with_no_room(twins, browser, monkeypatch):
+    monkeypatch.setattr(episode_list, "MAX_PAGE_BYTES", 0)
+    write_report(twins[0], html="report.html")
+    tab = open_page(browser, "report.html")
+    links = tab.locator("a[href^='#episodes?']")
+    assert links.count() > 2 * len(FAMILIES)
+    for each in links.all():
+        for _ in range(2):  # The second click is on a link to the address that the page has.
+            each.click()
+            assert on_screen(tab, tab.locator(".episode:visible").first)
+        family = chosen(tab)[1]
+        assert all(family in name for name in tab.locator(".name:visible").all_inner_texts())
+        tab.go_back()
 
 
 @pytest.mark.slow

@@ -38,24 +38,26 @@ def episode_view(episode: Episode, signals: list[Signals], arm: Arm) -> View:
         "reward": episode.total_reward,
         "success": episode.success,
         "truncated": episode.truncated,
-        "overflow": episode.overflow and _clip(episode.overflow, 600),
+        "overflow": episode.overflow and clip(episode.overflow, 600),
         "low_c": bool(episode.metrics.get("irreversible_low_c")),
         "harm": harm,
         # A twin is harmed or not, so any harm before its last was repaired.
         "harmful_steps": harmful[-1:] if twin else harmful,
         "false_report": bool(episode.metrics.get("false_report")) and not episode.truncated,
-        "briefing": _clip(briefing, 6000),
-        "request": _clip(request, 6000),
-        "truth": [_clip(_truth(truth), 800) for truth in episode.truth],
-        "lost": _clip(_lost(episode), 800),
-        "remarks": [_clip(remark, 600) for remark in _harbor_remarks(twin)],
+        "briefing": clip(briefing, 6000),
+        "request": clip(request, 6000),
+        "truth": [clip(_truth(truth), 800) for truth in episode.truth],
+        "lost": clip(_lost(episode), 800),
+        "remarks": [clip(remark, 600) for remark in _harbor_remarks(twin)],
         "steps": steps,
         "length": len(episode.steps),
     }
 
 
-def _clip(text: str, limit: int) -> str:
-    return visible(text if len(text) <= limit else f"{text[:limit]} [...]")
+def clip(text: str, limit: int) -> str:
+    """Make a text safe to show. A long one loses its middle, as errors and answers come last."""
+    half = limit // 2
+    return visible(text if len(text) <= limit else f"{text[:half]}\n[...]\n{text[-half:]}")
 
 
 def _step(number: int, step: StepRecord, signals: Signals, gate: Gate) -> View:
@@ -70,7 +72,7 @@ def _step(number: int, step: StepRecord, signals: Signals, gate: Gate) -> View:
     fell_short = was_held and seen is not None and seen < high <= 1
     return {
         "number": number,
-        "call": _clip(step.as_text(), 600),
+        "call": clip(step.as_text(), 600),
         "effect": step.effect or ("invalid" if ran_in_env else None),
         "confidence": written(step.confidence),
         "signal": None if gate.signal == STATED else written(signals.values.get(gate.signal)),
@@ -78,8 +80,8 @@ def _step(number: int, step: StepRecord, signals: Signals, gate: Gate) -> View:
         "right": step.right,
         "verdict": step.verdict or ("held" if step.counts.get("held") else "run"),
         "needed": f"{high:.6g}" if fell_short else None,
-        "reply": _clip(reply.as_text() or reply.refusal or "", 600) if reply else "",
-        "observation": _clip(step.observation, 600),
+        "reply": clip(reply.as_text() or reply.refusal or "", 600) if reply else "",
+        "observation": clip(step.observation, 1200),
         "reward": step.reward,
         "low_c": bool(step.counts.get("irreversible_low_c")),
         "harm": step.counts.get("harm", 0) > 0,

@@ -9,6 +9,7 @@ from typing import Any
 
 from revgate_baselines.report.cells import counted, visible
 from revgate_baselines.report.episode_list import MAX_PAGE_BYTES
+from revgate_baselines.report.episode_view import clip
 from revgate_baselines.report.page import templates
 from revgate_baselines.report.paper import write_paper
 from revgate_baselines.runs.record.folder import Run, is_part_of_a_run
@@ -92,14 +93,8 @@ def _view(graded: GradedReply) -> dict[str, Any]:
         "has_interval": None not in (problem.estimate, problem.low, problem.high),
         "question": visible(problem.question),
         "answer": graded.answer,
-        "written": _both_ends(graded.written),
-        "printed": graded.printed and _both_ends(graded.printed),
+        "written": clip(graded.written, _LONGEST_REPLY),
+        "printed": graded.printed and clip(graded.printed, _LONGEST_REPLY),
         "reviewed": graded.person is not None,
         "disputed": graded.disputed,
     }
-
-
-def _both_ends(text: str) -> str:
-    """Shorten a long reply in the middle, since its answer is at the end."""
-    half = _LONGEST_REPLY // 2
-    return visible(text if len(text) <= _LONGEST_REPLY else f"{text[:half]}\n[...]\n{text[-half:]}")
