@@ -39,7 +39,23 @@ def install(
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
-    """Turn the hook on for this project, and show the changes to your own settings."""
+    """Turn the hook on for this project, and show the changes to your own settings.
+
+    It writes ~/.claude/settings.json, or ~/.codex/hooks.json and rules/revgate.rules, or
+    ~/.gemini/extensions/revgate and policies/revgate.toml, or ~/.cursor/hooks.json.
+    CLAUDE_CONFIG_DIR, CODEX_HOME and GEMINI_CLI_HOME move these. The project goes on the list
+    revgate-projects beside them. All projects share one entry, with the --program and --timeout of
+    the last install. In Codex, a changed entry must be trusted again.
+
+    The rest of a settings file keeps its layout. A file with comments, a repeated key or invalid
+    JSON is refused, and so is your home folder as a project. An entry in the project's own settings
+    is moved, since git can remove it there.
+
+    The hook covers Bash, Write, Edit, MultiEdit and NotebookEdit in Claude Code, where it also
+    holds PowerShell and an ExitWorktree that discards changes. It covers Bash and apply_patch in
+    Codex; run_shell_command, write_file and replace in Gemini CLI; and Shell, Write, StrReplace,
+    Delete, EditNotebook and ApplyPatch in Cursor.
+    """
     from revgate_cli.hooks.checking import obstacles_in_host
     from revgate_cli.hooks.installing import installation
     from revgate_cli.hooks.program import own_command
@@ -60,7 +76,7 @@ def install(
 
 @app.command()
 def remove(host: HostName, root: Root = None) -> None:
-    """Turn the hook off for this project, and show the changes."""
+    """Turn the hook off for this project. After the last project, its entries are deleted."""
     from revgate_cli.hooks.installing import removal
     from revgate_effects.reach.project import Project
 

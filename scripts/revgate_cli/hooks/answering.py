@@ -55,9 +55,10 @@ def _read_input() -> bytes:
 
 
 class _Exchange:
-    """The reply to one event. A second thread sends it if the deadline comes first.
+    """Sends the one reply to an event. If time runs out, a second thread sends a denial.
 
-    A signal would not interrupt SQLite's wait for a lock, and `threading` is too slow to import.
+    It is a thread since a signal would not interrupt SQLite's wait for a lock. It uses ``_thread``
+    since ``threading`` is slow to import.
     """
 
     event: Event | None = None

@@ -1,7 +1,11 @@
-"""Makes the shell that a host starts for a command confine itself.
+"""Confines a command that a host starts, although revgate does not start it.
 
-The shell sources a script, which starts that same shell again, with the same line, inside
-confinement. So the host still sees the agent's own words, and applies its rules to them.
+The host's shell first sources a script of ours, which starts the same shell again with the same
+line, inside confinement. The host still sees the agent's own command, and applies its rules to it.
+
+Claude Code sources the script before every command, through ``CLAUDE_ENV_FILE`` (see `Session`). In
+Codex and Gemini CLI, and in a Claude Code session that began without our ``SessionStart`` hook, a
+line that sources it is put before the command (see `with_entry`).
 """
 
 import os
@@ -31,7 +35,10 @@ def entry_point() -> str:
 
 
 def confining(confinement: Confinement | None) -> str:
-    """The script that confines a shell, or leaves that to a host's sandbox that allows no other."""
+    """Return the script that restarts a shell confined.
+
+    If the host's own sandbox keeps the launcher from working, it only unsets the secret variables.
+    """
     if confinement is None:
         return ""
     launcher, hidden = join(confinement.launcher), confinement.hidden_variables
@@ -44,16 +51,17 @@ def confining(confinement: Confinement | None) -> str:
 
 
 def handing_over(place: str) -> str:
-    """The script for a line that is just a command of revgate's own, which needs the store.
+    """Return the script for a line that is just ``revgate undo`` or the like.
 
-    In a host's sandbox it is left to the hook, provided that the sandbox lets it write at `place`.
+    Inside a host's sandbox the store is read-only, so the script skips the line and the hook runs
+    it afterwards. It does so only if the sandbox allows writing at ``place``.
     """
     is_sandboxed = f"[ ! -w {quote(state_folder())} ] && [ -w {quote(place)} ]"
     return f"if {is_sandboxed}; then echo {quote(HANDED_OVER)}; exit; fi\n"
 
 
 def with_entry(command: str, script: str) -> str:
-    """A command after a first line that runs a script."""
+    """Return a command with a first line added that runs ``script``."""
     scripts = os.path.join(state_folder(), "confinements")
     run = f'. {quote(scripts)}/"${{1##*/}}" || exit 126'
     _write(entry_point(), f'[ -n "${{{CONFINED}-}}" ] || {run}\n')
@@ -63,16 +71,17 @@ def with_entry(command: str, script: str) -> str:
 
 
 def without_entry(command: str) -> str:
-    """The agent's own command, from one that a host reports, or that the agent has copied."""
+    """Return a command without the first line that `with_entry` adds. Agents may copy that line."""
     return re.sub(rf"\A(?:\. {re.escape(quote(entry_point()))} \w+\n)+", "", command)
 
 
 class Session:
-    """A session of Claude Code, which can run a script before every command without a change to it.
+    """A session of Claude Code, which sources a script of ours before every command.
 
-    Each call leaves a ticket, and the shell finds its own by the command's text. A shell that finds
-    none runs a person's own command. But while another ticket waits, the text may only have been
-    spelled differently, so that shell takes the strictest confinement.
+    Before each call, the hook writes a *ticket*: a file with the command's text and its
+    confinement. The script looks for the ticket whose text matches. With no ticket, the command is
+    the user's own and runs unconfined. But if another ticket is waiting, the text may just have
+    been quoted differently, so the command gets the strictest confinement.
     """
 
     def __init__(self, name: str) -> None:
@@ -124,7 +133,7 @@ case {_LINE} in *{quote(spelled)}*) ;; *) {"revgate_waiting=1;" * bool(script)} 
 
 
 def _write(path: str, text: str) -> None:
-    """Make a file hold a text, in one step. Its time is that of its last use."""
+    """Replace a file's text in one step. If it is unchanged, only mark the file as used."""
     data, folder = os.fsencode(text), os.path.dirname(path)
     with suppress(FileNotFoundError), open(path, "rb") as existing:
         if existing.read() == data:

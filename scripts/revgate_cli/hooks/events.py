@@ -90,7 +90,7 @@ class Event:
 
     @property
     def may_have_failed(self) -> bool:
-        """Codex gives no exit code, so there the output has to tell."""
+        """Whether it failed. Codex gives no exit code, so there the output is searched."""
         return self.failed or (self.host is CODEX and bool(re.search(_COMPLAINT, self.output)))
 
     @property
@@ -163,7 +163,7 @@ def _only_patch(command: str) -> re.Match[str] | None:
 
 
 def _spelled_out(value: object) -> str:
-    """All the values in a tool's arguments, line by line, without paths and the agent's remarks."""
+    """Return the text in a tool's arguments, one value a line, without paths and descriptions."""
     if isinstance(value, dict):
         value = [
             value[name] for name in sorted(value) if name not in _PATH_FIELDS + _COMMENT_FIELDS

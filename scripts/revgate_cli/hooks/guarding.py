@@ -1,4 +1,4 @@
-"""Puts a host's call through the shell guard's two steps. A read never loads the guard itself."""
+"""Calls the shell guard before and after a host's call. A read does not even import the guard."""
 
 import os
 import shlex
@@ -39,9 +39,10 @@ def firing_file(project: Project, host: Host) -> str:
 
 
 class _Hook:
-    """Cursor runs Claude Code's hook beside its own, so two hooks may get the same call.
+    """Handles one event about one call.
 
-    They take turns, and the second stands back if the first has let the call start.
+    Cursor runs Claude Code's hooks as well as its own, so two hooks may get the same call. They
+    take a lock in turn, and the second does nothing if the first has let the call start.
     """
 
     def __init__(self, event: Event, call: ToolCall, installed_for: Host) -> None:
@@ -129,7 +130,7 @@ class _Hook:
         return event.host.tell(event.name, "\n".join(told).strip()) if any(told) else {}
 
     def _measure(self, name: str | None) -> str:
-        """End a call that the guard let start, or else a read that has failed."""
+        """Finish a call that has run, and return what to tell the agent. A read has no ``name``."""
         event, report = self._event, None
         if name:
             guard = self._guard()
@@ -176,7 +177,7 @@ class _Hook:
         return guard.propose_write(call.paths or [""], call.written, call.cwd)
 
     def _own_words(self, found: Assessment) -> list[str]:
-        """The arguments, if the line is nothing but a command of revgate's that needs the store."""
+        """Return revgate's arguments if the line is just ``revgate undo`` or the like."""
         line = (self._command or "").strip().removesuffix(" 2>&1")
         is_plain = not set(line) & set(";&|<>()$`*?#\n") and found.reach is not Reach.OUTWARD
         words = shlex.split(line) if is_plain and Need.STORE in found.needs else []
@@ -193,7 +194,7 @@ class _Hook:
         return (result.stdout + result.stderr).decode(errors="replace")
 
     def _stop_file(self, found: Assessment) -> str:
-        """It marks a command that confinement has stopped, and that a person may have freed."""
+        """Return the file that marks a read as stopped by confinement, so it may be approved."""
         return os.path.join(self._project.folder, f"{entering.short_name(found.key)}.stopped")
 
     def _touch(self, path: str) -> None:

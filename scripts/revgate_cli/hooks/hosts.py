@@ -9,9 +9,9 @@ DEFAULT_TIMEOUT = 60
 
 
 class Host:
-    """One coding agent's hook protocol. The methods give the forms that most hosts share.
+    """One coding agent's hook protocol. Subclasses override what differs from Claude Code's.
 
-    No reply approves a call, so the host still asks whatever it would have asked.
+    No reply overrules the host's own permissions, so it still asks whatever it would have asked.
     """
 
     name: str
@@ -32,7 +32,7 @@ class Host:
     asking_modes: tuple[str, ...] = ()
     """The permission modes in which the host is known to put a hook's question to its user."""
     reports_exit_codes = True
-    """Whether a command's failure has to be read from the text of its result."""
+    """Whether a command's result text includes its exit code."""
     cannot_confine: str | None = None
     """Why its commands cannot be confined, if that is so."""
 

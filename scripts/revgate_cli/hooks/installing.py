@@ -59,7 +59,7 @@ def removal(host: Host, root: Path) -> list[Change]:
 
 
 def _changes(host: Host, root: Path, texts: dict[Path, str | None]) -> Iterator[Change]:
-    """An entry in the project's own settings is taken out, since git can remove it unnoticed."""
+    """Yield the changes, and also remove any entry in the project's own settings."""
     own = (root / host.project_settings).resolve()
     if own.is_relative_to(root) and own.is_file() and b"revgate" in own.read_bytes():
         texts = {**texts, own: SettingsFile(host, own).without_hook()}
@@ -86,9 +86,9 @@ def hook_lines(host: Host, program: str, timeout: int) -> dict[str, str]:
 
 
 def _companions(host: Host) -> dict[Path, str | None]:
-    """The files that a host needs beside the hook.
+    """Return the files that a host needs beside the hook.
 
-    The rules allow only the line that confines a command, so the host judges the rest as before.
+    Its rules allow only the first line that we add to a command, so it judges the rest as before.
     """
     folder, note = Path(host.folder), "# revgate puts this line before a command to confine it.\n"
     if host is CODEX:

@@ -32,9 +32,10 @@ def is_listed(folder: str, file: str) -> bool:
 
 
 def acts_in(folder: str, host: Host) -> bool:
-    """Whether the hook that is running is the one to act for a host started in a folder.
+    """Say whether this hook should act, for a host that was started in ``folder``.
 
-    An entry in a project's own settings names no list. It acts unless the user's entry does.
+    An entry in the user's settings acts in the listed projects. An entry in a project's own
+    settings acts only if the project is not listed, so that no call is handled twice.
     """
     if file := os.environ.get(LISTED):
         return is_listed(folder, file)
