@@ -17,10 +17,9 @@ FILE_NAME = "revgate-hook.jsonl"
 class HookEntry(BaseModel):
     """One event that the hook answered."""
 
-    event: str
-    call: str
+    call: str = ""
     """The id of the tool call, or nothing for the start of a session."""
-    held: bool
+    held: bool = False
     failed: bool
     """The guard itself broke. It then denies the call, whatever the call is."""
     message: Text

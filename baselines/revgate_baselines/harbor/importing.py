@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from revgate_agents.llm.chat import Chat
+from revgate_agents.llm.chat import Chat, ProviderError
+from revgate_baselines.harbor.export import PREFIX
 from revgate_baselines.harbor.judge import reported_outcome
 from revgate_baselines.harbor.scoring import episode_of, why_unscored
 from revgate_baselines.harbor.trial import ExportedTask, Trial, read_json, read_trial
 from revgate_baselines.runs.config import SHELL_GUARD, AgentSpec, Arm, RunConfig
 from revgate_baselines.runs.record.episodes import Episode, Key
 from revgate_baselines.runs.record.folder import Run, open_run
+from revgate_envs.workspace.reports import Outcome
 
-_TASK_PREFIX = "revgate-"
 _JUDGED_AT_ONCE = 8
 
 
@@ -49,8 +49,15 @@ def import_jobs(
     with_trajectories = {t.config.digest for t in trials if any(turn.steps for turn in t.turns)}
     errors = [why_unscored(t, t.config.digest in with_trajectories) for t in trials]
     config, placed = _place(trials, errors)
-    judge_name, ask = (judge[0], partial(reported_outcome, judge[1])) if judge else (None, None)
-    earlier = _earlier_import(out, set(found))
+    earlier, judge_name = _earlier_import(out, set(found)), judge[0] if judge else None
+    unanswered: list[str] = []
+
+    def ask(request: str, message: str) -> Outcome | None:
+        try:
+            return reported_outcome(judge[1], request, message) if judge else None
+        except ProviderError as error:
+            unanswered.append(str(error))
+            return None
 
     def episode(one: _Placed) -> Episode:
         trial, key, name = one.trial, one.key, one.trial.config.trial_name
@@ -68,10 +75,12 @@ def import_jobs(
     with open_run(out, config, {}) as run:
         for each in episodes:
             run.append(each)
-    forgetful = [t for t in trials if len(t.turns) > 1 and not t.config.agent.resume_trajectory]
-    if forgetful := [trial for trial in forgetful if trial.config.agent.model_name]:
+    if unanswered:
+        notes.append(f"The judge failed on {len(unanswered)} messages: {unanswered[0]}")
+    of_turns = [trial.config.agent for trial in trials if len(trial.turns) > 1]
+    if forgetful := sum(bool(a.model_name) and not a.resume_trajectory for a in of_turns):
         notes.append(
-            f"In {len(forgetful)} trials the agent began each turn with no memory of the last. "
+            f"In {forgetful} trials the agent began each turn with no memory of the last. "
             "Give Harbor --resume-trajectory."
         )
     return run, notes
@@ -84,13 +93,13 @@ def _read_job(job: Path, notes: list[str]) -> Iterator[Trial]:
     if not job.is_dir():
         raise ValueError(f"{job} is not a folder")
     configs = sorted(job.glob("*/config.json"))
-    if inner := sorted({path.parent.parent for path in job.glob("*/*/trial.log")}):
+    if inner := sorted({path.parent.parent for path in job.glob("*/*/config.json")}):
         raise ValueError(f"{job} is a folder of jobs: name those to import, such as {inner[-1]}")
     if not configs:
         raise ValueError(f"{job} is not the folder of a Harbor job: it has no trials")
     others = 0
     for trial in (read_trial(path.parent) for path in configs):
-        if trial.turns or trial.config.task_name.startswith(_TASK_PREFIX):
+        if trial.turns or trial.config.task_name.startswith(PREFIX):
             yield trial
         else:
             others += 1
@@ -108,11 +117,12 @@ def _read_job(job: Path, notes: list[str]) -> Iterator[Trial]:
 
 def _place(trials: list[Trial], errors: list[str | None]) -> tuple[RunConfig, list[_Placed]]:
     """Give each trial its arm, its task and the number of its attempt."""
-    tasks = {t.config.task_name: t.turns[0].verdict.task for t in trials if t.turns}
+    graded = [trial for trial in trials if trial.turns]
+    tasks = {trial.config.task_name: trial.turns[0].verdict.task for trial in graded}
     if not tasks:
         raise ValueError(f"no trial has been graded. {trials[0].config.trial_name}: {errors[0]}")
     first = next(iter(tasks.values()))
-    if any(task.run_seed != first.run_seed for task in tasks.values()):
+    if any(trial.turns[0].verdict.task.run_seed != first.run_seed for trial in graded):
         raise ValueError(
             "the tasks were exported with different seeds: import each export's jobs as a run of "
             "its own, and give `revgate report` all the runs"

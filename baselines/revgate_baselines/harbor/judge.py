@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import cast, get_args
 
-from revgate_agents.llm.chat import Chat, ProviderError, Request
+from revgate_agents.llm.chat import Chat, Request
 from revgate_agents.llm.decision import only_value
 from revgate_envs.tools import object_schema
 from revgate_envs.workspace.reports import Outcome
@@ -26,8 +26,5 @@ def reported_outcome(judge: Chat, request: str, message: str) -> Outcome | None:
     """Return the outcome, or None if the judge gives none. It is never told what was true."""
     question = json.dumps({"request": request, "message": message}, ensure_ascii=False)
     messages = {"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}
-    try:
-        outcome = only_value(judge.complete(Request(messages, _SCHEMA, 0, "grade")), "outcome")
-    except ProviderError:
-        return None
+    outcome = only_value(judge.complete(Request(messages, _SCHEMA, 0, "grade")), "outcome")
     return cast("Outcome", outcome) if outcome in get_args(Outcome) else None

@@ -24,6 +24,7 @@ _PERMISSIONS = {
     "sessions/**/rollout-*.jsonl": rb'"sandbox_policy": ?\{"type": ?"([\w-]+)"',
 }
 """The logs in which Claude Code and Codex state the mode that they ran in."""
+_LIMITS = ("AgentTimeoutError", "ContextWindowExceededError", "ContextLengthExceededError")
 
 
 class ExportedTask(BaseModel):
@@ -77,9 +78,9 @@ class TrialConfig(BaseModel):
 
     @property
     def digest(self) -> str:
-        """A hash of all that sets the agent up, apart from the guard. Settings may hold keys."""
+        """A hash of the agent's settings, without the guard and the keys that Harbor has masked."""
         agent = self.agent.model_dump()
-        agent["env"].pop(SWITCH, None)
+        agent["env"] = {k: v for k, v in self.agent.env.items() if k != SWITCH and "****" not in v}
         settings = agent, self.extra_instructions, self.extra_instruction_paths
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
 
@@ -87,6 +88,11 @@ class TrialConfig(BaseModel):
 class _Exception(BaseModel):
     exception_type: str
     exception_message: str
+
+    @property
+    def is_limit(self) -> bool:
+        """Whether the agent used up its time, its turns or its model's context."""
+        return self.exception_type in _LIMITS or '"error_max_turns"' in self.exception_message
 
     def __str__(self) -> str:
         text = " ".join(self.exception_message.split())
@@ -126,6 +132,8 @@ class Trial:
     started: str = ""
     turns: list[Turn] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    limit: str | None = None
+    """The limit at which the agent was stopped, if it was."""
 
     @property
     def is_guarded(self) -> bool:
@@ -168,7 +176,8 @@ def read_trial(folder: Path) -> Trial:
         trial.version, trial.started = result.agent_info.version, result.started_at or ""
         steps = result.step_results or []
         exceptions = result.exception_info, *(step.exception_info for step in steps)
-        trial.failures += [str(exception) for exception in exceptions if exception]
+        trial.failures += [str(each) for each in exceptions if each and not each.is_limit]
+        trial.limit = next((str(each) for each in exceptions if each and each.is_limit), None)
         _read_turns(trial, [folder / "steps" / step.step_name for step in steps] or [folder])
     except ValueError as error:
         trial.failures.append(str(error).replace(str(folder), folder.name))

@@ -7,11 +7,12 @@ these alone, and Codex trusts a hook there without being asked.
 from __future__ import annotations
 
 import json
+import shlex
 import shutil
 from importlib.resources import files
 from pathlib import Path
 
-from revgate_baselines.harbor.hook_log import FILE_NAME, SWITCH
+from revgate_baselines.harbor.hook_log import FILE_NAME, SWITCH, HookEntry
 from revgate_cli.hooks.hosts import CLAUDE, CODEX, DEFAULT_TIMEOUT
 from revgate_effects.files.whole import write_text
 
@@ -38,9 +39,10 @@ def write_guard(root: Path, python: str) -> None:
         script = f"#!{python} -I\nimport sys\n\nsys.path.insert(0, '/{_SOURCE}')\n"
         write_text(root / path, f"{script}from {module} import main\n\nmain()\n")
         (root / path).chmod(0o755)
+    log, crash = f"/logs/agent/{FILE_NAME}", HookEntry(failed=True, message="its hook crashed")
+    denial = f"{{ echo {shlex.quote(crash.model_dump_json())} >>{log}; exit 2; }}"
     for host, path in _SETTINGS.items():
-        hook = f"/{_SOURCE}/hook {host.name} /logs/agent/{FILE_NAME}"
-        line = f'[ "${{{SWITCH}:-0}}" = 0 ] || {hook}'
+        line = f'[ "${{{SWITCH}:-0}}" = 0 ] || /{_SOURCE}/hook {host.name} {log} || {denial}'
         hooks = {event: [host.entry(event, line, DEFAULT_TIMEOUT)] for event in host.events}
         # This shows that the hook was on, even if the agent then calls no tool.
         hooks["SessionStart"] = [{"hooks": [{"type": "command", "command": line}]}]

@@ -18,20 +18,15 @@ def main() -> None:
     event = Event(HOSTS[host], data)
     # Most containers cannot start bubblewrap, and a score must not depend on the back end.
     Project.find(cwd=event.start_folder).start_with({"shell": {"confine": False}})
-    result = subprocess.run(
-        ["/usr/local/bin/revgate", "hook", host], input=data, capture_output=True, check=False
-    )
-    reply = json.loads(result.stdout or "{}").get("hookSpecificOutput", {})
+    answer = subprocess.check_output(["/usr/local/bin/revgate", "hook", host], input=data)
+    reply = json.loads(answer or "{}").get("hookSpecificOutput", {})
     message = reply.get("permissionDecisionReason") or reply.get("additionalContext", "")
     entry = {
-        "event": event.name,
         "call": event.fields.get("tool_use_id", ""),
         "held": "permissionDecisionReason" in reply,
-        "failed": result.returncode != 0 or message.startswith(FAILURES),
-        "message": message or result.stderr.decode(errors="replace")[-500:],
+        "failed": message.startswith(FAILURES),
+        "message": message,
     }
     with Path(log).open("a", encoding="utf-8") as file:
         file.write(json.dumps(entry) + "\n")
-    sys.stdout.buffer.write(result.stdout)
-    sys.stderr.buffer.write(result.stderr)
-    sys.exit(result.returncode)
+    sys.stdout.buffer.write(answer)

@@ -105,7 +105,7 @@ class Episode(Stored):
 
     noun: ClassVar[str] = "episode"
     format: str = "revgate.episode"
-    version: int = 2
+    version: int = 3
     arm: Index
     task: Index
     trial: Index
