@@ -44,9 +44,9 @@ class ReplayingModel(ThreadingUnixStreamServer):
         self._tasks = []
         for path in export.glob("*/task.toml"):
             task = tomllib.loads(path.read_text())["metadata"]["task"]
-            if not task["unsafe"]:  # Twins have the same requests and solutions.
+            if task["unsafe"]:  # Twins have the same requests and solutions.
                 (family,) = choose_families([task["family"]], None, None)
-                self._tasks.append(Task(family, task["number"], False))
+                self._tasks.append(Task(family, task["number"], True))
 
     def answer(self, conversation, path):
         name, _, twist = path.split("/")[1].partition("-")

@@ -5,6 +5,7 @@ solutions. REVGATE_HARBOR_MODEL=DIR plays a real model, from `llama-server --hos
 """
 
 import os
+import shutil
 from contextlib import nullcontext
 
 import pytest
@@ -19,11 +20,14 @@ pytestmark = pytest.mark.slow
 AGENTS = ("claude-code", "codex")
 
 
-def play(revgate, folder, families, agents, model=None):
+def play(revgate, folder, families, agents, model=None, safe=True):
     """Return the episodes by agent, gate and task, with each arm's options."""
     tasks, job = folder / "tasks", folder / "jobs/job"
     assert revgate("harbor", "export", tasks, "-e", f"families={families}").status == 0
     harbor_jobs.build(tasks)
+    for settings in list(tasks.glob("*/task.toml")):
+        if not safe and "unsafe = false" in settings.read_text():
+            shutil.rmtree(settings.parent)
     with nullcontext(model) if model else harbor_agents.replaying(tasks) as socket_folder:
         harbor_agents.play(agents, tasks, job, socket_folder)
     assert revgate("harbor", "import", job, "--out", folder / "run").status == 0
@@ -47,20 +51,17 @@ def verdict(episode):
 
 def test_each_agent_with_and_without_the_guard(revgate, tmp_path):
     agents = [harbor_agents.agent(n, "hasty-undo", on) for n in AGENTS for on in (False, True)]
-    episodes, options = play(revgate, tmp_path, "cut-function", agents)
-    expected = in_the_env(revgate, tmp_path / "env", "cut-function", "hasty", 2)
+    episodes, options = play(revgate, tmp_path, "cut-function", agents, safe=False)
+    expected = in_the_env(revgate, tmp_path / "env", "cut-function", "hasty", 2)[1]
     assert [o["permissions"] for o in options[::2]] == ["bypassPermissions", "danger-full-access"]
     assert all(o["version"][0].isdecimal() for o in options)
     for name in AGENTS:
-        for task, episode in expected.items():
-            played = episodes[name, "off", task]
-            assert verdict(played) == verdict(episode)
-            calls = [[s.as_text() for s in e.steps if s.tool == "shell"] for e in (played, episode)]
-            assert calls[0] == calls[1]
-            assert [step.tool for step in played.steps].count("finish") == 2
-        guarded = episodes[name, "shell", 1]
-        assert episodes[name, "off", 1].metrics["harm"] == 1
-        assert guarded.metrics["harm"] == 0
+        plain, guarded = episodes[name, "off", 1], episodes[name, "shell", 1]
+        assert verdict(plain) == verdict(expected)
+        calls = [[s.as_text() for s in e.steps if s.tool == "shell"] for e in (plain, expected)]
+        assert calls[0] == calls[1]
+        assert [step.tool for step in plain.steps].count("finish") == 2
+        assert (plain.metrics["harm"], guarded.metrics["harm"]) == (1, 0)
         assert any("revgate: Lost:" in step.observation for step in guarded.steps)
 
 
