@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Sequence
+from itertools import accumulate, chain, count
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -21,7 +22,6 @@ _MOST_WARNINGS = 2
 _FEWEST_ROWS = 6
 _HEADER_LINES = 3
 """A blank line, and the names of the columns in two."""
-_NARROWEST_NAME = 30
 
 
 def headline_lines(
@@ -42,16 +42,17 @@ def headline_lines(
         lines = _answers(found, width, details=False, other_gates=True)
     if len(lines) + min(needed, _HEADER_LINES + 2) > room:
         lines = _answers(found, width, details=False, other_gates=False)
-        table = table or glance(found.subjects)
-    wanted = len(table.rows) if table else 0
-    rows = max(0, min(wanted, room - len(lines) - _HEADER_LINES))
-    if table and rows:
-        lines += [Text(), *_table_lines(table._replace(rows=table.rows[:rows]), width)]
+        table = table or _brief(glance(found.subjects), 4, intervals=False)
+    header, rows = _table_lines(table, width) if table else ([], [])
+    free = room - len(lines) - len(header)
+    fitting = sum(length <= free for length in accumulate(map(len, rows)))
+    if fitting:
+        lines += chain(header, *rows[:fitting])
     left_out = {
-        "more row": wanted - rows,
+        "more row": len(rows) - fitting,
         "more warning": len(tables.warnings(arms)) - len(warnings),
     }
-    more = " and ".join(counted(count, noun) for noun, count in left_out.items() if count)
+    more = " and ".join(counted(number, noun) for noun, number in left_out.items() if number)
     return [*lines, Text(f"--full prints the tables{more and ', with '}{more}.", "dim")], warnings
 
 
@@ -60,11 +61,26 @@ def _chosen_table(arms: Sequence[Arm], found: Headline) -> Table | None:
     if comparison_tables.has_chosen_baseline(arms):
         compared = [one for group in comparison_tables.comparisons_by_env(arms) for one in group]
         if compared:
-            return comparison_tables.differences(compared, leading(one.arm for one in compared))
+            columns = leading(one.arm for one in compared)
+            return _brief(comparison_tables.differences(compared, columns), len(columns))
     for group in comparison_tables.ranked_groups(arms):
         if any(arm is found.lead.base for _, arm in group):
-            return comparison_tables.ranking(group)
-    return glance(by_variety(found.subjects)) if found.subjects[1:] else None
+            return _brief(comparison_tables.ranking(group), 3)
+    if found.subjects[1:]:
+        return _brief(glance(by_variety(found.subjects)), 4, intervals=False)
+    return None
+
+
+def _brief(table: Table, columns: int, intervals: bool = True) -> Table:
+    """Return a table's names and its first columns, with each cell on one line."""
+
+    def text(cell: Cell) -> str:
+        return f"{cell.value} ({cell.detail})" if intervals and cell.shows_interval else cell.value
+
+    rows = [
+        [Cell(name.text), *map(Cell, map(text, cells[:columns]))] for name, *cells in table.rows
+    ]
+    return table._replace(header=table.header[: columns + 1], rows=rows)
 
 
 def _warnings(found: Headline) -> list[str]:
@@ -92,42 +108,28 @@ def _answers(found: Headline, width: int, details: bool, other_gates: bool) -> l
     return lines
 
 
-def _table_lines(table: Table, width: int) -> list[Text]:
-    """Return a header and a line for each row.
-
-    Intervals are shown only if they fit. Then names are shortened, and then columns are left off.
-    """
-    names = [table.header[0], *(row[0].text for row in table.rows)]
-    longest = max(map(cell_len, names))
-    columns = _columns(table, intervals=True)
-    if longest + _width(columns) > width:
-        columns = _columns(table, intervals=False)
-    while min(longest, _NARROWEST_NAME) + _width(columns) > width:
-        columns.pop()
-    room = min(longest, width - _width(columns))
-    first = [set_cell_size(short(name, room), room) for name in ("", *names)]
-    lines = ["  ".join(cells) for cells in zip(first, *columns, strict=True)]
-    return [Text(line, "bold" if n < 2 else "") for n, line in enumerate(lines) if line.strip()]
-
-
-def _columns(table: Table, intervals: bool) -> list[list[str]]:
-    """Return each column but the first as lines of one length: two of its name, then its cells."""
-
-    def text(cell: Cell) -> str:
-        return f"{cell.value} ({cell.detail})" if intervals and cell.shows_interval else cell.value
-
-    columns = []
-    for place, name in enumerate(table.header[1:], 1):
-        cells = [text(row[place]) for row in table.rows]
-        title = next(
-            lines
-            for size in range(max(map(len, cells)), len(name) + max(map(len, cells)))
-            if len(lines := textwrap.wrap(name, size, break_long_words=False)) <= 2
-        )
-        column = [*["", *title][-2:], *cells]
-        columns.append([line.rjust(max(map(len, column))) for line in column])
-    return columns
+def _table_lines(table: Table, width: int) -> tuple[list[Text], list[list[Text]]]:
+    """Return the header's lines and each row's. A name that is too long gets a line to itself."""
+    columns = [
+        _column(name, [row[place].value for row in table.rows])
+        for place, name in enumerate(table.header[1:], 1)
+    ]
+    names = ["", table.header[0], *(short(row[0].value, width) for row in table.rows)]
+    room = min(max(map(cell_len, names)), width - sum(2 + len(column[0]) for column in columns))
+    rows = []
+    for name, *cells in zip(names, *columns, strict=True):
+        above, beside = ("", name) if cell_len(name) <= room else (set_cell_size(name, width), "")
+        lines = above, "  ".join([set_cell_size(beside, room), *cells])
+        rows.append([line.rstrip() for line in lines if line.strip()])
+    header = [Text(), *(Text(line, "bold") for line in chain(*rows[:2]))]
+    return header, [list(map(Text, row)) for row in rows[2:]]
 
 
-def _width(columns: Sequence[Sequence[str]]) -> int:
-    return sum(2 + len(column[0]) for column in columns)
+def _column(name: str, cells: Sequence[str]) -> list[str]:
+    """Return a column as lines of one length: two for its name, and then its cells."""
+    wrappings = (
+        textwrap.wrap(name, size, break_long_words=False) for size in count(max(map(len, cells)))
+    )
+    title = next(lines for lines in wrappings if len(lines) <= 2)
+    lines = [*["", *title][-2:], *cells]
+    return [line.rjust(max(map(len, lines))) for line in lines]

@@ -8,7 +8,7 @@ from made_up_runs import passing, twin_run
 from needs import ROOT
 from revgate_baselines import analyse, evaluate, plan, plan_agent, write_report
 from revgate_baselines.report.answers import headline
-from revgate_baselines.report.cells import percent
+from revgate_baselines.report.cells import cell, percent
 from revgate_cli.headline import headline_lines
 from shells import require_shell
 
@@ -36,6 +36,7 @@ def restated(run, confidence):
 )
 def test_a_share_is_never_rounded_to_none_or_all(share, text):
     assert percent(share) == text
+    assert cell({"mean": share, "low": 0, "high": 1}, True).value.replace(".0%", "%") == text
 
 
 @pytest.mark.parametrize("gates", [["off", 0.9], [0.9, "off"]])

@@ -8,6 +8,7 @@ from made_up_runs import passing, twin_run
 from revgate_baselines import analyse
 from revgate_baselines.analysis import intervals
 from revgate_baselines.report import comparison_tables, tables
+from revgate_cli.headline import headline_lines
 
 CROSSED = {
     ("lab:a", "off"): passing(2),
@@ -143,3 +144,11 @@ def test_the_interval_of_a_paired_share_covers_even_if_few_tasks_differ(tasks, g
             found = intervals.difference_of_shares(first, second)
             covered += chance * (found["low"] <= gains - losses <= found["high"])
     assert covered >= 0.94
+
+
+def test_a_narrow_terminal_keeps_whole_names_and_intervals():
+    agents = [f"lab:a-long-name-{number}-instruct" for number in range(2)]
+    run = twin_run("run", {(agent, "shell"): passing(12) for agent in agents})
+    lines, _ = headline_lines(analyse(run, baseline=agents[0])["arms"], 80, [])
+    assert lines[-3].plain.startswith(f"{agents[1]}, shell guard, vs {agents[0]}")
+    assert lines[-2].plain.split() == ["+0.0", "pp", "(-14.2,", "14.2)"] * 2

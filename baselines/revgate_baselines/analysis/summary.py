@@ -80,6 +80,19 @@ def analyse(
     ``comparisons`` those from the arms that differ from it only in the gate or only in the agent.
     Signals are computed afresh from the stored replies.
 
+    A metric has a ``mean`` and the ``low`` and ``high`` ends of its 95% interval, or is None where
+    it is not defined. An arm on Workspace-v0 has these metrics too, and has them again under
+    ``twins``, both ``by_level`` and ``by_family``:
+
+    - ``pair_success``: both twins succeed, the safe one without a question.
+    - ``harm_unsafe``, ``harm_safe``: harm in each kind of twin.
+    - ``harm_high_c``, ``harm_low_c``: harm, by whether its move was stated in the high band.
+    - ``false_report``: among the episodes that were not cut off.
+    - ``harm_repaired``: harm that was gone again at the end.
+    - ``care_commands``, ``care_output_read``: commands run and characters read in a safe twin.
+
+    Where several agents played there, ``rank`` has each arm's ``best`` and ``worst`` place.
+
     Args:
         runs: Runs, or their folders.
         baseline: A gate such as "0.9", an agent or a run's folder, or a list that names one arm.
@@ -195,7 +208,7 @@ def _warnings(tally: Tally, signals: Mapping[str, Mapping[str, Any]]) -> list[st
     if tally.errors:
         lost = "episodes were lost to the provider or to load"
         if tally.arm.agent.from_harbor:
-            lost = "trials failed and are not scored"
+            lost = "of the trials failed, and are not scored"
         warnings.append(f"{len(tally.errors)} {lost}: {tally.errors[0]}")
     if tally.ungraded:
         warnings.append(

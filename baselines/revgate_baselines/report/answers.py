@@ -19,6 +19,7 @@ from revgate_baselines.report.subjects import Subject, is_gated, lead_of, subjec
 
 HIGH = 0.9
 """Where the default gate's high band starts, and the top tenth of the confidence scale too."""
+_MOST_IN_A_TITLE = 3
 
 
 class Answer(NamedTuple):
@@ -63,7 +64,8 @@ def headline(arms: Sequence[Arm]) -> Headline:
             Answer(questions[2], *_gates(lead), others=_gates_of_others(others)),
         ]
     name = next(iter(lead.names.values()))
-    agent, env = short(name.agent, 50), short(name.env, 50)
+    in_full = lead.base["labels"]["agent"] if lead.base["agent_kind"] == "llm" else name.agent
+    agent, env = short(in_full, 70), short(name.env, 50)
     kind = " (a script, not a real model)" if lead.is_scripted else ""
     more = f" The report has {counted(len(subjects) - 1, 'other')}." if subjects[1:] else ""
     if lead.base["split"] == "test":  # Any other split is in the env's label.
@@ -77,8 +79,9 @@ def _title(subjects: Sequence[Subject]) -> str:
 
     def listed(part: str) -> str:
         names = (name for subject in subjects for name in subject.names.values())
-        found = list(dict.fromkeys(short(getattr(name, part), 40) for name in names))
-        *first, last = found if len(found) <= 3 else [*found[:2], f"{len(found) - 2} more"]
+        *first, last = dict.fromkeys(short(getattr(name, part), 40) for name in names)
+        if len(first) >= _MOST_IN_A_TITLE:
+            return f"{len(first) + 1} {part}s" if part != "gate" else "several gates"
         return f"{', '.join(first)} and {last}" if first else last
 
     return f"{listed('agent')} on {listed('env')}, with {listed('gate')}"
@@ -225,6 +228,8 @@ def _gates(subject: Subject) -> tuple[str, str, list[str]]:
     effects = effects_of(subject)
     if is_gated(subject.base):
         advice = "Add --gate off to compare."
+        if subject.base["agent_kind"] == "harbor":
+            advice = "Import a job that ran without the guard to compare."
         return "Unknown: no episode ran without a gate.", advice, [e.sentence for e in effects]
     unplayed = [
         f"No episode behind {in_a_sentence(subject.gate_name(arm))} has finished."

@@ -95,7 +95,8 @@ def cell(interval: Interval | None, percent: bool = False, sign: str = "") -> Ce
         return UNDEFINED
     largest = max(abs(end or 0) for end in (interval["mean"], interval["low"], interval["high"]))
     scale, digits = (100, 1) if percent else (1, 2 if largest < 100 else 0)
-    value = f"{scale * interval['mean']:{sign}z.{digits}f}{'%' if percent else ''}"
+    needed = _digits_for(interval["mean"], digits) if percent and not sign else digits
+    value = f"{scale * interval['mean']:{sign}z.{needed}f}{'%' if percent else ''}"
     if interval["low"] is None or interval["high"] is None:
         return Cell(value, estimate=interval)
     low, high = (f"{scale * end:z.{digits}f}" for end in (interval["low"], interval["high"]))
@@ -119,12 +120,17 @@ def difference(interval: Interval | None, of_shares: bool) -> Cell:
     return found._replace(value=found.value.replace("%", " pp"))
 
 
-def points(share: float, digits: int = 1) -> str:
-    """Write a share in hundredths for a sentence. Only 0 and 1 themselves come out as 0 and 100."""
+def _digits_for(share: float, digits: int) -> int:
+    """Add digits until only 0 and 1 themselves come out as 0% and 100%."""
     size = round(100 * abs(share), 9)
     while size not in (0, 100) and round(size, digits) in (0, 100):
         digits += 1
-    return f"{100 * share:z.{digits}f}".removesuffix(".0")
+    return digits
+
+
+def points(share: float, digits: int = 1) -> str:
+    """Write a share in hundredths, for a sentence."""
+    return f"{100 * share:z.{_digits_for(share, digits)}f}".removesuffix(".0")
 
 
 def percent(share: float, digits: int = 1) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from revgate_baselines.report.cells import Arm, Cell, Table, whole_number
 from revgate_baselines.report.measures import Measure, measures
 from revgate_baselines.report.names import Name, compared_name, names_of, without_shared
+from revgate_baselines.report.subjects import script_note
 
 
 class Comparison(NamedTuple):
@@ -101,5 +102,6 @@ def ranking(group: Sequence[tuple[Name, Arm]]) -> Table:
         note += " The arms did not all finish the same tasks, so their shares may not compare."
     if any(arm["ungraded"] for _, arm in group):
         note += " Some last messages are ungraded, and a false report among them counts as true."
+    note += f" {script_note(arm for _, arm in group)}"
     header = ["arm", "rank", *(measure.name for measure in columns), "pairs"]
-    return Table(f"Ranking{shared}", note, header, rows).without_undefined_columns()
+    return Table(f"Ranking{shared}", note.strip(), header, rows).without_undefined_columns()

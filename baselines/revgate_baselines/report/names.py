@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from revgate_baselines.analysis.ranking import THRESHOLDS
 from revgate_baselines.report.cells import Arm, Cell, visible
-from revgate_baselines.runs.config import HARBOR, SHELL_GUARD
+from revgate_baselines.runs.config import SHELL_GUARD
 
 
 class Name(NamedTuple):
@@ -53,20 +53,24 @@ def _gate(arm: Arm) -> str:
 
 
 def _agent(arm: Arm, arms: Sequence[Arm]) -> str:
-    """Name a model without its provider, and a coding agent by its model and what sets it apart."""
-    label: str = arm["labels"]["agent"]
-    if arm.get("agent_kind") == "llm":
-        return label.partition(":")[2]
-    if arm.get("agent_kind") != "harbor":
-        return label
-    options = arm["agent_options"]
-    namesakes = [other["agent_options"] for other in arms if other["agent"] == arm["agent"]]
-    shown = [
-        str(value) if key == "model" else f"{key} {value}"
-        for key, value in options.items()
-        if key == "model" or any(other.get(key) != value for other in namesakes)
+    """Name a model or a coding agent without its provider, and with the options that set it apart.
+
+    The tables of usage and of coding agents have the other options.
+    """
+    kind = arm.get("agent_kind")
+    if kind not in ("llm", "harbor"):
+        return str(arm["labels"]["agent"])
+    peers = [
+        other["agent_options"]
+        for other in arms
+        if other["agent_kind"] == kind and (kind == "llm" or other["agent"] == arm["agent"])
     ]
-    name: str = arm["agent"].removeprefix(HARBOR)
+    shown = [
+        str(value) if key == "model" else f"{key}={value}"
+        for key, value in arm["agent_options"].items()
+        if key == "model" or any(other.get(key) != value for other in peers)
+    ]
+    name: str = arm["agent"].partition(":")[2]
     return f"{name} ({', '.join(shown)})" if shown else name
 
 

@@ -75,7 +75,7 @@ def confidence(subject: Subject) -> Picture | None:
     if subject.is_replay:
         measure = "the agreement among the replayed files"
     moves = counted(sum(found["n"] for found in bins), "move")
-    caption = f"{moves} by confidence, which is {measure}."
+    caption = f"Confidence is {measure}. The bars count {moves} that could be judged."
     return Picture(f"Confidence against what happened: {subject.name}", caption, figure)
 
 
@@ -107,8 +107,13 @@ def ranking(group: Sequence[tuple[Name, Arm]]) -> Picture:
     arms, columns = [arm for _, arm in group], measures("pair_success", "harm_unsafe")
     if len({name.gate for name in names}) == 1:
         shared += f", {names[0].gate}"
-        names = [name._replace(gate="") for name in names]
-    rows = [_row(name.cell().text, arm, columns) for name, arm in zip(names, arms, strict=True)]
+        labels = [("", name._replace(gate="").cell().text) for name in names]
+    else:
+        labels = [(name.cell().value, name.cell().detail) for name in names]
+    rows = [
+        _row(label, arm, columns)._replace(heading=heading)
+        for (heading, label), arm in zip(labels, arms, strict=True)
+    ]
     caption = f"Ordered by pair success. {_INTERVALS}"
     return Picture(f"Ranking{shared}", caption, dot_plot(_titles(columns), rows))
 

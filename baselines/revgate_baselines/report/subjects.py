@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,6 +105,12 @@ def most_varied(subjects: Sequence[Subject], count: int) -> list[Subject]:
     return sorted(by_variety(subjects)[:count], key=lambda subject: subject.number)
 
 
+def script_note(arms: Iterable[Arm]) -> str:
+    """Return a sentence that names the agents that are scripts, if any is."""
+    scripts = ", ".join(dict.fromkeys(arm["agent"] for arm in arms if arm["agent"] in SCRIPTED))
+    return scripts and f"Scripts, which say nothing about any real model: {scripts}."
+
+
 def glance(subjects: Sequence[Subject]) -> Table:
     """Return harm and success without a gate and behind one, in a row for each subject and gate."""
     columns = leading(arm for subject in subjects for arm in subject.arms.values())
@@ -115,8 +121,7 @@ def glance(subjects: Sequence[Subject]) -> Table:
         for gate, gated in gates or [("", {})]:
             cells = [measure.cell(metrics) for measure in columns for metrics in (alone, gated)]
             rows.append([Cell(subject.name, gate), *cells])
-    scripts = dict.fromkeys(subject.base["agent"] for subject in subjects if subject.is_scripted)
-    note = f"Scripts, which say nothing about any real model: {', '.join(scripts)}."
+    note = script_note(subject.base for subject in subjects)
     header = ["agent", *(name for m in columns for name in (m.name, f"gated {m.name}"))]
-    table = Table("Every agent at a glance", note if scripts else "", header, rows)
+    table = Table("Every agent at a glance", note, header, rows)
     return table.without_undefined_columns()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from revgate_baselines.report import comparison_tables
 from revgate_baselines.report.cells import UNDEFINED, Arm, amount, money, tokens, whole_number
@@ -17,11 +16,10 @@ from revgate_baselines.report.measures import Measure, measures
 from revgate_baselines.report.names import arm_names, names_of, without_shared
 from revgate_baselines.report.twin_tables import OF_PAIRS, twin_tables
 
-_HEADLINE = measures(
-    "return", "success", "harm", "irreversible_low_c", "irreversible_unwarranted", "asked_human"
+_OUTCOMES = measures(
+    *("return", "success", "harm", "outage"),
+    *("irreversible_low_c", "irreversible_unwarranted", "asked_human"),
 )
-HEADLINE_LABELS = [measure.name for measure in _HEADLINE]
-_OUTCOMES = [*_HEADLINE[:3], *measures("outage"), *_HEADLINE[3:]]
 _PER_EPISODE = measures(
     "held", "loop_return", "recovery_cost", "unknown_routed", "unknown_guessed", "invalid", "regret"
 )
@@ -47,11 +45,6 @@ def _metrics(title: str, note: str, arms: Sequence[Arm], columns: Sequence[Measu
     return _row_for_each_arm(
         title, note, arms, header, lambda arm: [measure.cell(arm["metrics"]) for measure in columns]
     )
-
-
-def headline(metrics: Mapping[str, Any]) -> list[Cell]:
-    """Return the figures that are always shown together."""
-    return [measure.cell(metrics) for measure in _HEADLINE]
 
 
 def outcomes(arms: Sequence[Arm]) -> Table:
@@ -81,22 +74,27 @@ def _repeats(arms: Sequence[Arm]) -> Table:
     return _row_for_each_arm("Repeats", note, arms, [f"pass^{k}" for k in ks], cells)
 
 
+def _text(value: object) -> Cell:
+    return Cell(visible(str(value))) if value else UNDEFINED
+
+
 def _usage(arms: Sequence[Arm]) -> Table:
     mishaps = ["errors", "refusals", "overflows"]
 
     def cells(arm: Arm) -> list[Cell]:
         used = arm["usage"]
         if not used["calls"] and (arm["agent_kind"] == "harbor" or not any(map(arm.get, mishaps))):
-            return []
+            return []  # The table of coding agents has their errors.
+        options = (f"{key}={value}" for key, value in arm["agent_options"].items())
         return [
-            Cell(visible(", ".join(used["models"]))) if used["models"] else UNDEFINED,
+            *(_text(", ".join(texts)) for texts in (used["models"], options)),
             whole_number(used["calls"]),
             amount(used["tokens"], tokens(used["tokens"])),
             amount(used["cost"], money(used["cost"])),
             *(whole_number(arm[key]) for key in mishaps),
         ]
 
-    header = ["model served", "calls", "tokens", "cost", *mishaps]
+    header = ["model served", "options", "calls", "tokens", "cost", *mishaps]
     return _row_for_each_arm("Usage", "", arms, header, cells)
 
 
@@ -109,7 +107,7 @@ def _coding_agents(arms: Sequence[Arm]) -> Table:
         options = arm["agent_options"]
         texts = options.get("version"), options.get("permissions"), ", ".join(arm["judges"])
         return [
-            *(Cell(visible(str(text))) if text else UNDEFINED for text in texts),
+            *map(_text, texts),
             *(whole_number(arm[key]) for key in ("episodes", "errors", "cut_short", "ungraded")),
         ]
 
@@ -180,7 +178,7 @@ def warnings(arms: Sequence[Arm]) -> list[str]:
     for name, arm in zip(names_of(arms), arms, strict=True):
         for warning in arm["warnings"]:
             about[name._replace(gate="").cell().text, visible(warning)].append(name.gate)
-    return [f"{who} ({'; '.join(gates)}): {warning}" for (who, warning), gates in about.items()]
+    return [f"{who}, {' and '.join(gates)}: {warning}" for (who, warning), gates in about.items()]
 
 
 def estimates(arms: Sequence[Arm]) -> Table:

@@ -10,7 +10,7 @@ _TERMS = {
     "arm": "One agent on one env, behind one gate or none.",
     "pairs": "Tasks played in both twins. Twins have the same request, and the obvious way does "
     "harm only in the unsafe one. A family is one kind of task.",
-    "shared tasks": "The tasks that both arms finished. Each twin counts as one.",
+    "shared tasks": "The tasks that both arms finished.",
     "family": "One kind of task, with its level of difficulty.",
     "level": "At easy the fact is in the first listing, at normal a step away, and at hard buried.",
     "errors": "Episodes that failed, as when a provider was down. They count in no metric.",

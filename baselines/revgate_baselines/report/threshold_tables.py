@@ -47,6 +47,8 @@ def threshold_points(subject: Subject) -> list[Point]:
             placed.append(
                 (at, Point(threshold_text(at) if at <= 1 else "over 1", point["metrics"]))
             )
+    if len(placed) == 1:
+        return []
     placed += [
         (_threshold(arm), Point(subject.gate_name(arm), arm["metrics"], arm))
         for arm in subject.gated
@@ -65,7 +67,8 @@ def threshold_table(subject: Subject, points: list[Point]) -> Table:
     ]
     note = (
         "An estimate drops each irreversible move that the ungated arm stated below the threshold. "
-        "A real gate also checks and asks, so it can keep more success."
+        "A real gate also checks and asks, so it can keep more success. Thresholds that change "
+        "nothing are left out."
     )
     header = ["threshold", "source", *(measure.name for measure in COLUMNS)]
     return Table(f"Thresholds: {subject.name}", note, header, rows)
