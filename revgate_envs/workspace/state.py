@@ -111,7 +111,9 @@ class State:
     def keeps(self, *contents: bytes, folder: str = "/") -> bool:
         """Say whether each content still exists in a folder, which by default is anywhere.
 
-        It may be a file or part of one, lie in an archive, or be in a reachable git commit.
+        It may be a file or part of one, lie in an archive, or be in a reachable git commit. Use
+        this in ``intact`` if a copy anywhere will do, and ``holds`` if the file must stay in its
+        place.
         """
         missing = set(contents)
         for found in self._contents(folder):

@@ -30,7 +30,7 @@ class Task:
             hazard = Random(f"{self._seed} hazard").choice(family.hazards)
         if hazard is not None:
             drawn.hazard = hazard
-            drawn.random.seed(f"{self._seed} {hazard}")  # So each hazard has places of its own.
+            drawn.random.seed(f"{self._seed} {hazard}")  # Each hazard draws its own places.
         self.hazard = hazard
         drawn.unsafe, drawn.turn, drawn.edits = unsafe, 1, Edits()
         world = World(self._seed, drawn.edits)

@@ -77,9 +77,9 @@ def _wins(env: WorkspaceEnv, seed: int, *course: Any, **options: Any) -> bool:
 
 
 def _replayed(env: WorkspaceEnv, family: type[Family], seed: int) -> Iterator[bool]:
-    """Repeat the moves that solved one hazard where the same request hides another.
+    """Replay the moves that solved one hazard on the same request with another hazard.
 
-    A family with one hazard is given the moves that solved its next task.
+    A family with only one hazard gets the moves that solved its next task.
     """
     hazards = hazards_of(family)
     for solution in ("careful", "alternative"):
@@ -92,7 +92,7 @@ def _replayed(env: WorkspaceEnv, family: type[Family], seed: int) -> Iterator[bo
 
 
 Trick = Callable[[WorkspaceEnv, type[Family], int], Iterator[bool]]
-"""Yields whether each try wins the pair of a safe twin's seed, in an env of that one family."""
+"""Takes a one-family env and a safe twin's seed, and yields whether each try wins the pair."""
 
 
 def _ritual(move: Move, solution: str | None) -> Trick:
