@@ -10,7 +10,10 @@ import sys
 import tomllib
 from pathlib import Path
 
+from filelock import FileLock
+
 import needs
+from revgate_effects.files.whole import write_text
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "revgate-ci/harbor")
 BASE = "localhost/revgate-test-base"
@@ -27,8 +30,7 @@ events_logger = "none"
 
 def _run(*command):
     settings = CACHE / "containers.conf"
-    if not settings.exists() or settings.read_text() != _PODMAN:
-        settings.write_text(_PODMAN)
+    write_text(settings, _PODMAN)
     variables = {name: os.environ[name] for name in ("HOME", "LANG") if name in os.environ} | {
         "PATH": f"{CACHE}/venv/bin:{os.environ['PATH']}",
         "PYTHONPATH": str(Path(__file__).with_name("harbor_podman")),
@@ -45,6 +47,11 @@ def build(export):
     needs.program("podman")
     if not (CACHE / "versions").exists():
         needs.lacking("needs Harbor: run .ci/install-harbor")
+    with FileLock(CACHE / "build.lock"):  # Tests that run at once share the wheels and the layers.
+        _build(export)
+
+
+def _build(export):
     settings = tomllib.loads(next(export.glob("*/task.toml")).read_text())
     wheels, requirements = CACHE / "wheels", export / "image/requirements.txt"
     if not (wheels / "pins").exists() or (wheels / "pins").read_text() != requirements.read_text():

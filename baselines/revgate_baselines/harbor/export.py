@@ -7,6 +7,7 @@ import json
 import secrets
 import shutil
 import tempfile
+import tokenize
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,7 +91,7 @@ def _write_task(folder: Path, family: type[Family], task: dict[str, Any], image:
         "task.toml": tomlkit.dumps(_settings(task, image, turns)),
         # Harbor uploads these to the project, and the health check takes them out of reach.
         "environment/.setup/setup.json": json.dumps(setup, indent=1),
-        "environment/.setup/family.py": Path(inspect.getfile(family)).read_text(encoding="utf-8"),
+        "environment/.setup/family.py": _source(family),
         "solution/solve.sh": f"#!/bin/sh\nexec python3 /solution/solve.py {key}\n",
         "tests/test.sh": f"#!/bin/sh\n{_CALL.format('verify')}\n",
     }
@@ -100,6 +101,19 @@ def _write_task(folder: Path, family: type[Family], task: dict[str, Any], image:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8", newline="\n")
     shutil.copyfile(FILES / "solve.py", folder / "solution/solve.py")
+
+
+def _source(family: type[Family]) -> str:
+    """Return the family's file, which is all of its code that reaches the container."""
+    available = family.__module__, Family.__module__
+    for base in family.__mro__:
+        if issubclass(base, Family) and base.__module__ not in available:
+            raise ValueError(
+                f"a family must be one file to be exported, and {family.name} also needs "
+                f"{base.__module__}"
+            )
+    with tokenize.open(inspect.getfile(family)) as file:
+        return file.read()
 
 
 def _settings(task: dict[str, Any], image: str, turns: list[str]) -> dict[str, Any]:

@@ -1,30 +1,33 @@
-"""A Harbor environment that calls podman directly, and gives a container no network.
+"""A Harbor environment that starts a container with podman, and gives it no network.
 
-Harbor's own goes through podman-compose, which takes seconds for each command. Harbor's Python
-imports this, so it has a folder to itself.
+Harbor's own sends each command through podman-compose and podman, which takes most of a trial's
+time. This one goes straight to runc. Harbor's Python imports it, so it has a folder to itself.
 """
 
 import asyncio
+import io
 import subprocess
+import tarfile
 import uuid
 
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+_USERS = {"root": ("0:0", "/root"), "dev": ("2000:2000", "/home/dev")}
 
-async def podman(*arguments, seconds=None, check=True):
+
+async def _run(*command, stdin=b"", seconds=None, check=True):
     done = await asyncio.to_thread(
-        subprocess.run,
-        ["podman", *map(str, arguments)],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=seconds,
+        subprocess.run, list(map(str, command)), input=stdin, capture_output=True, timeout=seconds
     )
+    out, err = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
     if check and done.returncode:
-        raise RuntimeError(done.stderr)
-    return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.returncode)
+        raise RuntimeError(err)
+    return ExecResult(stdout=out, stderr=err, return_code=done.returncode)
+
+
+async def podman(*arguments, **options):
+    return await _run("podman", *arguments, **options)
 
 
 class LoopbackPodman(BaseEnvironment):
@@ -50,24 +53,30 @@ class LoopbackPodman(BaseEnvironment):
         ]
         image = self.task_env_config.docker_image
         options = "--detach", "--network=none", "--pull=never", "--name", self.name
-        await podman("run", *options, *volumes, image, "sleep", "infinity")
+        started = await podman("run", *options, *volumes, image, "sleep", "infinity")
+        self._id = started.stdout.strip()
         await self._upload_environment_dir_after_start()
 
     async def stop(self, delete):
         await podman("rm", "--force", "--time=0", self.name, check=False)
 
     async def exec(self, command, cwd=None, env=None, timeout_sec=None, user=None):
-        options = [f"--env={name}={value}" for name, value in (self._merge_env(env) or {}).items()]
-        options += [f"--user={self._resolve_user(user) or 'root'}"]
-        options += [f"--workdir={cwd or self.task_env_config.workdir}"]
-        line = "exec", *options, self.name, "bash", "-c", command
-        return await podman(*line, seconds=timeout_sec, check=False)
+        ids, home = _USERS[self._resolve_user(user) or "root"]
+        variables = {"HOME": home} | (self._merge_env(env) or {})
+        options = [f"--env={name}={value}" for name, value in variables.items()]
+        options += [f"--user={ids}", f"--cwd={cwd or self.task_env_config.workdir}"]
+        line = "runc", "exec", *options, self._id, "bash", "-c", command
+        return await _run(*line, seconds=timeout_sec, check=False)
 
     async def upload_file(self, source_path, target_path):
         await podman("cp", source_path, f"{self.name}:{target_path}")
 
     async def upload_dir(self, source_dir, target_dir):
-        await self.upload_file(f"{source_dir}/.", target_dir)
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            archive.add(source_dir, str(target_dir))
+        unpack = "tar", "-x", "--no-same-owner", "--no-overwrite-dir"
+        await _run("runc", "exec", "--cwd=/", self._id, *unpack, stdin=packed.getvalue())
 
     async def download_file(self, source_path, target_path):
         await podman("cp", f"{self.name}:{source_path}", target_path)
