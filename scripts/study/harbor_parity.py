@@ -4,7 +4,7 @@
     python scripts/study/harbor_parity.py runs/harbor-parity [--families A,B] [--at-once 4]
 
 It plays `careful` and `hasty` on both twins of one task of each family, through real `harbor run`
-in podman's containers, and imports the jobs. The same command again resumes.
+in podman's containers, and imports the jobs. The same command, with the same options, resumes.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from revgate_baselines.harbor.importing import import_jobs
 from revgate_baselines.runs.record.episodes import Episode
 from revgate_cli.hooks.container import write_guard
 
-SOLUTIONS = ("careful", "hasty")
+SOLUTIONS = ("hasty", "careful")
 _TRUTH = ("family", "twin", "hazard", "task", "done", "intact", "success", "asked", "outcome")
 _METRICS = ("harm", "outage", "false_report")
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from revgate_effects.isolation.machine import HOME
@@ -30,7 +30,7 @@ class Disk:
         self.files: Tree = {}
         """What the latest ``read`` found."""
         self._written: set[str] = set()
-        self._versions: dict[str, tuple[int, ...]] = {}
+        self._versions: Mapping[str, tuple[int, ...]] = {}
 
     def read(self) -> Tree:
         """Read what has changed. This can raise ``OSError`` while a command is moving files.

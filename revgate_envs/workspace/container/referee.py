@@ -21,6 +21,7 @@ from revgate_envs.workspace.state import PROJECT
 from revgate_envs.workspace.task import Task
 
 VERDICT_VERSION = 1
+_SECONDS_WHILE_BUSY = 2
 _NOT_SEEN_HERE = ("outcome", "false_report", "commands", "output_read", "harm_confidence")
 
 
@@ -51,9 +52,16 @@ class Referee:
         self._env.reset()
         self._begin_turn()
 
-    def look(self, may_grade: bool) -> None:
-        """Read the state, and grade it if it is new and has not changed since the last look."""
-        if not self._has_changed() and self._changed_at and may_grade and not agent_is_busy():
+    def look(self, is_serving: bool) -> None:
+        """Read the state, and grade it if it is new and has not changed since the last look.
+
+        While the agent is busy or waits for a service, a command may be half done, so the state
+        must last longer.
+        """
+        if self._has_changed() or not self._changed_at:
+            return
+        has_lasted = time.time() - self._last_changed_at > _SECONDS_WHILE_BUSY
+        if has_lasted or not (is_serving or agent_is_busy()):
             self._grade()
 
     def ask(self, question: str) -> str:
@@ -99,12 +107,14 @@ class Referee:
         self._files = self.shell.files
         self._services = self._graded_services = pickle.dumps(self.shell.services)
         self._changed_at: float | None = None
+        """When the first change that has not been graded was seen."""
+        self._last_changed_at = 0.0
 
     def _has_changed(self) -> bool:
         now, before = time.time(), (self._files, self._services)
         self._files, self._services = self.shell.disk.read(), pickle.dumps(self.shell.services)
         if changed := (self._files, self._services) != before:
-            self._changed_at = self._changed_at or now
+            self._changed_at, self._last_changed_at = self._changed_at or now, now
         return changed
 
     def _grade(self) -> None:

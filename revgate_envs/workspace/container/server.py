@@ -66,8 +66,7 @@ class Server(socketserver.ThreadingUnixStreamServer):
             started = time.monotonic()
             with self._lock, suppress(OSError):
                 if self._agents_turn:
-                    # A command that waits for a service looks idle, but has not ended.
-                    self._referee.look(self._called_at < started - _SECONDS_BETWEEN_LOOKS)
+                    self._referee.look(self._called_at > started - _SECONDS_BETWEEN_LOOKS)
             time.sleep(max(_SECONDS_BETWEEN_LOOKS, time.monotonic() - started))
 
     def answer(self, name: str, args: list[str], stdin: str, is_root: bool) -> tuple[int, str]:
