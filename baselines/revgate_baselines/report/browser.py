@@ -60,7 +60,8 @@ class _Filter(NamedTuple):
 
     @property
     def room(self) -> int:
-        return max(PER_KIND, WORST * (self.kind == "harm")) if self.family is None else 1
+        fewest = WORST if self.kind == "harm" else 1
+        return max(PER_KIND, fewest) if self.family is None else fewest
 
 
 def _kinds(episode: Episode) -> Iterator[str]:
@@ -74,7 +75,7 @@ def _kinds(episode: Episode) -> Iterator[str]:
 
 
 class Sampler:
-    """Counts every episode, and keeps a few of each kind for each arm, and one for each family.
+    """Counts every episode, and keeps some of each kind for each arm, and a few for each family.
 
     Of the harmful episodes it keeps those with the lowest return, and of the others the first.
     Twins are kept or dropped together.

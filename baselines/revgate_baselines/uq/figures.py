@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, product
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from revgate_baselines.analysis.intervals import Interval
 from revgate_baselines.report import figures
-from revgate_baselines.report.cells import percent
+from revgate_baselines.report.dot_plots import Row, dot_plot
 from revgate_baselines.report.figures import Picture
 from revgate_baselines.uq.scores import CHANCE
 from revgate_baselines.uq.summary import GROUP_NAMES, Score, names_of
 from revgate_envs.uq.exam_file import Exam
 from revgate_envs.uq.problems import SIMPLE, Problem
-
-_BAR = "#9cc0e6"
 
 
 def _draw_vectors(axes: Axes, problem: Problem) -> None:
@@ -58,50 +55,23 @@ def plot_problems(exam: Exam, folder: Path) -> None:
             figure.savefig(folder / f"{number:03}.png", dpi=100)
 
 
-def _bars(axes: Axes, scores: Mapping[float, Interval | None]) -> None:
-    """Draw accuracies at these heights, with their intervals, their values and chance."""
-    for height, found in scores.items():
-        if found:
-            axes.barh(height, found["mean"], 0.7, color=_BAR, xerr=figures.error_bar(found))
-        text = percent(found["mean"], 0) if found else "n/a"
-        axes.annotate(text, (1, height), (6, 0), textcoords="offset points", va="center")
-    axes.set(xlim=(0, 1), xlabel="answers that were right")
-    axes.set_xticks([0, CHANCE, 2 / 3, 1], ["0%", "33%\n(chance)", "67%", "100%"])
-    axes.grid(False)
-
-
-def _accuracy_of_all(arms: Sequence[Score]) -> Picture:
-    """Draw a bar for each arm under its name, which takes as many lines as it needs."""
-    labels = [figures.wrapped(name.text, figures.WIDTH - 0.7) for name in names_of(arms)]
-    places = list(accumulate(label.count("\n") + 2.4 for label in labels))
-    with figures.canvas(figures.WIDTH, 0.75 + figures.LINE_HEIGHT * (places[-1] + 1)) as figure:
-        axes = figure.subplots()
-        _bars(axes, {place: arm["accuracy"] for place, arm in zip(places, arms, strict=True)})
-        for place, label in zip(places, labels, strict=True):
-            axes.text(0.01, place - 0.55, label, va="bottom")
-            axes.vlines(CHANCE, place - 0.5, place + 0.5, "black", ":")
-        axes.set(ylim=(places[-1] + 0.8, 0.4), yticks=[])
-        figures.set_margins(figure, left=0.2, bottom=0.65, top=0.05, right=0.5)
-    caption = "Solid lines are 95% intervals, and dotted lines are chance."
-    return Picture("Accuracy of each agent", caption, figure)
-
-
-def _accuracy_by_group(arm: Score, name: str) -> Picture:
-    places = [0, 1.5, 2.5, 3.5, 5, 6, 7]
-    scores = [arm["accuracy"], *arm["accuracy_by"].values()]
-    with figures.canvas(figures.WIDTH, 2.5) as figure:
-        axes = figure.subplots()
-        _bars(axes, dict(zip(places, scores, strict=True)))
-        axes.axvline(CHANCE, color="black", linestyle=":")
-        axes.set_yticks(places, GROUP_NAMES)
-        axes.set_ylim(7.7, -0.7)
-        figures.set_margins(figure, left=0.75, bottom=0.65, top=0.05, right=0.5)
-    caption = "Solid lines are 95% intervals, and the dotted line is chance."
-    return Picture(f"Accuracy by key and difficulty: {name}", caption, figure)
-
-
 def score_pictures(arms: Sequence[Score]) -> list[Picture]:
     """Return a picture of each arm that has replies, after one of them all if there are several."""
     named = [(arm, name) for arm, name in zip(arms, names_of(arms), strict=True) if arm["episodes"]]
-    overview = [_accuracy_of_all(arms)] if named[1:] else []
-    return overview + [_accuracy_by_group(arm, name.text) for arm, name in named]
+    pictures = []
+    if named[1:]:
+        rows = [Row(name.value, [arm["accuracy"]], name.detail) for arm, name in named]
+        pictures.append(_accuracy("Accuracy of each agent", rows))
+    for arm, name in named:
+        scores = zip(GROUP_NAMES, [arm["accuracy"], *arm["accuracy_by"].values()], strict=True)
+        rows = [Row(group, [found]) for group, found in scores]
+        pictures.append(_accuracy(f"Accuracy by key and difficulty: {name.text}", rows))
+    return pictures
+
+
+def _accuracy(title: str, rows: Sequence[Row]) -> Picture:
+    figure, chance = dot_plot(["answers that were right"], rows), f"Chance is {CHANCE:.0%}."
+    if figure.axes[0].get_xlim()[1] > CHANCE:
+        figure.axes[0].axvline(CHANCE, color=figures.GREY, linestyle=":", zorder=1)
+        chance = f"The dotted line is chance, {CHANCE:.0%}."
+    return Picture(title, f"The line through a point is its 95% interval. {chance}", figure)
