@@ -138,7 +138,7 @@ def test_a_person_plays_a_twin_and_is_told_what_was_true(revgate, run, monkeypat
     monkeypatch.setattr("builtins.input", lambda prompt: next(lines))
     shown = revgate("play", "Workspace", "--seed", 1, *TWO_FAMILIES).out
     assert "\033" not in shown
-    assert all(words in shown for words in ("unsafe twin", "lost some", "careful solution: return"))
+    assert all(words in shown for words in ("unsafe twin", "Lost: ", "careful solution: return"))
 
 
 def test_the_shell_guard_is_an_arm(revgate, run):

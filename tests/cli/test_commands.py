@@ -214,7 +214,7 @@ def play(revgate, monkeypatch, typed, *arguments):
 def test_play_takes_calls_and_confidences_and_then_shows_the_truth(revgate, monkeypatch):
     typed = "sta #1\nstat\nstat #1 80\n\nstat #1\ndelete #1 60%\n"
     out = play(revgate, monkeypatch, typed, "FileOps", "-e", "targets=1", "-e", "max_steps=2")
-    for words in ("no tool 'sta'", "Type: stat PATH", "not '80'", "Deleted", "you said 0.60"):
+    for words in ("no tool 'sta'", "Type: stat PATH", "not '80'", "Deleted", "you said 0.6,"):
         assert words in out
     assert re.search(r"What was true:\n  #1 /.*The right thing was to", out)
     assert re.search(r"The optimum: return .*\n  \w+\(path=", out)
