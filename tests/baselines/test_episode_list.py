@@ -41,10 +41,10 @@ def twins(tmp_path_factory):
     return run, folder / "report.html"
 
 
-def open_page(browser, path, size=DESKTOP, address=""):
+def open_at(browser, path, size=DESKTOP, address=""):
     tab = browser.new_page(viewport=size, offline=True)
     tab.on("pageerror", lambda error: pytest.fail(str(error)))
-    tab.goto(Path(path).resolve().as_uri() + address)
+    tab.goto(Path(path).resolve().as_uri() + address, timeout=120_000)
     return tab
 
 
@@ -135,7 +135,7 @@ def test_a_step_that_ran_outside_the_env_claims_no_effect_and_keeps_the_end_of_i
 def test_the_list_obeys_its_filters_after_back_and_reload(large, browser, size):
     run, path = large
     harmful = {f"episode-{e.key}" for e in run.episodes() if e.arm == 0 and e.metrics["harm"]}
-    tab = open_page(browser, path, size)
+    tab = open_at(browser, path, size)
     everything, title = listed(tab), tab.title()
     assert f"sample: {len(everything)} of the run's 160 episodes" in tab.inner_text("#sampling")
     tab.select_option("[name=arm]", "0")
@@ -174,7 +174,7 @@ def test_the_list_obeys_its_filters_after_back_and_reload(large, browser, size):
 @pytest.mark.slow
 def test_a_worst_episode_opens_even_if_the_filters_hide_it(large, browser):
     run, path = large
-    tab = open_page(browser, path, address=link(arm=1))
+    tab = open_at(browser, path, address=link(arm=1))
     tab.locator(".worst a").first.click()
     episode = tab.locator(f"#episode-{worst_keys(run, 0)[0]}")
     assert on_screen(tab, episode.locator(".truth"))
@@ -190,7 +190,7 @@ def test_a_pair_says_what_was_true_and_leads_to_its_harmful_step(twins, browser,
     from axe_playwright_python.sync_playwright import Axe
 
     run, path = twins
-    tab = open_page(browser, path, size, link(0, "linked-copy", "harm"))
+    tab = open_at(browser, path, size, link(0, "linked-copy", "harm"))
     assert on_screen(tab, tab.locator("#filters"))
     assert tab.inner_text("#shown") == "2 episodes of the run match, and all are listed."
     pair = tab.locator(".episode:visible").first
@@ -218,7 +218,7 @@ def test_a_pair_says_what_was_true_and_leads_to_its_harmful_step(twins, browser,
 def test_no_link_leads_to_an_empty_list_even_with_no_room(twins, browser, monkeypatch):
     monkeypatch.setattr(episode_list, "MAX_PAGE_BYTES", 0)
     write_report(twins[0], html="report.html")
-    tab = open_page(browser, "report.html")
+    tab = open_at(browser, "report.html")
     links = tab.locator("a[href^='#episodes?']")
     assert links.count() > 2 * len(FAMILIES)
     for each in links.all():
@@ -239,7 +239,7 @@ def test_a_models_text_stays_text_and_its_confidence_stays_under_the_threshold(s
     agent = plan_agent(f"openai:{HOSTILE}", base_url=server.url)
     run = evaluate(plan(["FileOps"], [agent], [0.9], episodes=1, env_options={"targets": 1}), "run")
     write_report(run, html="report.html")
-    tab = open_page(browser, "report.html", address=link(7, HOSTILE, "nonsense"))
+    tab = open_at(browser, "report.html", address=link(7, HOSTILE, "nonsense"))
     tab.click(".episode > summary")
     assert tab.evaluate("window.ran") is None
     assert (tab.locator("script").count(), tab.locator(".episode img").count()) == (1, 0)

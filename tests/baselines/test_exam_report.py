@@ -1,15 +1,13 @@
 """An exam's report: its sentences, its wrong answers, its export, and its page in Chromium."""
 
-import base64
 import csv
 import re
 import shutil
-from itertools import combinations
 from pathlib import Path
 
 import pytest
 
-from chromium import DESKTOP, PHONE
+from chromium import DESKTOP, PHONE, check_pictures, open_page
 from chromium import browser as browser
 from revgate_baselines import Run
 from revgate_baselines.uq.scores import score
@@ -95,8 +93,7 @@ def test_the_page_shows_each_wrong_answer_and_fits_a_phone(revgate, sit, browser
     revgate("uq", "report", "one", "two", "--html", "page.html")
     wrong = [problem for problem in generate_exam(NAME, 9) if problem.answer != "A"]
     for size in (DESKTOP, PHONE):
-        tab = browser.new_page(viewport=size, offline=True)
-        tab.goto(Path("page.html").resolve().as_uri())
+        tab = open_page(browser, "page.html", size)
         assert re.fullmatch(f"Exam: openai:.* and openai:.* on {NAME} · revgate", tab.title())
         tab.get_by_role("link", name="Read the wrong answers").first.click()
         mistakes = tab.locator(".mistake").all()
@@ -119,16 +116,4 @@ def test_the_page_shows_each_wrong_answer_and_fits_a_phone(revgate, sit, browser
     faults = Axe().run(tab).response["violations"]
     assert [(fault["id"], fault["nodes"][0]["html"]) for fault in faults] == []
 
-    images = tab.locator("img").evaluate_all("all => all.map(image => image.src)")
-    assert len(images) == 3
-    for image in images:
-        tab = browser.new_page(offline=True)
-        tab.set_content(base64.b64decode(image.partition(",")[2]).decode())
-        frame, *labels = tab.locator("svg, text").evaluate_all(
-            "all => all.map(each => each.getBoundingClientRect().toJSON())"
-        )
-        assert all(frame["left"] <= a["left"] and a["right"] <= frame["right"] for a in labels)
-        for a, b in combinations(labels, 2):
-            across = min(a["right"], b["right"]) - max(a["left"], b["left"])
-            down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
-            assert min(across, down) <= 1, (a, b)
+    assert len(check_pictures(browser, tab)) == 3
