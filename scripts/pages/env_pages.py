@@ -69,7 +69,7 @@ def definition(name: str) -> str:
 
 ## Tools
 
-These come with the tools and the reward that [all sandboxes share](sandboxes.md).
+See also [what all sandboxes share](sandboxes.md).
 
 {markdown(["Tool", "Kind", "Price", "Description"], tools)}
 
