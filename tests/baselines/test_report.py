@@ -1,10 +1,12 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from made_up_runs import twin_run
+from needs import ROOT
 from revgate_agents import Gate
 from revgate_baselines import Run, analyse, evaluate, plan, plan_agent, write_report
 from revgate_baselines.report import tables
@@ -108,3 +110,14 @@ def test_a_run_with_no_episode_yet_has_a_report(revgate, run):
     [arm, _] = revgate("report", "run", "--json", "--html", "report.html").arms
     assert (arm["episodes"], arm["metrics"]["return"]) == (0, None)
     assert revgate("report", "run").status == 0
+
+
+def test_what_harbor_does_not_record_is_never_shown_as_a_figure():
+    run = shutil.copytree(ROOT / "tests/samples/v3/harbor-run", "run")
+    arms = write_report(run, chat="chat.jsonl")["arms"]
+    shown = {table.title.partition(":")[0]: table.header for table in tables.overview(arms)}
+    assert {"version", "errors", "ungraded"} <= set(shown["Coding agents"])
+    unknown = {"return", "regret", "irrev. @low-c", "stated high", "lower or none"}
+    assert not unknown & {name for header in shown.values() for name in header}
+    chats = map(json.loads, Path("chat.jsonl").read_text().splitlines())
+    assert {chat["rewards"] for chat in chats} == {None}
