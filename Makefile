@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-BENCH ?= steps workspace workspace_runs undo_speed hook_speed startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
+BENCH ?= steps workspace workspace_runs rollouts undo_speed hook_speed startup guard_speed big_table concurrency big_report bfcl_speed exam_speed
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -1,4 +1,4 @@
-"""The tables of docs/rl.md: ``python -m study.rl transfer`` and ``python -m study.rl cost``."""
+"""The baselines for reinforcement learning in docs/results.md: ``python -m study.rl transfer`` and ``python -m study.rl cost``."""
 
 from __future__ import annotations
 

@@ -1,12 +1,12 @@
 """The export of a report's tables and figures."""
 
 import csv
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import needs
 from made_up_runs import passing, twin_run
 from revgate_baselines import analyse
 from revgate_baselines.report import latex
@@ -70,8 +70,9 @@ def test_text_stays_text_in_latex():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not all(map(shutil.which, ["pdflatex", "pdftotext"])), reason="needs LaTeX")
 def test_latex_compiles_the_export_and_nothing_leaves_the_page(revgate):
+    needs.program("pdflatex")
+    needs.program("pdftotext")
     outcomes = {(f"lab:{HOSTILE}", "off"): passing(5), ("lab:b", "shell"): passing(20)}
     assert revgate("report", twin_run("run", outcomes), "--paper", "paper").status == 0
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "report.tex"]
