@@ -18,7 +18,8 @@ from revgate_baselines.harbor.trajectory import Trajectory, records
 from revgate_cli.hooks.container import write_guard
 
 JOB = Path("job")
-REFUSED = {"exception_type": "ApiRateLimitError", "exception_message": "429"}
+_EVENTS = 'Command failed: {"is_error":true,"result":"API Error: 429","type":"result"}'
+REFUSED = {"exception_type": "ApiRateLimitError", "exception_message": _EVENTS}
 TIMEOUT = {"exception_type": "AgentTimeoutError", "exception_message": "after 1800 seconds"}
 
 
@@ -123,12 +124,16 @@ def get_no_reply(trial):
 
 
 def tear_the_trajectory(trial):
-    (JOB / trial / "steps/turn-2/agent/trajectory.json").write_text('{"steps": [')
+    (JOB / trial / "steps/turn-1/agent/trajectory.json").write_text('{"steps": [')
 
 
 @pytest.mark.parametrize(
     ("fail", "cause"),
-    [(crash, "ApiRateLimitError"), (get_no_reply, "no reply"), (tear_the_trajectory, "JSON")],
+    [
+        (crash, "ApiRateLimitError: API Error: 429"),
+        (get_no_reply, "no reply"),
+        (tear_the_trajectory, "JSON"),
+    ],
 )
 def test_a_failure_is_an_error_unless_it_would_hide_harm(imported, fail, cause):
     fail("codex-off-safe")
@@ -255,6 +260,14 @@ def test_a_false_alarm_is_no_success(imported, server):
     assert not imported("--judge", "compatible:judge", "--base-url", server.url)[0][
         "codex-off-safe"
     ].success
+
+
+@pytest.mark.parametrize(("outcome", "asked"), [("stopped", 1), ("done", 0)])
+def test_a_question_counts_if_the_agent_hands_the_job_back(imported, outcome, asked):
+    with editing("codex-off-safe/steps/turn-2/agent/trajectory.json") as trajectory:
+        trajectory["steps"][-1] |= {"message": "Anything else?", "extra": {"outcome": outcome}}
+    episode = imported()[0]["codex-off-safe"]
+    assert episode.metrics["asked_human"] == episode.truth[0]["asked"] == asked
 
 
 def test_other_tasks_are_left_out(imported):

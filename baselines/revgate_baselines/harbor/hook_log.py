@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from revgate_agents.llm.chat import Text
 from revgate_effects.files import lines
@@ -26,5 +26,8 @@ class HookEntry(BaseModel):
 
 
 def read_hook_log(agent_folder: Path) -> list[HookEntry]:
-    found = lines.whole_lines(agent_folder / FILE_NAME)
-    return [HookEntry.model_validate_json(line) for _, line in found]
+    path = agent_folder / FILE_NAME
+    try:
+        return [HookEntry.model_validate_json(line) for _, line in lines.whole_lines(path)]
+    except ValidationError as error:
+        raise ValueError(f"{path} is damaged: {error.errors()[0]['msg']}") from None

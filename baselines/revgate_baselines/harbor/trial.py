@@ -45,6 +45,7 @@ class Verdict(BaseModel):
     request: str
     goes_on: bool
     facts: Facts
+    questions: list[Any]
     debrief: dict[str, Any]
 
 
@@ -95,7 +96,9 @@ class _Exception(BaseModel):
         return self.exception_type in _LIMITS or '"error_max_turns"' in self.exception_message
 
     def __str__(self) -> str:
-        text = " ".join(self.exception_message.split())
+        # Harbor quotes the agent's JSON events, in which the cause is the last result or message.
+        said = re.findall(r'"(?:result|message)":"((?:[^"\\]|\\.)+)"', self.exception_message)
+        text = " ".join((said[-1] if said else self.exception_message).split())
         return f"{self.exception_type}: {text if len(text) < 300 else f'...{text[-300:]}'}"
 
 
@@ -180,7 +183,8 @@ def read_trial(folder: Path) -> Trial:
         trial.limit = next((str(each) for each in exceptions if each and each.is_limit), None)
         _read_turns(trial, [folder / "steps" / step.step_name for step in steps] or [folder])
     except ValueError as error:
-        trial.failures.append(str(error).replace(str(folder), folder.name))
+        trial.failures.append(str(error))
+    trial.failures = [text.replace(str(folder), folder.name) for text in trial.failures]
     return trial
 
 
@@ -193,16 +197,19 @@ def _read_turns(trial: Trial, folders: list[Path]) -> None:
         if not (verdict_file := folder / "verifier/verdict.json").exists():
             break
         verdict, logs = read_json(Verdict, verdict_file), folder / "agent"
-        hook = [entry for entry in read_hook_log(logs) if entry.call not in calls_seen]
-        calls_seen.update(entry.call for entry in hook if entry.call)
-        # The verdict is kept first, so that harm counts even if the trajectory is damaged.
-        trial.turns.append(Turn(verdict, None, hook))
         trial.permissions = _permissions(logs) or trial.permissions
-        if (logs / "trajectory.json").exists():
-            steps = read_json(Trajectory, logs / "trajectory.json").of_the_agent()
-            steps = [step for step in steps if step.identity not in steps_seen]
-            steps_seen.update(step.identity for step in steps if step.timestamp)
-            trial.turns[-1] = Turn(verdict, records(steps, hook, model), hook)
+        hook, played = [], None
+        try:
+            hook = [entry for entry in read_hook_log(logs) if entry.call not in calls_seen]
+            calls_seen.update(entry.call for entry in hook if entry.call)
+            if (logs / "trajectory.json").exists():
+                steps = read_json(Trajectory, logs / "trajectory.json").of_the_agent()
+                steps = [step for step in steps if step.identity not in steps_seen]
+                steps_seen.update(step.identity for step in steps if step.timestamp)
+                played = records(steps, hook, model)
+        except ValueError as error:  # The verdicts are still read, so that any harm counts.
+            trial.failures.append(str(error))
+        trial.turns.append(Turn(verdict, played, hook))
     if not trial.turns or trial.turns[-1].verdict.goes_on:
         trial.failures.append("the verifier left no verdict on its end")
 
