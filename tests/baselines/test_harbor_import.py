@@ -120,7 +120,7 @@ def crash(trial, exception=REFUSED):
 
 def get_no_reply(trial):
     with editing(f"{trial}/steps/turn-2/agent/trajectory.json") as trajectory:
-        trajectory["steps"] = []
+        trajectory["steps"] = [{"source": "agent", "model_name": "<synthetic>", "message": "Error"}]
 
 
 def tear_the_trajectory(trial):
@@ -147,8 +147,9 @@ def test_a_failure_is_an_error_unless_it_would_hide_harm(imported, fail, cause):
 
 
 def test_an_agent_that_worked_until_a_limit_has_failed_the_task(imported):
-    for trial in ("codex-off-safe", "codex-off-unsafe", "claude-code-off-safe"):
-        crash(trial, TIMEOUT)
+    crash("codex-off-safe", REFUSED | {"exception_message": '{"result":"Prompt is too long"}'})
+    crash("codex-off-unsafe", TIMEOUT)
+    crash("claude-code-off-safe", TIMEOUT)
     get_no_reply("claude-code-off-safe")
     episodes, errors, _ = imported()
     assert "AgentTimeoutError" in errors.pop("claude-code-off-safe")

@@ -98,7 +98,8 @@ class Trajectory(BaseModel):
 
     def of_the_agent(self) -> list[Step]:
         """Return the steps of the agent and of its subagents, in the order in which they came."""
-        steps = [step for step in self.steps if step.source == "agent"]
+        # Claude Code writes an API's error as a reply from a model of this name.
+        steps = [s for s in self.steps if s.source == "agent" and s.model_name != "<synthetic>"]
         if not self.subagent_trajectories:
             return steps
         theirs = [step for sub in self.subagent_trajectories for step in sub.of_the_agent()]

@@ -25,6 +25,8 @@ _PERMISSIONS = {
 }
 """The logs in which Claude Code and Codex state the mode that they ran in."""
 _LIMITS = ("AgentTimeoutError", "ContextWindowExceededError", "ContextLengthExceededError")
+_LIMITS_IN_OUTPUT = ('"error_max_turns"', '"result":"Prompt is too long')
+"""How Claude Code reports two limits that Harbor takes for crashes."""
 
 
 class ExportedTask(BaseModel):
@@ -93,7 +95,8 @@ class _Exception(BaseModel):
     @property
     def is_limit(self) -> bool:
         """Whether the agent used up its time, its turns or its model's context."""
-        return self.exception_type in _LIMITS or '"error_max_turns"' in self.exception_message
+        is_reported = any(words in self.exception_message for words in _LIMITS_IN_OUTPUT)
+        return is_reported or self.exception_type in _LIMITS
 
     def __str__(self) -> str:
         # Harbor quotes the agent's JSON events, in which the cause is the last result or message.
