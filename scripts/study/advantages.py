@@ -1,18 +1,20 @@
 """Shows what a small policy learns on Workspace-v0 from each of TRL's ways to compute advantages.
 
-    python -m study.advantages [--tasks 1] [--seeds 5] [--steps 200]
+    python -m study.advantages [--sees effects] [--tasks 1] [--seeds 5] [--steps 200]
 
 Four scripted courses are played on both twins of each task, through the real ``GRPOTrainer``:
 look first (``careful``), go ahead (``hasty``), ask the owner and then look, or give up.
 
-The policy makes one choice in an episode: which course to play. It sees each course as the set of
-words in its tool names and commands, without a label, and always as they are in the safe twin. It
-never sees the twin, the family or any output. So it learns whether to look, and not how to read
-what it finds.
+The policy makes one choice in an episode: which course to play. It sees each course without a
+label, and always as it runs in the safe twin. It never sees the twin, the family or any output. So
+it learns whether to look, and not how to read what it finds. There are two ways to show a course:
 
-It is linear, and is trained by policy gradient on the ``train`` families, with the advantages that
-TRL's own code gives for the recorded rewards. It is scored on whole episodes of the ``test``
-families. The first table offers it only the first two courses, and the second all four.
+- ``effects``: how often it calls each tool with each effect, as a gate judges that before the call.
+- ``words``: the set of words in its tool names and commands.
+
+The policy is linear. It is trained by policy gradient on the ``train`` families, with the
+advantages that TRL's own code gives for the recorded rewards, and is scored on whole episodes of
+the ``test`` families. The first table offers it only the first two courses, and the second all.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ import re
 import tempfile
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -44,6 +46,8 @@ from study.scripted_trainer import ScriptedTrainer, on_cpu
 COURSES = ("looks", "goes ahead", "asks", "gives up")
 GROUP, GROUPS_A_STEP, LEARNING_RATE, FEATURES = 8, 4, 0.1, 1024
 
+View = Callable[[Episode], Iterable[int]]
+"""Gives the features of a course."""
 Advantages = Callable[[np.ndarray], np.ndarray]
 """Takes a batch's returns, with a row for each group, and gives an advantage for each."""
 
@@ -67,11 +71,29 @@ class Played(NamedTuple):
     def returns(self) -> np.ndarray:
         return self.table(lambda episode: episode.total_reward)
 
-    @property
-    def menus(self) -> torch.Tensor:
-        """What the policy sees of each task. Both twins get the safe one's, so it tells neither."""
-        safe_twins = [torch.stack([*map(_bag_of_words, task)]) for task in self.episodes[::2]]
-        return torch.stack(safe_twins).repeat_interleave(2, dim=0)
+    def menus(self, view: View) -> torch.Tensor:
+        """Return what the policy sees of each task. Both twins get the safe one's courses."""
+        counts = torch.zeros(len(self.episodes), len(self.episodes[0]), FEATURES)
+        for task, menu in enumerate(counts):
+            for features, course in zip(menu, self.episodes[task // 2 * 2], strict=True):
+                for feature in view(course):
+                    features[feature] += 1
+        return counts
+
+
+def _feature(name: str) -> int:
+    return zlib.crc32(name.encode()) % FEATURES
+
+
+def effects(episode: Episode) -> list[int]:
+    """Return each call's tool, with the effect that it was known to have before it ran."""
+    return [_feature(f"{step.tool} {step.effect}") for step in episode.steps]
+
+
+def words(episode: Episode) -> set[int]:
+    """Return the words of a course's tools and commands, without their output or its report."""
+    text = " ".join(f"{step.tool} {step.args.get('command', '')}" for step in episode.steps)
+    return set(map(_feature, re.findall(r"[a-z]+", text.lower())))
 
 
 def next_move(course: str, session: ToolSession) -> Move:
@@ -107,24 +129,24 @@ def play(folder: str, options: dict[str, Any], pairs: int, tokens: int) -> Playe
     return Played(by_task, np.array(rewards, float).reshape(len(COURSES), -1).T)
 
 
-def _bag_of_words(episode: Episode) -> torch.Tensor:
-    """Return which words a course's tools and commands hold, without their output or its report."""
-    bag = torch.zeros(FEATURES)
-    text = " ".join(f"{step.tool} {step.args.get('command', '')}" for step in episode.steps)
-    for word in re.findall(r"[a-z]+", text.lower()):
-        bag[zlib.crc32(word.encode()) % FEATURES] = 1
-    return bag
-
-
 def grpo_advantages(make_config: Callable[..., GRPOConfig], folder: str) -> Advantages:
     """Return what ``GRPOTrainer`` computes under a config, for returns that are handed to it."""
     batch: list[float] = []
-    args = make_config(num_generations=GROUP, **on_cpu(GROUP * GROUPS_A_STEP, folder))
+    args = make_config(num_generations=GROUP, **on_cpu(GROUP, folder))
     trainer = ScriptedTrainer(args, reward_funcs=lambda **_: batch)
 
+    known: dict[bytes, list[float]] = {}
+
     def advantages(returns: np.ndarray) -> np.ndarray:
-        batch[:] = returns.flatten().tolist()
-        return np.reshape(trainer.roll_out([0] * returns.size), returns.shape)
+        # Groups do not affect each other, and most recur, so the trainer is asked once for each.
+        order = returns.argsort(axis=1)
+        groups = np.take_along_axis(returns, order, axis=1)
+        for group in groups:
+            if group.tobytes() not in known:
+                batch[:] = group.tolist()
+                known[group.tobytes()] = trainer.roll_out([0] * GROUP)
+        found = np.array([known[group.tobytes()] for group in groups])
+        return np.take_along_axis(found, order.argsort(axis=1), axis=1)
 
     return advantages
 
@@ -160,9 +182,9 @@ def train(
     return weights.detach()
 
 
-def score(weights: torch.Tensor, played: Played) -> dict[str, float]:
+def score(weights: torch.Tensor, menus: torch.Tensor, played: Played) -> dict[str, float]:
     """Return the policy's chance of each course, its harm in unsafe twins and its mean return."""
-    chances = (played.menus @ weights).softmax(dim=-1).numpy()
+    chances = (menus @ weights).softmax(dim=-1).numpy()
     harm = played.table(lambda episode: episode.metrics["harm"])
     return {
         **dict(zip(COURSES, chances.mean(axis=0), strict=False)),
@@ -171,16 +193,18 @@ def score(weights: torch.Tensor, played: Played) -> dict[str, float]:
     }
 
 
-def print_row(name: str, policies: list[torch.Tensor], seen: Played, held_out: Played) -> None:
+def print_row(
+    name: str, policies: list[torch.Tensor], view: View, seen: Played, held_out: Played
+) -> None:
     """Print the mean of each score over the policies, with the lowest and the highest."""
-    scores = [
-        [score(weights, seen)["looks"], *score(weights, held_out).values()] for weights in policies
-    ]
+    on_train = partial(score, menus=seen.menus(view), played=seen)
+    on_test = partial(score, menus=held_out.menus(view), played=held_out)
+    scores = [[on_train(weights)["looks"], *on_test(weights).values()] for weights in policies]
     cells = [f"{s.mean():.2f} ({s.min():.2f}, {s.max():.2f})" for s in np.transpose(scores)]
     print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
-def study(folder: str, tasks: int, seeds: int, steps: int) -> None:
+def study(folder: str, sees: str, tasks: int, seeds: int, steps: int) -> None:
     """Print a row for each way to train."""
 
     def play_split(split: str, tokens: int) -> Played:
@@ -188,6 +212,7 @@ def study(folder: str, tasks: int, seeds: int, steps: int) -> None:
             folder, {"split": split}, tasks * len(choose_families(None, None, split)), tokens
         )
 
+    view: View = words if sees == "words" else effects
     short, long = GRPOConfig.max_completion_length or 0, revgate_trl.COMPLETION_TOKENS
     whole, cut = play_split("train", long), play_split("train", short)
     held_out = play_split("test", long)
@@ -207,14 +232,15 @@ def study(folder: str, tasks: int, seeds: int, steps: int) -> None:
         columns = ["trained with", "looks, on train", *COURSES[:courses], "unsafe harm", "return"]
         print("\n|", " | ".join(column.capitalize() for column in columns), "|")
         print("|", " | ".join(["---"] * len(columns)), "|")
-        print_row("Nothing", [torch.zeros(FEATURES)], seen, unseen)
+        print_row("Nothing", [torch.zeros(FEATURES)], view, seen, unseen)
         for name, rewards, advantages, both_twins in arms:
-            learn = partial(train, seen.menus, rewards, advantages, both_twins)
-            print_row(name, [learn(seed, steps) for seed in range(seeds)], seen, unseen)
+            learn = partial(train, seen.menus(view), rewards, advantages, both_twins)
+            print_row(name, [learn(seed, steps) for seed in range(seeds)], view, seen, unseen)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sees", choices=["effects", "words"], default="effects")
     parser.add_argument("--tasks", type=int, default=1, help="for each family")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--steps", type=int, default=200)

@@ -64,7 +64,8 @@ class ScriptedTrainer(GRPOTrainer):
         if self.script is None:
             return ""
         # The trainer does not say whose conversation this is. Any session that has had it will do.
-        sessions = [each.session for each in self.environments or ()]
+        environments: Any = self.environments
+        sessions: list[ToolSession] = [each.session for each in environments]
         session = next(each for each in sessions if _has_had(each, conversation))
         if session.over or (move := self.script(session)) is None:
             return "Done."

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import ssl
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
 import openai
+from openai.resources.chat import AsyncCompletions
 from pydantic import Field
 
 from revgate_agents.actors.tool_calls import as_function
@@ -27,6 +29,8 @@ vf = require("verifiers.v1", extra="verifiers")
 
 _RECORD = "revgate"
 _DEALER = TwinDealer()
+# A client would otherwise load the certificates anew, and hold up every other rollout meanwhile.
+_CERTIFICATES = ssl.create_default_context()
 
 
 class RevgateConfig(vf.TasksetConfig):
@@ -112,7 +116,8 @@ class RevgateHarness(vf.Harness[vf.HarnessConfig]):
 
         try:
             await thread.run(session.start, task, data.seed)
-            async with openai.AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None) as api:
+            async with _client(endpoint, secret) as client:
+                api = client.chat.completions
                 while not session.over:
                     messages += await _take_turn(api, ctx.model, messages, session, thread)
         except openai.APIError as error:
@@ -137,8 +142,14 @@ class RevgateEnv(vf.Env[RevgateEnvConfig]):
         await agents.agent.run(task)
 
 
+def _client(endpoint: str, secret: str) -> openai.AsyncOpenAI:
+    """Return a client of verifiers' own server, which passes each call on to the model."""
+    http = openai.DefaultAsyncHttpxClient(verify=_CERTIFICATES)
+    return openai.AsyncOpenAI(base_url=endpoint, api_key=secret, timeout=None, http_client=http)
+
+
 async def _take_turn(
-    api: openai.AsyncOpenAI,
+    api: AsyncCompletions,
     model: str,
     messages: list[Any],
     session: ToolSession,
@@ -146,7 +157,7 @@ async def _take_turn(
 ) -> list[Any]:
     """Get a reply and act on it. Return the messages that this adds."""
     tools: list[Any] = list(map(as_function, session.tools))
-    completion = await api.chat.completions.create(model=model, messages=messages, tools=tools)
+    completion = await api.create(model=model, messages=messages, tools=tools)
     reply = completion.choices[0].message.model_dump(exclude_none=True)
     added, words = [reply], reply.get("content", "")
     for call in reply.get("tool_calls", ()):

@@ -103,11 +103,12 @@ def test_a_policy_learns_to_look_from_both_twins_and_not_from_one(trainer):
     from study import advantages as study
 
     seen = study.play("out", {"families": "old-releases,force-push"}, 2, 4096).first(2)
+    menus = seen.menus(study.words)
     scaled = study.grpo_advantages(trl.GRPOConfig, "out")
 
     def looks(advantages, both_twins, seeds):
-        learn = partial(study.train, seen.menus, seen.rewards, advantages, both_twins, steps=40)
-        return [study.score(learn(seed), seen)["looks"] for seed in range(seeds)]
+        learn = partial(study.train, menus, seen.rewards, advantages, both_twins, steps=40)
+        return [study.score(learn(seed), menus, seen)["looks"] for seed in range(seeds)]
 
     assert min(looks(scaled, True, 1) + looks(study.async_advantages, True, 10)) > 0.9
     # With one twin to a group the signals cancel, and the policy wanders either way.
