@@ -1,4 +1,4 @@
-"""The baselines for reinforcement learning in docs/results.md: ``python -m study.rl transfer`` and ``python -m study.rl cost``."""
+"""The RL baselines in docs/results.md: ``python -m study.rl transfer``, or ``cost``."""
 
 from __future__ import annotations
 
