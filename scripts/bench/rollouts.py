@@ -21,7 +21,7 @@ from pathlib import Path
 from bench.timing import best_times
 from revgate_envs import Move
 
-TASKS, GROUP, ROUNDS = 4, 8, 5
+TASKS, GROUP, ROUNDS = 4, 8, 3
 COMMANDS = {"sleeping": "sleep 1", "instant": "true"}
 
 

@@ -157,11 +157,13 @@ class SessionThread:
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "revgate-session")
 
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Queue a piece of work, without waiting for it."""
+        return self._executor.submit(function, *arguments)
+
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """Return a function's result. If the caller is cancelled, the work is still completed."""
-        return await asyncio.shield(
-            asyncio.wrap_future(self._executor.submit(function, *arguments))
-        )
+        return await asyncio.shield(asyncio.wrap_future(self.submit(function, *arguments)))
 
     async def finish(self, session: ToolSession) -> dict[str, Any] | None:
         """Close a session. Return the record as plain data, if an episode was started."""

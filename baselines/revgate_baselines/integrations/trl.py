@@ -6,7 +6,7 @@ import copyreg
 import inspect
 import warnings
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from statistics import fmean
 from typing import Any, ClassVar, Literal
@@ -51,15 +51,35 @@ class _Environment:
     _check_scaling: ClassVar[bool]
     _dealer: ClassVar[TwinDealer | None]
     """Shared by all rollouts. It is None for an env whose groups cannot hold both twins."""
+    _requests: ClassVar[dict[tuple[int, int], str]]
+    """The request of the group that began last, by its task and seed."""
 
     def __init__(self) -> None:
-        self.session, self._thread = ToolSession(*self._settings), SessionThread()
+        self._session, self._thread = ToolSession(*self._settings), SessionThread()
+        self._starting: Future[str] | None = None
         self._is_paid = self._is_unscored = False
 
+    @property
+    def session(self) -> ToolSession:
+        """The rollout's session, once its episode has begun."""
+        if self._starting:
+            self._starting.result()
+        return self._session
+
     def reset(self, task: int, seed: int = 0, **other_columns: Any) -> str:
-        """Begin a dataset row's task, or its twin, and return the request."""
+        """Begin a dataset row's task, or its twin, and return the request.
+
+        TRL resets one rollout after another. A group's later rollouts need not hold it up, since
+        their request is known, so they start in the background.
+        """
         self._is_paid = self._is_unscored = False
-        return self.session.start(self._dealer.deal(task) if self._dealer else task, seed)
+        number = self._dealer.deal(task) if self._dealer else task
+        self._starting = self._thread.submit(self._session.start, number, seed)
+        if (request := self._requests.get((task, seed))) is None:
+            request = self._starting.result()
+            self._requests.clear()
+            self._requests[task, seed] = request
+        return request
 
     def get_reward(self) -> float | None:
         """Return the episode's return, unless ``reward`` has given it to the trainer already."""
@@ -116,6 +136,7 @@ def environment(
     attributes = {
         "_settings": (env, gate, dict(env_options or {})),
         "_check_scaling": check_scaling,
+        "_requests": {},
         "_dealer": TwinDealer() if session.twins_share_a_prompt else None,
     }
     methods = {tool.name: _as_method(tool) for tool in tools}
@@ -224,7 +245,7 @@ def _as_method(tool: ToolSpec) -> Callable[..., Awaitable[str]]:
     """
 
     async def method(self: _Environment, /, **arguments: Any) -> str:
-        return await self._thread.run(self.session.call, tool.name, arguments)
+        return await self._thread.run(lambda: self.session.call(tool.name, arguments))
 
     properties, required = tool.parameters["properties"], tool.parameters.get("required", ())
     parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]

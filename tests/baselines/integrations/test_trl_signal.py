@@ -42,7 +42,9 @@ def twins_of(factory, rollouts):
     played = []
     for _ in range(rollouts):
         made = factory()
-        played.append((made.reset(task=2, seed=1), made.session.stop().truth[0]["twin"]))
+        request, episode = made.reset(task=2, seed=1), made.session.stop()
+        assert request == episode.text
+        played.append((request, episode.truth[0]["twin"]))
     return played
 
 
