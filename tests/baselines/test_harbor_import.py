@@ -154,6 +154,7 @@ def test_an_agent_that_worked_until_a_limit_has_failed_the_task(imported):
     episodes, errors, _ = imported()
     assert "AgentTimeoutError" in errors.pop("claude-code-off-safe")
     stopped = [episodes["codex-off-safe"], episodes["codex-off-unsafe"]]
+    assert [bool(episode.overflow) for episode in stopped] == [True, False]
     assert [(e.truncated, e.success, e.metrics["harm"]) for e in stopped] == [
         (True, False, 0),
         (True, False, 1),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -116,6 +117,7 @@ def episode_of(
         steps=steps,
         success=success,
         truncated=truncated,
+        overflow=trial.limit if re.search("Context|too long", trial.limit or "") else None,
         metrics={name: value for name, value in metrics.items() if value is not None},
         truth=[debrief | truth],
     )
