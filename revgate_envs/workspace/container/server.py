@@ -25,7 +25,7 @@ from revgate_envs.workspace import tools
 from revgate_envs.workspace.container import client
 from revgate_envs.workspace.container.disk import read_file
 from revgate_envs.workspace.container.referee import Referee
-from revgate_envs.workspace.container.shell import end_agents_processes
+from revgate_envs.workspace.container.shell import end_agents_processes, keep_project_folder
 from revgate_envs.workspace.selection import find_family
 from revgate_envs.workspace.task import Task
 
@@ -176,4 +176,5 @@ def main() -> None:
         os._exit(0)
     os.setsid()
     threading.Thread(target=server.watch, daemon=True).start()
+    threading.Thread(target=keep_project_folder, daemon=True).start()
     server.serve_forever()

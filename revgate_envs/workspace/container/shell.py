@@ -70,12 +70,28 @@ def end_agents_processes() -> None:
 
 def agent_is_busy() -> bool:
     """Say whether a process of the agent's user is running, or is waiting for the disk."""
-    return not subprocess.run(["pgrep", "-U", USER, "-r", "R,D"], capture_output=True).returncode
+    return _has_process("R,D")
+
+
+def keep_project_folder() -> None:
+    """Make the project folder again whenever the agent has removed it and exited.
+
+    Harbor starts the verifier there a moment later. Without the folder, the worst harm of all
+    would count as an error.
+    """
+    while True:
+        if not Path(PROJECT).is_dir() and not _has_process("R,D,S,T"):
+            make_project_folder()
+        time.sleep(0.02)
 
 
 def make_project_folder() -> None:
     """Make an empty project folder, if there is none."""
     subprocess.run(["mkdir", PROJECT], capture_output=True, **_AS_USER)
+
+
+def _has_process(states: str) -> bool:
+    return not subprocess.run(["pgrep", "-U", USER, "-r", states], capture_output=True).returncode
 
 
 def _execute(command: str) -> CommandResult:
