@@ -255,8 +255,9 @@ def _brief(entry: AuditEntry) -> str:
     from revgate_agents.guard.outcome import RESTORE
 
     args = entry.args or {}
-    is_undo = entry.tool == RESTORE and "snapshot" not in args
-    text = _as_typed(args) if is_undo else _spelt(entry.tool, args)
+    if entry.tool == RESTORE and "snapshot" not in args:
+        return _as_typed(args)
+    text = _spelt(entry.tool, args)
     return text if len(text) <= _LONGEST_CALL else f"{text[:_LONGEST_CALL]}..."
 
 
