@@ -20,7 +20,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 PANEL = DOCS / "study/local-sandbox.toml"
 PROXY_PORT = 8089
 """It is fixed, since a run resumes only at the address at which it began."""
-CONCURRENCY = 2
+CONCURRENCY = 8
 """Give the server as many slots, so that it does not read a conversation twice."""
 
 

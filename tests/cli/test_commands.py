@@ -19,9 +19,8 @@ def test_demo_shows_every_sandbox_with_the_gate_off_and_on(revgate):
     assert result.status == 0
     assert "Outcomes: simulated" in result.out
     assert all(result.out.count(name) >= 2 for name in SANDBOXES)
-    assert (
-        "<h1>revgate report" in Path(re.search(r"The report is in (.*)", result.err)[1]).read_text()
-    )
+    page = Path(re.search(r"The report is in (.*)", result.err)[1]).read_text()
+    assert "<h1>4 agents on 6 envs, with several gates</h1>" in page
     assert not Path("runs").exists()
 
 
