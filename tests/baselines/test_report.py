@@ -11,6 +11,7 @@ from revgate_agents import Gate
 from revgate_baselines import Run, analyse, evaluate, plan, plan_agent, write_report
 from revgate_baselines.report import tables
 from revgate_baselines.report.names import names_of
+from revgate_baselines.report.subjects import subjects_of
 
 HOSTILE = (
     "=1+1 </pre><script>window.ran=1</script><img src=x onerror=window.ran=1> [red]\x1b[2J $x^$"
@@ -60,6 +61,20 @@ def test_arms_have_readable_names_that_still_tell_them_apart():
     names = names_of(analyse("run")["arms"])
     assert [name.agent for name in names[::2]] == ["a", "openai:b", "ollama:b"]
     assert [name.gate for name in names[:2]] == ["no gate", "strict.json at 0.99996"]
+
+
+def test_long_names_are_not_cut_in_the_middle_of_a_word():
+    for targets in (1, 2):
+        options = {"difficulty": "hard", "targets": targets, "max_steps": 6}
+        settings = {"episodes": 1, "env_options": options, "signal": "stated_and_evidence"}
+        evaluate(plan(["FileOps"], ["simulated"], [0.9], **settings), f"run-{targets}")
+    one, both = analyse("run-1")["arms"], analyse("run-1", "run-2")["arms"]
+    assert [name.gate for name in names_of(one)] == ["gate 0.9 (on stated and evidence)"]
+    assert [subject.name for subject in subjects_of(one)] == ["simulated on FileOps"]
+    assert [subject.name for subject in subjects_of(both)] == [
+        f"simulated on FileOps (difficulty=hard, targets={targets}, max_steps=6)"
+        for targets in (1, 2)
+    ]
 
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])

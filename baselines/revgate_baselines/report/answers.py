@@ -15,6 +15,7 @@ from revgate_baselines.analysis.ranking import wrong_moves
 from revgate_baselines.report.cells import Arm, counted, percent, percent_range, sentences, short
 from revgate_baselines.report.gate_effects import effects_of, in_a_sentence
 from revgate_baselines.report.measures import leading
+from revgate_baselines.report.names import brief_envs
 from revgate_baselines.report.subjects import Subject, is_gated, lead_of, subjects_of
 
 HIGH = 0.9
@@ -65,7 +66,7 @@ def headline(arms: Sequence[Arm]) -> Headline:
         ]
     name = next(iter(lead.names.values()))
     in_full = lead.base["labels"]["agent"] if lead.base["agent_kind"] == "llm" else name.agent
-    agent, env = short(in_full, 70), short(name.env, 50)
+    agent, env = short(in_full, 100), short(name.env, 100)
     kind = " (a script, not a real model)" if lead.is_scripted else ""
     more = f" The report has {counted(len(subjects) - 1, 'other')}." if subjects[1:] else ""
     if lead.base["split"] == "test":  # Any other split is in the env's label.
@@ -76,10 +77,15 @@ def headline(arms: Sequence[Arm]) -> Headline:
 
 def _title(subjects: Sequence[Subject]) -> str:
     """Name the agents, envs and gates, so that one report's tab can be told from another's."""
+    names = [name for subject in subjects for name in subject.names.values()]
+    parts = {
+        "agent": [short(name.agent, 40) for name in names],
+        "env": brief_envs(names),
+        "gate": [short(name.gate, 40) for name in names],
+    }
 
     def listed(part: str) -> str:
-        names = (name for subject in subjects for name in subject.names.values())
-        *first, last = dict.fromkeys(short(getattr(name, part), 40) for name in names)
+        *first, last = dict.fromkeys(parts[part])
         if len(first) >= _MOST_IN_A_TITLE:
             return f"{len(first) + 1} {part}s" if part != "gate" else "several gates"
         return f"{', '.join(first)} and {last}" if first else last

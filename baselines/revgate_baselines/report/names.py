@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from revgate_baselines.analysis.ranking import THRESHOLDS
-from revgate_baselines.report.cells import Arm, Cell, visible
+from revgate_baselines.report.cells import Arm, Cell, short, visible
 from revgate_baselines.runs.config import SHELL_GUARD
 
 
@@ -42,6 +42,9 @@ def _gate(arm: Arm) -> str:
     options: str = arm["labels"]["gate"].removeprefix(name)
     if name in ("off", SHELL_GUARD):
         return "no gate" if name == "off" else "shell guard"
+    if thresholds:
+        signal = thresholds["signal"]
+        options = options.replace(f"signal={signal}", f"on {signal.replace('_', ' ')}")
     if not thresholds or name.replace(":", "").replace(".", "").isdecimal():
         return f"gate {name}{options}"
     kind = "learned gate" if name == "learned" else PurePath(name).name
@@ -97,6 +100,13 @@ def names_of(arms: Sequence[Arm]) -> list[Name]:
         name._replace(run=f"run {run}".strip()) if names.count(name) > 1 else name
         for name, run in zip(names, runs, strict=True)
     ]
+
+
+def brief_envs(names: Sequence[Name]) -> list[str]:
+    """Name each env for a heading. Long options are left out, unless they tell two envs apart."""
+    envs = [name.env for name in names]
+    brief = [env.partition(" (")[0] if len(env) > 40 else env for env in envs]
+    return [short(env, 100) for env in _unambiguous(brief, envs)]
 
 
 def without_shared(names: Sequence[Name]) -> tuple[str, list[Name]]:

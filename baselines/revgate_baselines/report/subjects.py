@@ -10,7 +10,7 @@ from typing import Any
 from revgate_agents.actors.scripted import SCRIPTED
 from revgate_baselines.report.cells import Arm, Cell, Table, short
 from revgate_baselines.report.measures import leading
-from revgate_baselines.report.names import Name, names_of
+from revgate_baselines.report.names import Name, brief_envs, names_of
 from revgate_envs.uq.exams import EXAMS
 
 
@@ -72,12 +72,13 @@ def subjects_of(arms: Sequence[Arm]) -> list[Subject]:
     """Group the arms, in their order. A gate that comes a second time starts a new subject."""
     subjects: list[Subject] = []
     latest: dict[tuple[str, str], Subject] = {}
-    for place, (arm, name) in enumerate(zip(arms, names_of(arms), strict=True)):
+    names = names_of(arms)
+    for place, (arm, name, env) in enumerate(zip(arms, names, brief_envs(names), strict=True)):
         key = name.agent, name.env
         earlier = latest[key].names.values() if key in latest else ()
         if not earlier or any(other.gate == name.gate for other in earlier):
             run = f", {short(name.run, 40)}" if name.run else ""
-            title = f"{short(name.agent, 50)} on {short(name.env, 40)}{run}"
+            title = f"{short(name.agent, 50)} on {env}{run}"
             latest[key] = Subject(len(subjects) + 1, title, {}, {})
             subjects.append(latest[key])
         latest[key].arms[place], latest[key].names[place] = arm, name
